@@ -1,0 +1,243 @@
+"""The validated graph: symmetric CSR on one device, its node ids, and what was changed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gpumod.backend import CPU, Array, Backend, Csr, adopt, backend_of, select_backend
+from gpumod.errors import InputError, check_integer
+from gpumod.limits import MAX_NODES
+
+# Weights are held relative to the largest. Below this ratio a product of two would underflow.
+SMALLEST_WEIGHT = 1e-100
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What the input rules did to the rows that a graph was built from."""
+
+    rows: int = 0
+    merged: int = 0  # rows that repeated an earlier pair, in either direction
+    self_loops: int = 0
+    zero_weights: int = 0
+    symmetrised: bool = False  # a matrix was replaced by (A + Aᵀ)/2
+    notes: tuple[str, ...] = ()  # how a reader understood its input, such as the columns it used
+
+    def describe(self) -> list[str]:
+        """One short phrase for each thing that happened."""
+        counted = (
+            (self.merged, "repeated row", "merged"),
+            (self.self_loops, "self-loop", "dropped"),
+            (self.zero_weights, "zero weight", "dropped"),
+        )
+        phrases = [f"{n:,} {what}{'s' * (n != 1)} {fate}" for n, what, fate in counted if n]
+        return [*self.notes, *phrases, *["matrix symmetrised as (A + Aᵀ)/2"] * self.symmetrised]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """An undirected graph with positive weights and no self-loops, on the host or a GPU.
+
+    Build one with `gpumod.read_graph`, `gpumod.as_graph` or `Graph.from_edges`.
+    """
+
+    adjacency: Csr  # the weights are the user's divided by `weight_unit`
+    nodes: Array  # the id of each row, on `home`
+    weight_unit: float
+    changes: Changes
+    home: Backend  # where the user's arrays were, and so where results go
+
+    @property
+    def n_nodes(self) -> int:
+        return self.adjacency.size
+
+    @property
+    def n_edges(self) -> int:
+        """The number of unordered pairs."""
+        return self.adjacency.entries // 2
+
+    @property
+    def weighted(self) -> bool:
+        """Whether any two edges differ in weight."""
+        return self.adjacency.weights is not None
+
+    @property
+    def backend(self) -> Backend:
+        return self.adjacency.backend
+
+    @property
+    def device(self) -> str:
+        return self.backend.name
+
+    @cached_property
+    def linked(self) -> Csr:
+        """The adjacency among the nodes that have an edge: the part that is clustered."""
+        with self.backend.active():
+            return self.adjacency.without_isolated()
+
+    def to(self, device: str) -> Graph:
+        """The same graph on "cpu", "cuda" or "cuda:N", where it stays across calls."""
+        backend = select_backend(device, self.backend, self.adjacency.entries)
+        if backend is self.backend:
+            return self
+        with backend.active():
+            return replace(self, adjacency=self.adjacency.to(backend))
+
+    def to_scipy(self) -> sparse.csr_array:
+        """A copy of the adjacency matrix on the host, in the user's units."""
+        matrix = self.adjacency.to(CPU)
+        arrays = (matrix.values() * self.weight_unit, matrix.indices, matrix.offsets)
+        return sparse.csr_array(arrays, shape=(matrix.size, matrix.size), copy=True)
+
+    def __repr__(self) -> str:
+        kind = "weighted edges" if self.weighted else "edges"
+        return f"<Graph: {self.n_nodes:,} nodes, {self.n_edges:,} {kind}, on {self.device}>"
+
+    @classmethod
+    def from_edges(
+        cls,
+        source: Any,
+        target: Any,
+        weight: Any = None,
+        *,
+        n_nodes: int | None = None,
+        ignore_weights: bool = False,
+    ) -> Graph:
+        """Build a graph from NumPy, CuPy or DLPack arrays, on the device that holds them.
+
+        The nodes are the distinct ids, sorted. With `n_nodes` they are 0..n_nodes − 1 instead,
+        whether they have an edge or not. Each row adds its weight, or 1, to its unordered pair;
+        with `ignore_weights` each pair counts once.
+        """
+        backend = backend_of(source)
+        with backend.active():
+            source, target = backend.asarray(adopt(source)), backend.asarray(adopt(target))
+            weight = None if weight is None else backend.asarray(adopt(weight))
+            columns = [column for column in (source, target, weight) if column is not None]
+            if source.ndim != 1 or any(column.shape != source.shape for column in columns):
+                shapes = ", ".join(str(column.shape) for column in columns)
+                raise InputError(f"the edge arrays must be 1-D and equally long; got {shapes}")
+            if not len(source):
+                raise InputError(NO_EDGES)
+            if n_nodes is None:
+                nodes, source, target = number_nodes(source, target)
+            else:
+                nodes = _declared_nodes(source, target, check_integer("n_nodes", n_nodes, 1))
+            return build_graph(source, target, weight, nodes, ignore_weights=ignore_weights)
+
+
+NO_EDGES = "the graph has no edges: give at least one, between two nodes and of positive weight"
+
+
+def check_node_count(count: int) -> None:
+    if count > MAX_NODES:
+        raise InputError(f"{count:,} nodes is over the limit of {MAX_NODES:,}")
+
+
+def number_nodes(source: Array, target: Array) -> tuple[Array, Array, Array]:
+    """The sorted distinct ids of some edges, and both ends as positions among them."""
+    xp = backend_of(source).xp
+    if source.dtype.kind in "iu" and target.dtype.kind in "iu":
+        lowest = min(int(source.min()), int(target.min()))
+        highest = max(int(source.max()), int(target.max()))
+        if lowest >= 0 and highest < 8 * len(source):  # a table is then quicker than a sort
+            seen = xp.zeros(highest + 1, bool)
+            seen[source] = seen[target] = True
+            position = xp.cumsum(seen, dtype=np.int32) - 1
+            return xp.flatnonzero(seen), position[source], position[target]
+        # NumPy would join signed and unsigned ids as floats, and round the large ones.
+        if lowest < 0 and highest >= 2**63:
+            raise InputError("node ids must fit one 64-bit integer type; pass them as strings")
+        common = np.int64 if highest < 2**63 else np.uint64
+        source, target = source.astype(common, copy=False), target.astype(common, copy=False)
+    ids = xp.concatenate([source, target])
+    if bool((ids != ids).any()):
+        raise InputError("a node id is NaN: drop the rows that lack an id")
+    try:
+        nodes, position = xp.unique(ids, return_inverse=True)
+    except TypeError:
+        raise InputError("node ids must be all numbers or all strings, with none missing") from None
+    return nodes, position[: len(source)], position[len(source) :]
+
+
+def _declared_nodes(source: Array, target: Array, count: int) -> Array:
+    check_node_count(count)
+    for ends in (source, target):
+        if ends.dtype.kind not in "iu" or int(ends.min()) < 0 or int(ends.max()) >= count:
+            raise InputError(f"with n_nodes={count}, ids must be integers from 0 to {count - 1}")
+    return backend_of(source).xp.arange(count)
+
+
+def build_graph(
+    source: Array,
+    target: Array,
+    weight: Array | None,
+    nodes: Array,
+    *,
+    ignore_weights: bool = False,
+    locate: Callable[[int], str] | None = None,
+    notes: tuple[str, ...] = (),
+) -> Graph:
+    """Apply the input rules to rows whose ends are positions in `nodes`, all on one device.
+
+    `locate` names a row in an error, such as "line 7 of edges.tsv"; the default names its pair.
+    """
+    backend = backend_of(source)
+    xp, rows = backend.xp, len(source)
+    check_node_count(len(nodes))
+    source, target = backend.asarray(source, np.int32), backend.asarray(target, np.int32)
+
+    def name_pair(row: int) -> str:
+        ends = CPU.asarray(nodes)[[int(source[row]), int(target[row])]]
+        return "the pair ({!r}, {!r})".format(*ends.tolist())
+
+    keep = source != target
+    self_loops = rows - int(keep.sum())
+    if ignore_weights:
+        weight = None
+    elif weight is None:
+        weight = xp.ones(rows)
+    else:
+        weight = _checked_weights(weight, locate or name_pair)
+        keep &= weight > 0
+    kept = int(keep.sum())
+    if not kept:
+        raise InputError(NO_EDGES)
+    if kept < rows:
+        source, target = source[keep], target[keep]
+        weight = None if weight is None else weight[keep]
+
+    unit = 1.0
+    if weight is not None:
+        unit = math.ldexp(0.5, math.frexp(float(weight.max()))[1])  # a power of two loses no bits
+        weight = xp.maximum(weight / unit, SMALLEST_WEIGHT)
+    adjacency = backend.symmetric_csr(source, target, weight, len(nodes))
+    weights = adjacency.weights
+    if weights is not None and float(weights.min()) == float(weights.max()):
+        adjacency, unit = adjacency.reweighted(None), unit * float(weights[0])
+    merged = kept - adjacency.entries // 2
+    changes = Changes(rows, merged, self_loops, rows - self_loops - kept, notes=notes)
+    return Graph(adjacency, nodes, unit, changes, backend)
+
+
+def _checked_weights(weight: Array, locate: Callable[[int], str]) -> Array:
+    if weight.dtype.kind not in "biuf":
+        raise InputError(f"weights must be real numbers; got an array of {weight.dtype}")
+    weight = weight.astype(np.float64, copy=False)
+    bad = ~((weight >= 0) & (weight < np.inf))
+    if bool(bad.any()):
+        row = int(bad.argmax())
+        value = float(weight[row])
+        fault = "negative" if value < 0 else "non-finite"
+        raise InputError(
+            f"{locate(row)} has the {fault} weight {value:g}: weights must be finite and not "
+            "negative, so correct it or ignore the weights"
+        )
+    return weight

@@ -1,0 +1,25 @@
+"""Seeded random numbers that are the same on every device."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpumod.backend import Array, Backend
+
+
+class Draws:
+    """A repeatable source of uniform numbers on one backend."""
+
+    def __init__(self, backend: Backend, seed: int) -> None:
+        self._backend = backend
+        self._streams = np.random.PCG64(seed)
+
+    def uniform(self, count: int, dtype: DTypeLike = np.float64) -> Array:
+        """`count` fresh numbers in [0, 1)."""
+        return self._backend.uniform(count, int(self._streams.random_raw()), dtype)
+
+    def block(self, rows: int, width: int, dtype: DTypeLike) -> Array:
+        """A fresh block with zero mean, whose columns have about unit length."""
+        block = self.uniform(rows * width, dtype).reshape(rows, width)
+        block -= 0.5
+        block *= (12 / rows) ** 0.5
+        return block
