@@ -25,15 +25,19 @@ def data_file(name):
     return DATA / name
 
 
+def _table(name):
+    return np.loadtxt(data_file(f"graphs/{name}.tsv.gz"), str, delimiter="\t", comments=None)
+
+
 @cache
 def public_graph(name):
-    table = np.loadtxt(data_file(f"graphs/{name}.edges.tsv.gz"))
-    weight = table[:, 2] if table.shape[1] > 2 else None
-    return Graph.from_edges(table[:, 0].astype(int), table[:, 1].astype(int), weight)
+    """A graph read without gpumod's own readers."""
+    table = _table(f"{name}.edges")
+    ends = table[:, :2].astype(int) if table[0, 0].isdigit() else table[:, :2]
+    return Graph.from_edges(*ends.T, table[:, 2].astype(float) if table.shape[1] > 2 else None)
 
 
 def public_labels(name):
     """The published label of each node of `public_graph(name)`, or "" where it has none."""
-    table = np.loadtxt(data_file(f"graphs/{name}.labels.tsv.gz"), str, delimiter="\t")
-    labels = {int(node): label for node, label in table}
-    return np.array([labels.get(node, "") for node in public_graph(name).nodes.tolist()])
+    labels = dict(_table(f"{name}.labels").tolist())
+    return np.array([labels.get(str(node), "") for node in public_graph(name).nodes.tolist()])
