@@ -1,6 +1,36 @@
 """Cluster large sparse graphs on a GPU by penalized modularity."""
 
-from gpumod.errors import ConvergenceWarning, InputError
+from gpumod import datasets
+from gpumod.analysis import Spectrum, diagnose, spectrum
+from gpumod.clustering import cluster, sweep
+from gpumod.errors import ConvergenceWarning, InputError, InsufficientMemory
 from gpumod.graph import Graph
+from gpumod.io import as_graph, read_graph
+from gpumod.linear_operator import ModularityOperator
+from gpumod.partition.kmeans import KMeans, weighted_kmeans
+from gpumod.partition.scores import Scores
+from gpumod.result import Result
+from gpumod.scoring import score
+from gpumod.spectral.diagnosis import Verdict
 
-__all__ = ["ConvergenceWarning", "Graph", "InputError"]
+__all__ = [
+    "ConvergenceWarning",
+    "Graph",
+    "InputError",
+    "InsufficientMemory",
+    "KMeans",
+    "ModularityOperator",
+    "Result",
+    "Scores",
+    "Spectrum",
+    "Verdict",
+    "as_graph",
+    "cluster",
+    "datasets",
+    "diagnose",
+    "read_graph",
+    "score",
+    "spectrum",
+    "sweep",
+    "weighted_kmeans",
+]

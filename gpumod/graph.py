@@ -194,10 +194,6 @@ def build_graph(
     check_node_count(len(nodes))
     source, target = backend.asarray(source, np.int32), backend.asarray(target, np.int32)
 
-    def name_pair(row: int) -> str:
-        ends = CPU.asarray(nodes)[[int(source[row]), int(target[row])]]
-        return "the pair ({!r}, {!r})".format(*ends.tolist())
-
     keep = source != target
     self_loops = rows - int(keep.sum())
     if ignore_weights:
@@ -205,7 +201,7 @@ def build_graph(
     elif weight is None:
         weight = xp.ones(rows)
     else:
-        weight = _checked_weights(weight, locate or name_pair)
+        weight = checked_weights(weight, locate or pair_namer(source, target, nodes))
         keep &= weight > 0
     kept = int(keep.sum())
     if not kept:
@@ -214,20 +210,41 @@ def build_graph(
         source, target = source[keep], target[keep]
         weight = None if weight is None else weight[keep]
 
-    unit = 1.0
-    if weight is not None:
-        unit = math.ldexp(0.5, math.frexp(float(weight.max()))[1])  # a power of two loses no bits
-        weight = xp.maximum(weight / unit, SMALLEST_WEIGHT)
+    weight, unit = relative_weights(weight)
     adjacency = backend.symmetric_csr(source, target, weight, len(nodes))
+    merged = kept - adjacency.entries // 2
+    changes = Changes(rows, merged, self_loops, rows - self_loops - kept, notes=notes)
+    return graph_of(adjacency, nodes, unit, changes)
+
+
+def relative_weights(weight: Array | None) -> tuple[Array | None, float]:
+    """Positive float64 weights as a new array with its largest in [1, 2), and their unit."""
+    if weight is None:
+        return None, 1.0
+    unit = math.ldexp(0.5, math.frexp(float(weight.max()))[1])  # a power of two loses no bits
+    return backend_of(weight).xp.maximum(weight / unit, SMALLEST_WEIGHT), unit
+
+
+def graph_of(adjacency: Csr, nodes: Array, unit: float, changes: Changes) -> Graph:
+    """The graph of a finished matrix. Weights that are all the same are not stored."""
     weights = adjacency.weights
     if weights is not None and float(weights.min()) == float(weights.max()):
         adjacency, unit = adjacency.reweighted(None), unit * float(weights[0])
-    merged = kept - adjacency.entries // 2
-    changes = Changes(rows, merged, self_loops, rows - self_loops - kept, notes=notes)
-    return Graph(adjacency, nodes, unit, changes, backend)
+    return Graph(adjacency, nodes, unit, changes, adjacency.backend)
 
 
-def _checked_weights(weight: Array, locate: Callable[[int], str]) -> Array:
+def pair_namer(source: Array, target: Array, nodes: Array) -> Callable[[int], str]:
+    """A way to name a row in an error, by the ids of its ends."""
+
+    def name(row: int) -> str:
+        ends = CPU.asarray(nodes)[[int(source[row]), int(target[row])]]
+        return "the pair ({!r}, {!r})".format(*ends.tolist())
+
+    return name
+
+
+def checked_weights(weight: Array, locate: Callable[[int], str]) -> Array:
+    """Weights in float64, or an error that names the first bad one by `locate`."""
     if weight.dtype.kind not in "biuf":
         raise InputError(f"weights must be real numbers; got an array of {weight.dtype}")
     weight = weight.astype(np.float64, copy=False)
@@ -238,6 +255,6 @@ def _checked_weights(weight: Array, locate: Callable[[int], str]) -> Array:
         fault = "negative" if value < 0 else "non-finite"
         raise InputError(
             f"{locate(row)} has the {fault} weight {value:g}: weights must be finite and not "
-            "negative, so correct it or ignore the weights"
+            "negative, so correct it or set ignore_weights=True (--ignore-weights)"
         )
     return weight

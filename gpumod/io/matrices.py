@@ -1,0 +1,152 @@
+"""Graphs from adjacency matrices, on the device that holds them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gpumod.backend import CPU, Array, Csr, adopt, backend_of
+from gpumod.backend.structures import offset_dtype
+from gpumod.errors import InputError
+from gpumod.graph import (
+    Changes,
+    Graph,
+    build_graph,
+    check_node_count,
+    checked_weights,
+    graph_of,
+    pair_namer,
+    relative_weights,
+)
+from gpumod.io.options import EdgeOptions
+
+Locate = Callable[[int], str]
+
+
+def from_rows(
+    source: Array,
+    target: Array,
+    weight: Array | None,
+    nodes: Array,
+    options: EdgeOptions,
+    locate: Locate | None = None,
+    notes: tuple[str, ...] = (),
+) -> Graph:
+    """`build_graph`, with the weights ignored or their logarithm taken if the options say so."""
+    if options.log_weights and weight is not None:
+        weight = checked_weights(weight, locate or pair_namer(source, target, nodes))
+        weight = backend_of(weight).xp.log1p(weight)
+        notes = (*notes, "each weight w taken as log(1 + w)")
+    notes = (*notes, *["weights ignored"] * options.ignore_weights)
+    ignore = options.ignore_weights
+    return build_graph(
+        source, target, weight, nodes, ignore_weights=ignore, locate=locate, notes=notes
+    )
+
+
+def from_entries(
+    rows: Array,
+    columns: Array,
+    values: Array,
+    nodes: Array,
+    options: EdgeOptions,
+    locate: Locate | None = None,
+) -> Graph:
+    """The graph (A + Aᵀ)/2 of the matrix with these entries, in any order; repeats add up."""
+    backend = backend_of(rows)
+    rows, columns = backend.asarray(rows, np.int32), backend.asarray(columns, np.int32)
+    if options.ignore_weights:
+        values = values != 0  # a stored zero is no more an edge than one left out
+    values = checked_weights(values, locate or pair_namer(rows, columns, nodes))
+    off_diagonal = rows != columns
+    edge = off_diagonal & (values > 0)
+    self_loops = int((~off_diagonal & (values > 0)).sum())
+    zeros = int((off_diagonal & ~edge).sum())
+
+    def part(keep: Array) -> Graph:
+        return from_rows(rows[keep], columns[keep], values[keep], nodes, options)
+
+    above, below = edge & (rows < columns), edge & (rows > columns)
+    graph = part(above) if bool(above.any()) and bool(below.any()) else None
+    symmetric = graph is not None and _same(graph, part(below))
+    if graph is None or not symmetric:
+        graph = part(edge)
+        if not options.ignore_weights:
+            graph = replace(graph, weight_unit=graph.weight_unit / 2)
+    changes = Changes(len(rows), 0, self_loops, zeros, not symmetric, graph.changes.notes)
+    return replace(graph, changes=changes)
+
+
+def _same(first: Graph, second: Graph) -> bool:
+    one, other = first.adjacency, second.adjacency
+    return (
+        one.entries == other.entries
+        and bool((one.offsets == other.offsets).all())
+        and bool((one.indices == other.indices).all())
+        and bool((one.values() * (first.weight_unit / second.weight_unit) == other.values()).all())
+    )
+
+
+def _size(shape: tuple[int, ...], options: EdgeOptions) -> int:
+    options.refuse("a matrix", "source", "target", "weight")
+    if len(shape) != 2 or shape[0] != shape[1]:
+        raise InputError(
+            f"an adjacency matrix must be square; got the shape {tuple(shape)}. For arrays of "
+            "edges, use Graph.from_edges(source, target, weight)"
+        )
+    check_node_count(shape[0])
+    return shape[0]
+
+
+def from_sparse(matrix: Any, options: EdgeOptions) -> Graph:
+    """The graph of a SciPy or CuPy sparse matrix in any format."""
+    size = _size(matrix.shape, options)
+    if sparse.issparse(matrix) and (graph := _ready_made(matrix, options)):
+        return graph
+    backend = backend_of(matrix)
+    with backend.active():
+        entries = matrix.tocoo()
+        return from_entries(
+            entries.row, entries.col, entries.data, backend.xp.arange(size), options
+        )
+
+
+def _ready_made(matrix: Any, options: EdgeOptions) -> Graph | None:
+    """Copy a SciPy matrix that already obeys every input rule, at the cost of one transpose."""
+    if matrix.format not in ("csr", "csc") or options.ignore_weights or options.log_weights:
+        return None
+    count = matrix.nnz
+    offsets, indices, values = matrix.indptr, matrix.indices[:count], matrix.data[:count]
+    if not count or values.dtype.kind not in "biuf":
+        return None
+    least, most = float(values.min()), float(values.max())
+    if not 0 < least <= most < np.inf:
+        return None
+    uniform = least == most
+    stored = np.ones(count, bool) if uniform else values
+    own = sparse.csr_array((stored, indices, offsets), shape=matrix.shape)
+    if not own.has_canonical_format or own.diagonal().any():
+        return None
+    mirror = own.tocsc()
+    pairs = ((mirror.indptr, offsets), (mirror.indices, indices), (mirror.data, stored))
+    if not all(np.array_equal(*pair) for pair in pairs):
+        return None
+    weights, unit = (None, most) if uniform else relative_weights(np.asarray(values, np.float64))
+    offsets = mirror.indptr.astype(offset_dtype(count), copy=False)
+    adjacency = Csr(CPU, offsets, mirror.indices.astype(np.int32, copy=False), weights)
+    return graph_of(adjacency, np.arange(adjacency.size), unit, Changes(count))
+
+
+def from_dense(matrix: Any, options: EdgeOptions, nodes: Array | None = None) -> Graph:
+    """The graph of a square NumPy, CuPy or DLPack array."""
+    backend = backend_of(matrix)
+    with backend.active():
+        matrix = backend.asarray(adopt(matrix))
+        size = _size(matrix.shape, options)
+        if matrix.dtype.kind not in "biuf":
+            raise InputError(f"an adjacency matrix must hold real numbers; got {matrix.dtype}")
+        rows, columns = backend.xp.nonzero(matrix)
+        nodes = backend.xp.arange(size) if nodes is None else nodes
+        return from_entries(rows, columns, matrix[rows, columns], nodes, options)
