@@ -1,11 +1,17 @@
 """What gpumod raises and warns of, and the checks that every entry point shares."""
 
 from collections.abc import Collection
+from importlib import import_module
 from numbers import Integral
+from typing import Any
 
 
 class InputError(ValueError):
     """The graph, a file or a setting cannot be used. The message says what to change."""
+
+
+class InsufficientMemory(MemoryError):
+    """The job does not fit its device. The message says what it needs and what to change."""
 
 
 class ConvergenceWarning(UserWarning):
@@ -23,3 +29,14 @@ def check_integer(name: str, value: object, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}")
     return int(value)
+
+
+def require_extra(module: str, extra: str) -> Any:
+    """Import an optional package, or say which extra brings it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f'this needs {error.name}: run pip install ".[{extra}]" in the gpumod checkout',
+            name=error.name,
+        ) from None

@@ -1,5 +1,6 @@
 """The phases of a run: their timings, and telling a listener of them."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,12 +13,10 @@ Listener: TypeAlias = Callable[[str, str], None]
 class Phases:
     """Times each phase of one run, and passes its news on."""
 
-    def __init__(
-        self, listener: Listener | None = None, wait: Callable[[], None] = lambda: None
-    ) -> None:
+    def __init__(self, listener: Listener | None = None) -> None:
         self.timings: dict[str, float] = {}
         self._listener = listener
-        self._wait = wait  # for the device, so that queued work counts in its own phase
+        self.wait: Callable[[], None] = lambda: None  # so queued work counts in its own phase
         self._current = ""
 
     @contextmanager
@@ -26,9 +25,53 @@ class Phases:
         self.note("")
         start = time.perf_counter()
         yield
-        self._wait()
+        self.wait()
         self.timings[name] = self.timings.get(name, 0.0) + time.perf_counter() - start
 
     def note(self, detail: str) -> None:
         if self._listener is not None:
             self._listener(self._current, detail)
+
+
+@contextmanager
+def listening(progress: bool | Listener) -> Iterator[Listener | None]:
+    """The listener that `progress` asks for. True shows the phases on standard error."""
+    if callable(progress) or not progress:
+        yield progress or None
+        return
+
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    if not console.is_interactive:
+        yield _PlainLines()
+        return
+    text = TextColumn("{task.description:<10} {task.fields[detail]}", markup=False)
+    columns = (SpinnerColumn(finished_text="✓"), TimeElapsedColumn(), text)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
+
+        def show(phase: str, detail: str) -> None:
+            if detail:
+                display.update(display.task_ids[-1], detail=detail)
+                return
+            if display.tasks:
+                display.update(display.task_ids[-1], completed=1)
+            display.add_task(phase, total=1, detail="")
+
+        yield show
+
+
+class _PlainLines:
+    """For a log: a line as each phase starts, and its news now and then."""
+
+    _QUIET_SECONDS = 10
+
+    def __init__(self) -> None:
+        self._start = self._last = time.monotonic()
+
+    def __call__(self, phase: str, detail: str) -> None:
+        now = time.monotonic()
+        if not detail or now - self._last > self._QUIET_SECONDS:
+            self._last = now
+            print(f"[{now - self._start:6.1f} s] {phase} {detail}".rstrip(), file=sys.stderr)

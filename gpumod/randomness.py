@@ -9,9 +9,9 @@ from gpumod.backend import Array, Backend
 class Draws:
     """A repeatable source of uniform numbers on one backend."""
 
-    def __init__(self, backend: Backend, seed: int) -> None:
+    def __init__(self, backend: Backend, seed: int, step: int = 0) -> None:
         self._backend = backend
-        self._streams = np.random.PCG64(seed)
+        self._streams = np.random.PCG64([step, seed])
 
     def uniform(self, count: int, dtype: DTypeLike = np.float64) -> Array:
         """`count` fresh numbers in [0, 1)."""

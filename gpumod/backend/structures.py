@@ -39,6 +39,10 @@ class Csr:
     def entries(self) -> int:
         return len(self.indices)
 
+    @property
+    def nbytes(self) -> int:
+        return sum(x.nbytes for x in (self.offsets, self.indices, self.weights) if x is not None)
+
     @cached_property
     def counts(self) -> Array:
         """The number of neighbours of each node."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpumod.backend.base import Backend
-from gpumod.backend.cpu import kmeans, moves, product, random, sparse
+from gpumod.backend.cpu import kmeans, memory, moves, product, random, sparse
 from gpumod.backend.structures import Array, Csr, offset_dtype
 
 
@@ -32,17 +32,13 @@ class CpuBackend(Backend):
     def synchronize(self) -> None:
         """Nothing is ever queued."""
 
-    def free_memory(self) -> int:
-        import psutil
-
-        return int(psutil.virtual_memory().available)
-
     def symmetric_csr(self, source: Array, target: Array, weight: Array | None, size: int) -> Csr:
         matrix = sparse.symmetrise(source, target, weight, size)
         offsets = matrix.indptr.astype(offset_dtype(matrix.nnz), copy=False)
         indices = matrix.indices.astype(np.int32, copy=False)
         return Csr(self, offsets, indices, None if weight is None else matrix.data)
 
+    free_memory = staticmethod(memory.free_memory)
     uniform = staticmethod(random.uniform)
     entry_rows = staticmethod(sparse.entry_rows)
     segment_sums = staticmethod(sparse.segment_sums)

@@ -15,10 +15,14 @@ from gpumod.backend.structures import Csr, Recurrence
 _BAND_ROWS = 8192
 _BAND_ENTRIES = 1 << 18
 
+# A hub's row is summed in pieces of this length: one long float32 sum would lose the tolerance.
+_PIECE = 1024
+
 
 class Band(NamedTuple):
     rows: slice
-    matrix: sparse.csr_array
+    pieces: sparse.csr_array
+    join: sparse.csr_array | None  # adds up each row's pieces, if any row has several
 
 
 def prepare_product(matrix: Csr, scale: np.ndarray, dtype: DTypeLike) -> list[Band]:
@@ -33,10 +37,21 @@ def prepare_product(matrix: Csr, scale: np.ndarray, dtype: DTypeLike) -> list[Ba
         if matrix.weights is not None:
             values *= matrix.weights[entries]
         starts = (offsets[rows.start : rows.stop + 1] - entries.start).astype(np.int32)
-        shape = (rows.stop - rows.start, matrix.size)
-        return Band(rows, sparse.csr_array((values.astype(dtype), columns, starts), shape=shape))
+        join = None
+        if matrix.counts[rows].max() > _PIECE:
+            starts, join = _cut_rows(starts, dtype)
+        shape = (len(starts) - 1, matrix.size)
+        return Band(rows, sparse.csr_array((values.astype(dtype), columns, starts), shape), join)
 
     return parallel_map(band, [slice(*ends) for ends in pairwise(cuts.tolist())])
+
+
+def _cut_rows(starts: np.ndarray, dtype: DTypeLike) -> tuple[np.ndarray, sparse.csr_array]:
+    cuts = np.union1d(starts, np.arange(0, starts[-1], _PIECE, dtype=np.int32))
+    count = len(cuts) - 1
+    firsts = np.searchsorted(cuts, starts)
+    shape = (len(starts) - 1, count)
+    return cuts, sparse.csr_array((np.ones(count, dtype), np.arange(count), firsts), shape)
 
 
 def product(
@@ -51,7 +66,9 @@ def product(
 
     def multiply(band: Band) -> None:
         rows, out = band.rows, result[band.rows]
-        image = band.matrix @ block
+        image = band.pieces @ block
+        if band.join is not None:
+            image = band.join @ image
         image -= np.einsum("i,j->ij", vector[rows], along, out=out)
         np.multiply(image, float(fused.scale), out=out)
         if fused.shift:

@@ -1,0 +1,1 @@
+"""From representatives to clusters: k-means, refinement and scores."""

@@ -1,0 +1,81 @@
+"""How good a partition is, in float64 on the user's own weights."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from gpumod.backend import Array, Csr
+from gpumod.backend.structures import Totals
+from gpumod.partition import objectives
+from gpumod.partition.levels import evaluate, plain_level, tally
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The scores of one partition. The arrays have one entry a cluster."""
+
+    modularity: float  # Q
+    balanced_modularity: float  # Q_B
+    normalized_modularity: float  # Q_N
+    penalized_modularity: float  # Q_τ
+    normalized_cut: float  # Σ cut_a/vol_a
+    ratio_cut: float  # Σ cut_a/|V_a|, in the user's weights
+    edge_cut: float  # the weight between clusters, in the user's weights
+    consistent: bool  # Bolla's condition holds for every cluster
+    sizes: np.ndarray = field(repr=False)
+    volumes: np.ndarray = field(repr=False)  # in the user's weights
+    conductances: np.ndarray = field(repr=False)  # cut_a/min(vol_a, S − vol_a)
+
+    def totals(self) -> dict[str, float | bool]:
+        """The scores of the partition as a whole."""
+        return {name: x for name, x in vars(self).items() if not isinstance(x, np.ndarray)}
+
+    def reordered(self, order: np.ndarray) -> "Scores":
+        sizes, volumes = self.sizes[order], self.volumes[order]
+        return replace(self, sizes=sizes, volumes=volumes, conductances=self.conductances[order])
+
+
+def score_partition(
+    matrix: Csr,
+    labels: Array,
+    k: int,
+    *,
+    weight_unit: float,
+    penalty: float,
+    by_size: bool = False,
+) -> Scores:
+    """Score labels 0..k − 1. The consistency condition is Q_B's if `by_size`, and else Q_N's."""
+    backend, level = matrix.backend, plain_level(matrix)
+    found = tally(level, labels, k)
+    inner, volume, size = (backend.to_host(x) for x in (found.inner, found.volume, found.size))
+    totals, cut = Totals(inner, volume, size), np.maximum(volume - inner, 0)
+    measures = (
+        objectives.modularity(level),
+        objectives.balanced_modularity(level),
+        objectives.normalized_modularity(level),
+        objectives.penalized_modularity(level, penalty),
+    )
+
+    # √m_a·e(a, a) > Σ_b √m_b·e(a, b) over the other clusters b, where m is the size or the volume.
+    # Applying A to √m, node by node, gives the sum over all b.
+    root = np.sqrt(size if by_size else volume)
+    reach = backend.asarray(root)[labels][matrix.indices]
+    if matrix.weights is not None:
+        reach *= matrix.weights
+    reached = backend.group_sums(labels, backend.segment_sums(matrix.offsets, reach), k)
+    consistent = (2 * root * inner > backend.to_host(reached))[volume > 0].all()
+
+    return Scores(
+        **{measure.name: evaluate(measure, totals, level.total) for measure in measures},
+        normalized_cut=float(_ratio(cut, volume).sum()),
+        ratio_cut=float(_ratio(cut, size).sum()) * weight_unit,
+        edge_cut=float(cut.sum()) / 2 * weight_unit,
+        consistent=bool(consistent),
+        sizes=size.astype(np.int64),
+        volumes=volume * weight_unit,
+        conductances=_ratio(cut, np.minimum(volume, volume.sum() - volume)),
+    )
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    return np.divide(above, below, out=np.zeros(len(above)), where=below > 0)

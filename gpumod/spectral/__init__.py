@@ -1,0 +1,1 @@
+"""The modularity operator, its eigensolvers, the embedding and the diagnosis."""

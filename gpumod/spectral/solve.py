@@ -1,0 +1,182 @@
+"""Eigenpairs from either end of an operator's spectrum, or both, by any of the solvers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpumod.backend import Array
+from gpumod.randomness import Draws
+from gpumod.spectral.blocks import descending_eigh, full_basis, padded, verified
+from gpumod.spectral.chebyshev import chebyshev
+from gpumod.spectral.extent import Extent, measure_extent
+from gpumod.spectral.lanczos import lanczos
+from gpumod.spectral.lobpcg import lobpcg
+from gpumod.spectral.operator import Negated, Operator
+from gpumod.spectral.problem import Problem
+
+SOLVERS = ("auto", "chebyshev", "lobpcg", "lanczos", "dense")
+
+# Some ten times what the slowest graphs tried, road networks under `normalized`, have needed.
+MAX_PRODUCTS = 10_000
+
+# Up to this size, one dense decomposition is quicker than iterating.
+_DENSE_SIZE = 300
+
+# The most blocks that each solver holds at once.
+_BLOCKS_HELD = {"lobpcg": 13, "lanczos": 13}
+_BLOCKS_HELD_BY_DEFAULT = 7
+
+
+@dataclass(frozen=True, eq=False)
+class Eigenpairs:
+    """Eigenpairs, the most extreme first."""
+
+    values: np.ndarray
+    vectors: Array  # orthonormal columns, on the operator's device
+    residuals: np.ndarray  # ‖Mu − βu‖, from a product made for the purpose
+    following: float  # an estimate of the next eigenvalue, which no tolerance covers
+    norm: float  # an estimate of ‖M‖
+    tol: float
+    solver: str
+    products: int
+
+    @property
+    def converged(self) -> bool:
+        return bool((self.residuals <= self.tol * self.norm).all())
+
+    @property
+    def rounding(self) -> float:
+        """The error that the operator's own precision leaves in an eigenvalue."""
+        return 64 * float(np.finfo(self.vectors.dtype).eps) * self.norm
+
+    def bound(self, sign: float) -> float:
+        """The sum of the eigenvalues, pushed outward by as much as each could be short."""
+        return float((self.values + sign * (self.residuals + self.rounding)).sum())
+
+    def shortfall(self) -> str:
+        return (
+            f"the eigensolver did not converge: after {self.products:,} products its residual is "
+            f"{self.residuals.max() / self.norm:.1e}, above tol={self.tol:g}. "
+            "Raise max_products or tol, or use dtype float64."
+        )
+
+    @property
+    def gap(self) -> float:
+        """How far the next eigenvalue falls short of the last one, as a share of the last."""
+        last = float(self.values[-1])
+        return 1 - self.following / last if abs(last) > self.tol * self.norm else 0.0
+
+    def leading(self, count: int) -> Eigenpairs:
+        if count >= len(self.values):
+            return self
+        return replace(
+            self,
+            values=self.values[:count],
+            vectors=self.vectors[:, :count],
+            residuals=self.residuals[:count],
+            following=float(self.values[count]),
+        )
+
+
+def block_width(count: int, size: int) -> int:
+    """The wanted vectors and their guards, which speed the last ones up and estimate the next."""
+    return min(size, padded(count + max(3, count // 8)))
+
+
+def solve_memory(size: int, count: int, solver: str, dtype: np.dtype) -> int:
+    """About the most bytes that `solve` holds at once."""
+    blocks = _BLOCKS_HELD.get(solver, _BLOCKS_HELD_BY_DEFAULT)
+    return blocks * size * block_width(count, size) * dtype.itemsize
+
+
+def is_small(size: int, width: int) -> bool:
+    """Whether a dense solve is the quicker, and the matrix no larger than a few blocks."""
+    return size <= max(_DENSE_SIZE, 3 * width)
+
+
+def solve(
+    operator: Operator,
+    count: int,
+    end: str = "positive",
+    *,
+    solver: str = "auto",
+    tol: float,
+    draws: Draws,
+    max_products: int = MAX_PRODUCTS,
+    extent: Extent | None = None,
+    note: Callable[[str], None] = lambda detail: None,
+) -> Eigenpairs:
+    """`count` eigenpairs from the "positive" end, the "negative" end, or "both" by magnitude."""
+    if count == 0:
+        nothing = operator.backend.xp.zeros((operator.size, 0), operator.dtype)
+        return Eigenpairs(np.zeros(0), nothing, np.zeros(0), 0.0, 0.0, tol, solver, 0)
+    width = block_width(count, operator.size)
+    if solver == "auto":
+        solver = "dense" if is_small(operator.size, width) else "chebyshev"
+    extent = extent or measure_extent(operator, draws)
+
+    def largest(operator: Operator, extent: Extent) -> Eigenpairs:
+        problem = Problem(operator, count, width, extent, tol, max_products, draws, note)
+        return _largest(problem, solver)
+
+    def smallest() -> Eigenpairs:
+        pairs = largest(Negated(operator), extent.negated())
+        return replace(pairs, values=-pairs.values, following=-pairs.following)
+
+    if end == "negative":
+        return smallest()
+    pairs = largest(operator, extent)
+    return pairs if end == "positive" else _by_magnitude(operator, pairs, smallest())
+
+
+def _dense(problem: Problem) -> Array:
+    operator, backend = problem.operator, problem.operator.backend
+    matrix = backend.to_host(operator.apply(backend.xp.eye(operator.size, dtype=operator.dtype)))
+    vectors = descending_eigh(matrix.astype(np.float64))[1]
+    return backend.asarray(vectors[:, : problem.width], operator.dtype)
+
+
+def _any_basis(problem: Problem) -> Array:
+    """Every vector is an eigenvector of the zero matrix."""
+    return full_basis(
+        problem.operator.backend, problem.random_block(), problem.width, problem.draws
+    )
+
+
+def _largest(problem: Problem, solver: str) -> Eigenpairs:
+    operator, count = problem.operator, problem.count
+    method = {"dense": _dense, "chebyshev": chebyshev, "lobpcg": lobpcg, "lanczos": lanczos}[solver]
+    ritz = verified(operator, (method if problem.extent.norm else _any_basis)(problem))
+    last = following = float(ritz.values[count - 1])
+    if count < problem.width:  # a Ritz value is too low, by no more than about its residual
+        following = min(last, float(ritz.values[count] + ritz.residuals[count]))
+    return Eigenpairs(
+        values=ritz.values[:count].copy(),
+        vectors=ritz.vectors[:, :count],
+        residuals=ritz.residuals[:count],
+        following=following,
+        norm=max(problem.extent.norm, abs(float(ritz.values[0]))),
+        tol=problem.tol,
+        solver=solver,
+        products=problem.products + 1,
+    )
+
+
+def _by_magnitude(operator: Operator, top: Eigenpairs, bottom: Eigenpairs) -> Eigenpairs:
+    backend, count = operator.backend, len(top.values)
+    values = np.concatenate([top.values, bottom.values])
+    order = np.argsort(-np.concatenate([top.values, -bottom.values]), kind="stable")
+    chosen = order[:count]
+    vectors = backend.xp.concatenate([top.vectors, bottom.vectors], axis=1)
+    return replace(
+        top,
+        values=values[chosen],
+        vectors=vectors[:, backend.asarray(chosen)],
+        residuals=np.concatenate([top.residuals, bottom.residuals])[chosen],
+        following=float(max(values[order[count]], top.following, bottom.following, key=abs)),
+        norm=max(top.norm, bottom.norm),
+        products=top.products + bottom.products,
+    )
