@@ -10,8 +10,8 @@ MAX_CLUSTERS = 1024
 # costs memory whether or not it has an edge, so a tiny file must not be able to claim billions.
 MAX_UNTOUCHED_NODES = 10_000_000
 
-# The longest line of an edge list, a labels file or a Matrix Market or Pajek file.
-MAX_LINE_BYTES = 2**20
+# The most characters in a line of an edge list, a labels file, Matrix Market or Pajek.
+MAX_LINE_LENGTH = 2**20
 
 # A line of METIS holds all of a hub's neighbours, and a line of a data matrix all its features.
-MAX_WIDE_LINE_BYTES = 2**26
+MAX_WIDE_LINE_LENGTH = 2**26

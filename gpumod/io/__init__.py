@@ -1,6 +1,23 @@
 """Graphs, labels and data matrices: from files and other libraries, and back to files."""
 
-from gpumod.io.files import read_graph
+from gpumod.io.data_matrix import DataMatrix
+from gpumod.io.files import FORMATS, read_data_matrix, read_graph, read_labels
 from gpumod.io.objects import as_graph
+from gpumod.io.output import Outputs, check_outputs
+from gpumod.io.writers import EDGE_SUFFIXES, TABLE_SUFFIXES, write_edges, write_labels, write_table
 
-__all__ = ["as_graph", "read_graph"]
+__all__ = [
+    "EDGE_SUFFIXES",
+    "FORMATS",
+    "TABLE_SUFFIXES",
+    "DataMatrix",
+    "Outputs",
+    "as_graph",
+    "check_outputs",
+    "read_data_matrix",
+    "read_graph",
+    "read_labels",
+    "write_edges",
+    "write_labels",
+    "write_table",
+]

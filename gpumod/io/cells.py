@@ -50,7 +50,7 @@ def integers_if_canonical(cells: pa.Array) -> pa.Array:
 
 def joined(chunks: list[pa.Array]) -> pa.ChunkedArray:
     """One column from chunks of `integers_if_canonical`: int64 only if every chunk is."""
-    kind = pa.int64() if all(chunk.type == pa.int64() for chunk in chunks) else TEXT
+    kind = pa.int64() if {chunk.type for chunk in chunks} == {pa.int64()} else TEXT
     return pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind)
 
 
@@ -59,13 +59,20 @@ def written_ids(names: list[str]) -> np.ndarray:
     return integers_if_canonical(pa.array(names, TEXT)).to_numpy(False, writable=True)
 
 
+def labels_or_ids(labels: list[str], ids: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+    """A file's labels as the nodes if they tell them apart, or else its ids and a note."""
+    if len(set(labels)) == len(labels):
+        return written_ids(labels), ()
+    return ids, ("some nodes share a label, so all are named by their ids",)
+
+
 def number_ends(
     source: pa.ChunkedArray, target: pa.ChunkedArray, locate: Locate
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The sorted distinct ids in two columns, and both columns as positions among them."""
     if not len(source):
         raise InputError(NO_EDGES)
-    ends = [_ids(source, "source", locate), _ids(target, "target", locate)]
+    ends = [checked_ids(source, "source", locate), checked_ids(target, "target", locate)]
     if not any(end.type == TEXT for end in ends):
         return number_nodes(*(end.to_numpy() for end in ends))
     chunks = [chunk for end in ends for chunk in end.cast(TEXT).chunks]
@@ -79,7 +86,8 @@ def number_ends(
     return nodes, position[: len(source)], position[len(source) :]
 
 
-def _ids(column: pa.ChunkedArray, role: str, locate: Locate) -> pa.ChunkedArray:
+def checked_ids(column: pa.ChunkedArray, role: str, locate: Locate) -> pa.ChunkedArray:
+    """A column of numbers or text, with none missing."""
     column = plain(column)
     missing = column.is_null(nan_is_null=True)
     if column.type == TEXT:
@@ -91,7 +99,7 @@ def _ids(column: pa.ChunkedArray, role: str, locate: Locate) -> pa.ChunkedArray:
         whole = (np.abs(values) <= np.float64(2**53)).all() and (values == values.round()).all()
         return pa.chunked_array([values.astype(np.int64)]) if whole else column
     if column.type != TEXT and not pa.types.is_integer(column.type):
-        raise InputError(f"node ids must be numbers or text, but the {role} is {column.type}")
+        raise InputError(f"each {role} must be a number or text, not {column.type}")
     return column
 
 

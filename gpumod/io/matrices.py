@@ -21,8 +21,20 @@ from gpumod.graph import (
     relative_weights,
 )
 from gpumod.io.options import EdgeOptions
+from gpumod.limits import MAX_NODES, MAX_UNTOUCHED_NODES
 
 Locate = Callable[[int], str]
+
+
+def check_declared_size(where: str, count: int, entries: int, what: str = "nodes") -> None:
+    """Refuse a size that a file declares and its entries cannot account for."""
+    if count > MAX_NODES:
+        raise InputError(f"{where} declares {count:,} {what}, over the limit of {MAX_NODES:,}")
+    if count > 2 * entries + MAX_UNTOUCHED_NODES:
+        raise InputError(
+            f"{where} declares {count:,} {what} for {entries:,} entries, and the limit is "
+            f"{MAX_UNTOUCHED_NODES:,} with no entry: correct the size, or leave out the empty ones"
+        )
 
 
 def from_rows(
@@ -53,8 +65,12 @@ def from_entries(
     nodes: Array,
     options: EdgeOptions,
     locate: Locate | None = None,
+    mirrored: bool = False,
 ) -> Graph:
-    """The graph (A + Aᵀ)/2 of the matrix with these entries, in any order; repeats add up."""
+    """The graph (A + Aᵀ)/2 of the matrix with these entries, in any order; repeats add up.
+
+    With `mirrored`, each entry stands for its image across the diagonal too.
+    """
     backend = backend_of(rows)
     rows, columns = backend.asarray(rows, np.int32), backend.asarray(columns, np.int32)
     if options.ignore_weights:
@@ -69,14 +85,17 @@ def from_entries(
         return from_rows(rows[keep], columns[keep], values[keep], nodes, options)
 
     above, below = edge & (rows < columns), edge & (rows > columns)
-    graph = part(above) if bool(above.any()) and bool(below.any()) else None
-    symmetric = graph is not None and _same(graph, part(below))
-    if graph is None or not symmetric:
-        graph = part(edge)
-        if not options.ignore_weights:
-            graph = replace(graph, weight_unit=graph.weight_unit / 2)
-    changes = Changes(len(rows), 0, self_loops, zeros, not symmetric, graph.changes.notes)
-    return replace(graph, changes=changes)
+    if not mirrored and bool(above.any()) and bool(below.any()):
+        graph, mirror = part(above), part(below)
+        if _same(graph, mirror):
+            merged = graph.changes.merged + mirror.changes.merged
+            changes = Changes(len(rows), merged, self_loops, zeros, notes=graph.changes.notes)
+            return replace(graph, changes=changes)
+    graph = part(edge)
+    merged = graph.changes.merged if mirrored else 0
+    changes = Changes(len(rows), merged, self_loops, zeros, not mirrored, graph.changes.notes)
+    halved = not mirrored and not options.ignore_weights
+    return replace(graph, weight_unit=graph.weight_unit / (1 + halved), changes=changes)
 
 
 def _same(first: Graph, second: Graph) -> bool:

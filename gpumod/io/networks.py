@@ -27,15 +27,21 @@ def from_networkx(
     options: EdgeOptions,
     nodes: np.ndarray | None = None,
     usual: tuple[str, ...] = ("weight",),
+    notes: tuple[str, ...] = (),
 ) -> Graph:
-    """Each edge or arc is a row. `nodes` renames the nodes, in the network's own order."""
+    """Each edge or arc is a row. `nodes` renames the nodes, in the network's own order.
+
+    The weight is the first of the `usual` attributes that any edge has.
+    """
     position = {node: index for index, node in enumerate(network)}
     edges = list(network.edges(data=True))
     ends = np.fromiter((position[end] for edge in edges for end in edge[:2]), np.int32)
     key = _weight_attribute({key for edge in edges for key in edge[2]}, options, usual)
-    default = network.graph.get("edge_default", {}).get(key)  # as GraphML declares one
+    defaults = network.graph.get("edge_default")  # as GraphML declares them
+    default = defaults.get(key) if isinstance(defaults, dict) else None
     weights = None if key is None else [edge[2].get(key, default) for edge in edges]
-    return _build(ends, weights, key, node_array(position) if nodes is None else nodes, options)
+    nodes = node_array(position) if nodes is None else nodes
+    return _build(ends, weights, key, nodes, options, notes)
 
 
 def from_igraph(network: Any, options: EdgeOptions) -> Graph:
@@ -75,12 +81,17 @@ def _weight_attribute(keys: Iterable[Any], options: EdgeOptions, usual: tuple[st
 
 
 def _build(
-    ends: np.ndarray, values: list[Any] | None, key: Any, nodes: np.ndarray, options: EdgeOptions
+    ends: np.ndarray,
+    values: list[Any] | None,
+    key: Any,
+    nodes: np.ndarray,
+    options: EdgeOptions,
+    notes: tuple[str, ...] = (),
 ) -> Graph:
     """An edge that lacks the weight attribute weighs 1, as it does in NetworkX."""
     source, target = ends[0::2], ends[1::2]
     if values is None:
-        return from_rows(source, target, None, nodes, options)
+        return from_rows(source, target, None, nodes, options, notes=notes)
     weight = np.ones(len(values))
     for row, value in enumerate(values):
         try:
@@ -90,4 +101,11 @@ def _build(
                 f"{pair_namer(source, target, nodes)(row)} has the weight {shown(value)}, which "
                 f"is not a number: correct it or set {option('ignore_weights', True)}"
             ) from None
-    return from_rows(source, target, weight, nodes, options, notes=(f"weight {shown(key)}",))
+    return from_rows(
+        source,
+        target,
+        weight,
+        nodes,
+        options,
+        notes=(*notes, f"weights from the attribute {shown(key)}"),
+    )

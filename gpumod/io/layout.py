@@ -1,0 +1,224 @@
+"""How a text table is laid out, judged from its first lines: delimiter, title and header."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from gpumod.errors import InputError
+from gpumod.io.columns import SAMPLE_ROWS, is_number
+from gpumod.io.fields import (
+    Dialect,
+    Row,
+    could_be_name,
+    is_comment,
+    split_plainly,
+    split_rows,
+)
+from gpumod.io.options import SPACES, TextOptions, option, shown
+from gpumod.io.source import Text, count_line_ends
+
+# In order of preference: a comma is often inside a name or a number, and a tab seldom is.
+DELIMITERS = ("\t", ";", ",", "|")
+
+# A title, export details and the header are looked for within this many rows.
+TOP_ROWS = 30
+
+# Whether some cells are a header by their words, given the rows below them.
+NamesColumns = Callable[[list[str], list[list[str]]], bool]
+
+
+@dataclass(frozen=True)
+class Layout:
+    dialect: Dialect
+    names: list[str] | None
+    sample: list[list[str]]  # the first cells of each column
+    line: int  # of the header, or else of the first row
+    comments: list[str]  # the first of those that open the file
+    notes: tuple[str, ...]
+
+    @property
+    def usual_decimal(self) -> str:
+        """Spreadsheets write semicolons where the comma is the decimal mark."""
+        return "," if self.dialect.delimiter == ";" else "."
+
+
+def read_layout(text: Text, options: TextOptions, names_columns: NamesColumns) -> Layout:
+    """Work out the layout, and leave `text` at the table's first row."""
+    marks = "#%" if options.comments is None else options.comments
+    _skip_to(text, options.skip_lines + 1)
+    opening: list[str] = []
+    comment = ""
+    while (ahead := text.peek(1)) and _is_surely_no_row(ahead[0], marks, options):
+        if (line := next(text)).strip():
+            comment = line
+            opening += [line] * (len(opening) < TOP_ROWS)
+    first, lines = text.line, text.peek(SAMPLE_ROWS, least=5)
+    if not lines:
+        raise InputError(f"{text.name} has no rows")
+
+    dialect = Dialect(SPACES, comments=marks, quotes=not options.ignore_quotes)
+    unmarked = not any(line.strip() and not is_comment(line, marks) for line in lines)
+    trial = replace(dialect, comments="") if unmarked else dialect
+    delimiter = options.delimiter or _delimiter(lines, trial, text)
+    width = _usual_width(_sample(lines, replace(trial, delimiter=delimiter), text))
+    dialect = replace(dialect, delimiter=delimiter, width=width)
+    rows = _sample(lines, dialect, text)
+    if options.comments is None:
+        kept = replace(dialect, marked_rows="keep")
+        with_marked = _sample(lines, kept, text)
+        targets = (row.cells[1] for row in with_marked if 1 < len(row.cells) == width)
+        if not rows or any(is_comment(name, marks) and could_be_name(name) for name in targets):
+            dialect, rows = kept, with_marked
+    if not rows:  # the whole reading raises what stopped the sample, if anything did
+        rows = list(islice(split_rows(lines, first, dialect, text), 1))
+    if not rows:
+        raise InputError(f"{text.name} has no rows")
+
+    comment = next(
+        (line for line in reversed(lines[: rows[0].line - first]) if line.strip()), comment
+    )
+    commented = [cell.strip('"') for cell in split_plainly(comment.lstrip(f" {marks}"), dialect)]
+    start, headed = _table_start(rows, dialect.width, options.header, names_columns, text)
+    names, line = rows[start].cells if headed else None, rows[start].line
+    body = rows[start + headed :]
+    if headed:
+        _skip_to(text, line + 1 + sum(map(count_line_ends, rows[start].cells)))
+    elif (
+        options.header is None
+        and len(commented) == dialect.width
+        and is_comment(comment, marks)
+        and names_columns(commented, [row.cells for row in body])
+    ):
+        names = commented
+        _skip_to(text, line)
+    elif start:
+        _skip_to(text, line)
+
+    if names:
+        if dialect.width == len(names) + 1 and _counts(body):
+            names = ["", *names]  # R leaves out the name of its column of row numbers
+        dialect = replace(dialect, width=len(names))
+    padded = [row.cells + [""] * (dialect.width - len(row.cells)) for row in body]
+    sample = [[cells[at] for cells in padded] for at in range(dialect.width)]
+    if options.comments is None and dialect.marked_rows == "skip":
+        dialect = _with_marked_rows(dialect, lines[text.line - first :], sample, headed)
+    notes = (f"the text above line {line} taken as a title",) * (start > 0)
+    return Layout(dialect, names, sample, line, opening, notes)
+
+
+def _counts(body: list[Row]) -> bool:
+    return all(row.cells[0] == str(at) and row.cells[-1] for at, row in enumerate(body, 1))
+
+
+def _skip_to(text: Text, line: int) -> None:
+    while text.line < line and next(text, None):
+        pass
+
+
+def _is_surely_no_row(line: str, marks: str, options: TextOptions) -> bool:
+    if not is_comment(line, marks):
+        return not line.strip()
+    return options.comments is not None or not could_be_name(line)
+
+
+def _sample(lines: list[str], dialect: Dialect, text: Text) -> list[Row]:
+    """The rows up to the first fault, which may be only that the sample ends inside a quote."""
+    rows = []
+    with suppress(InputError):
+        for row in split_rows(lines, text.line, dialect, text):
+            rows.append(row)
+    return rows
+
+
+def _filled(cells: list[str]) -> int:
+    return len(cells) - cells.count("")
+
+
+def _usual_width(rows: list[Row]) -> int:
+    """The commonest number of fields, and the last to occur of those that are equally common."""
+    widths = Counter(len(row.cells) for row in reversed(rows) if _filled(row.cells) > 1)
+    return widths.most_common(1)[0][0] if widths else 1
+
+
+def _delimiter(lines: list[str], dialect: Dialect, text: Text) -> str:
+    """The mark that splits the most rows alike; spaces only if they do clearly better."""
+    alike = {}
+    for mark in (*DELIMITERS, SPACES):
+        present = mark == SPACES or any(mark in line for line in lines)
+        rows = _sample(lines, replace(dialect, delimiter=mark), text) if present else []
+        width = _usual_width(rows)
+        alike[mark] = [row.cells for row in rows if 1 < len(row.cells) == width]
+    best = max(DELIMITERS, key=lambda mark: len(alike[mark]))
+    if not alike[best] or len(alike[SPACES]) > 2 * len(alike[best]):
+        return SPACES
+    # `1 2 0,5` and `1 2<tab>3`: the mark leaves several numbers in one field.
+    lumped = [cells[0].split() for cells in alike[best][-TOP_ROWS:]]
+    if best in ",\t" and all(len(words) > 1 and all(map(is_number, words)) for words in lumped):
+        return SPACES
+    decimal_comma = re.compile(r"\S+\s+\S+\s+\d+,\d+")
+    if best == "," and all(decimal_comma.fullmatch(",".join(cells)) for cells in alike[best]):
+        raise InputError(
+            f"the fields of {text.name} could be split at commas or at spaces: set "
+            f"{option('delimiter')} to comma or space"
+        )
+    return best
+
+
+def _with_marked_rows(
+    dialect: Dialect, lines: list[str], sample: list[list[str]], headed: bool
+) -> Dialect:
+    """Among numbers `#1,2` is a comment. Below a header `#ai,ml` is a row, unless ai is a node."""
+    if sample[0] and all(map(is_number, sample[0])):
+        return dialect
+    marked = [line for line in lines if is_comment(line, dialect.comments)]
+    bare = {split_plainly(line, dialect)[0][1:] for line in marked}
+    commented_out = any(bare.intersection(column) - {""} for column in sample)
+    keep = headed and dialect.delimiter != SPACES and not commented_out
+    return replace(dialect, marked_rows="keep" if keep else "refuse")
+
+
+def _table_start(
+    rows: list[Row], width: int, header: bool | None, names_columns: NamesColumns, text: Text
+) -> tuple[int, bool]:
+    """The position of the table's first row below any title, and whether it is a header."""
+    seen = Counter(cell for row in rows for cell in set(row.cells))
+    last = [row.cells for row in rows[1:][-TOP_ROWS:] if len(row.cells) == width]
+    numeric = {at for at in range(width) if 2 * sum(is_number(row[at]) for row in last) > len(last)}
+
+    def is_data(cells: list[str]) -> bool:
+        """Whether a row, whole or not, begins with numbers or with a name that comes again."""
+        ends = cells[:2] if len(cells) > 1 else cells[0].split()[:2]
+        words = [cell for cell in ends if cell and not is_number(cell)]
+        return any(seen[word] > (word in cells) for word in words) or (all(ends) and not words)
+
+    def is_full(cells: list[str]) -> bool:
+        return len(cells) == width and _filled(cells) >= min(width, 2)
+
+    def has_words_over_numbers(cells: list[str]) -> bool:
+        return any(cell and not is_number(cell) for at, cell in enumerate(cells) if at in numeric)
+
+    top = rows[:TOP_ROWS]
+    for start, row in enumerate(top if header is not False else []):
+        if names_columns(row.cells, [below.cells for below in rows[start + 1 :]]):
+            apart = start and row.line > rows[start - 1].line + 1
+            for title in rows[:start]:
+                if is_full(title.cells) and not apart and not has_words_over_numbers(title.cells):
+                    raise InputError(
+                        f"{text.where(row.line)} looks like a header, but line {title.line} above "
+                        f"it looks like a row, from {shown(title.cells[0])}: set "
+                        f"{option('skip_lines', row.line - 1)} or {option('header', False)}"
+                    )
+            return start, True
+        if is_data(row.cells):
+            break
+    start = next((at for at, row in enumerate(top) if is_full(row.cells) or is_data(row.cells)), 0)
+    cells = rows[start].cells
+    if header is not None:
+        return start, header
+    below = rows[start + 1 :]
+    over_row_names = not cells[0] and bool(below) and all(row.cells[0] for row in below)
+    words = not any(map(is_number, cells)) and has_words_over_numbers(cells)
+    return start, over_row_names or (words and not is_data(cells))

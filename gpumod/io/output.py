@@ -1,0 +1,151 @@
+"""Output paths: checked before the work, and written whole or not at all."""
+
+import os
+import re
+import secrets
+import stat
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Self
+
+from gpumod.errors import InputError
+from gpumod.io.source import STANDARD, FilePath
+
+_STANDARD_OUTPUT = (STANDARD, "/dev/stdout")
+
+# These lead to a file that the process has open, which may well be a regular one.
+_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr|fd/\d+)|/proc/\w+/fd/\d+")
+
+
+def is_stream(path: FilePath) -> bool:
+    """Whether a path is standard output, a device or a pipe, which is written in place."""
+    file = Path(path)
+    names = [os.fspath(path), *([str(file.readlink())] if file.is_symlink() else [])]
+    if path == STANDARD or any(map(_DESCRIPTOR.fullmatch, names)):
+        return True
+    return file.exists() and not file.is_file() and not file.is_dir()
+
+
+def suffix_among(path: FilePath, suffixes: Collection[str]) -> str | None:
+    """The longest of these suffixes that a path ends with, in any letter case."""
+    found = [suffix for suffix in suffixes if os.fspath(path).lower().endswith(suffix)]
+    return max(found, key=len, default=None)
+
+
+def check_outputs(
+    outputs: Iterable[tuple[FilePath | None, Collection[str]]], inputs: Iterable[FilePath] = ()
+) -> None:
+    """Refuse outputs that cannot be written, or would overwrite an input or each other.
+
+    Each output is a path with the suffixes that it may have; a path of None is passed over.
+    "-" is standard output, or among the inputs standard input. Nothing is created.
+    """
+    taken = {_identity(path, sys.stdin): f"the input {path}" for path in inputs}
+    for path, suffixes in outputs:
+        if path is None:
+            continue
+        try:
+            fault = _fault(path, suffixes)
+        except (OSError, ValueError) as error:
+            fault = getattr(error, "strerror", None) or str(error)
+        identity = _identity(path, sys.stdout)
+        if not fault and identity is not None and identity in taken:
+            fault = f"it is the same file as {taken[identity]}, so choose another path"
+        if fault:
+            raise InputError(f"cannot write {path}: {fault}")
+        taken[identity] = f"the output {path}"
+
+
+def _fault(path: FilePath, suffixes: Collection[str]) -> str | None:
+    if os.fspath(path) in _STANDARD_OUTPUT:
+        return None
+    if is_stream(path):
+        return None if os.access(path, os.W_OK) else "it is not open for writing"
+    file = Path(os.path.realpath(path))
+    with suppress(FileNotFoundError, NotADirectoryError):
+        file.stat()  # which fails on a loop of links, or a name that is too long
+    if file.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+        return "it is a folder, so add a file name"
+    if suffixes and not suffix_among(path, suffixes):
+        return f"its name must end in {' or '.join(suffixes)}"
+    if not file.parent.is_dir():
+        return f"the folder {file.parent} does not exist, so create it first"
+    if not os.access(file.parent, os.W_OK | os.X_OK):
+        return f"the folder {file.parent} is not writable, so choose another"
+    if file.exists() and not os.access(file, os.W_OK):
+        return "it is read-only, so choose another path"
+    return None
+
+
+def _identity(path: FilePath, standard: IO[str]) -> object:
+    """Something equal for all names of one file. None for a terminal or the null device."""
+    named = os.fspath(path) in (*_STANDARD_OUTPUT, "/dev/stdin")
+    try:
+        status = os.fstat(standard.fileno()) if named else Path(path).stat()
+    except (OSError, ValueError, AttributeError):
+        return id(standard) if named else os.path.realpath(os.fspath(path).replace("\0", ""))
+    return None if stat.S_ISCHR(status.st_mode) else (status.st_dev, status.st_ino)
+
+
+class Outputs:
+    """A context whose files all appear when it ends well, and not at all when it does not.
+
+    Each is written to a hidden file beside its place and synced, and is renamed only at the end.
+
+        with Outputs() as outputs:
+            write_labels("labels.csv", result.nodes, result.labels, outputs=outputs)
+            outputs.write_text("summary.json", text)
+    """
+
+    def __init__(self) -> None:
+        self._drafts: list[Path] = []
+        self._finished: list[tuple[Path, Path]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        try:
+            for draft, file in self._finished if failure is None else ():
+                draft.replace(file)
+        finally:
+            for draft in self._drafts:
+                draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def open(self, path: FilePath) -> Iterator[IO[bytes]]:
+        """A binary stream for one file. An OSError names `path`, and not the hidden file."""
+        try:
+            if os.fspath(path) in _STANDARD_OUTPUT:
+                sys.stdout.flush()
+                yield sys.stdout.buffer
+                sys.stdout.buffer.flush()
+            elif is_stream(path):
+                with Path(path).open("ab") as stream:
+                    yield stream
+            else:
+                with self._draft(Path(os.path.realpath(path))) as stream:
+                    yield stream
+        except OSError as error:
+            if error.errno is None:
+                raise
+            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+
+    def write_text(self, path: FilePath, text: str) -> None:
+        with self.open(path) as stream:
+            stream.write(text.encode())
+
+    @contextmanager
+    def _draft(self, file: Path) -> Iterator[IO[bytes]]:
+        """A new file gets the permissions that the umask allows; a replaced one keeps its own."""
+        draft = file.with_name(f".gpumod-{secrets.token_hex(8)}.part")
+        self._drafts.append(draft)
+        with draft.open("xb") as stream:
+            with suppress(FileNotFoundError, PermissionError):  # some file systems have no modes
+                draft.chmod(stat.S_IMODE(file.stat().st_mode))
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        self._finished.append((draft, file))

@@ -1,0 +1,82 @@
+"""Tables, labels and edges, written as CSV, TSV or Parquet."""
+
+import gzip
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from gpumod.backend import CPU
+from gpumod.errors import InputError
+from gpumod.graph import Graph
+from gpumod.io.output import Outputs, check_outputs, suffix_among
+from gpumod.io.source import FilePath
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".csv.gz", ".tsv.gz")
+EDGE_SUFFIXES = (*TABLE_SUFFIXES, ".txt", ".gz")  # the last two are tab-separated
+
+# Text is spelled this many cells at a time, which bounds its memory and the wait for Ctrl-C.
+BATCH_CELLS = 2**20
+
+# Several times as quick as the default, for files about a tenth larger.
+GZIP_LEVEL = 1
+
+
+def write_table(
+    path: FilePath, columns: Mapping[str, Any], *, outputs: Outputs | None = None
+) -> int:
+    """Write named 1-D arrays, from any device, in the format of the path's suffix.
+
+    "-" is CSV on standard output. Returns how many names were escaped in CSV because a
+    spreadsheet would run them. The file appears whole, when `outputs` ends if that is given.
+    """
+    return _write(path, columns, TABLE_SUFFIXES, outputs)
+
+
+def write_labels(path: FilePath, nodes: Any, labels: Any, *, outputs: Outputs | None = None) -> int:
+    """`write_table` with the columns node and cluster."""
+    return write_table(path, {"node": nodes, "cluster": labels}, outputs=outputs)
+
+
+def write_edges(graph: Graph, path: FilePath, *, outputs: Outputs | None = None) -> int:
+    """`write_table` with each edge once, and its weight unless all are 1.
+
+    Nodes with no edge are left out.
+    """
+    matrix, nodes = graph.adjacency.to(CPU), CPU.asarray(graph.nodes)
+    rows = matrix.rows()
+    upper = rows < matrix.indices
+    columns = {"source": nodes[rows[upper]], "target": nodes[matrix.indices[upper]]}
+    if graph.weighted or graph.weight_unit != 1:
+        columns["weight"] = matrix.values()[upper] * graph.weight_unit
+    return _write(path, columns, EDGE_SUFFIXES, outputs)
+
+
+def _write(
+    path: FilePath, columns: Mapping[str, Any], suffixes: tuple[str, ...], outputs: Outputs | None
+) -> int:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    from gpumod.io.spelling import arrow_column, spell_rows
+
+    check_outputs([(path, suffixes)])
+    suffix = suffix_among(path, suffixes) or ".csv"
+    arrays = [arrow_column(values) for values in columns.values()]
+    if len(lengths := {len(array) for array in arrays}) != 1:
+        raise InputError(f"the columns of a table must be equally long; got {sorted(lengths)}")
+    with ExitStack() as stack:
+        stream: Any = stack.enter_context((outputs or stack.enter_context(Outputs())).open(path))
+        if suffix == ".parquet":
+            parquet.write_table(pa.table(arrays, names=list(columns)), stream)
+            return 0
+        if suffix.endswith(".gz"):
+            stream = stack.enter_context(gzip.GzipFile("", "wb", GZIP_LEVEL, stream, mtime=0))
+        delimiter = "," if suffix.startswith(".csv") else "\t"
+        header, escaped = spell_rows([arrow_column([name]) for name in columns], delimiter)
+        stream.write(header)
+        step = max(BATCH_CELLS // len(arrays), 1)
+        for start in range(0, lengths.pop(), step):
+            lines, count = spell_rows([array.slice(start, step) for array in arrays], delimiter)
+            stream.write(lines)
+            escaped += count
+        return escaped
