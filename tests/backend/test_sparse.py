@@ -1,0 +1,104 @@
+"""The steps over CSR structure: kernels against twins, and twins against plain oracles."""
+
+import math
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from gpumod.backend import CPU, select_backend
+from gpumod.backend.cuda import build
+from tests.backend.cases import MATRICES, assert_matches_twin, dense, matrix, run
+
+
+@pytest.mark.parametrize("case", MATRICES, ids=lambda case: case[0])
+def test_entry_rows(cuda, case):
+    csr = matrix(*case)
+    rows = assert_matches_twin(cuda, "entry_rows", csr)
+    assert rows.tolist() == dense(csr).nonzero()[0].tolist()
+
+
+@pytest.mark.parametrize("case", MATRICES, ids=lambda case: case[0])
+def test_inside_weights(cuda, case):
+    csr = matrix(*case)
+    labels = np.random.default_rng(0).integers(3, size=csr.size, dtype=np.int32)
+    inside = assert_matches_twin(cuda, "inside_weights", csr, labels, tolerance=1e-14)
+    np.testing.assert_allclose(inside, (dense(csr) * (labels[:, None] == labels)).sum(axis=1))
+
+
+@pytest.mark.parametrize("case", MATRICES, ids=lambda case: case[0])
+def test_components(cuda, case):
+    csr = matrix(*case)
+    lowest = assert_matches_twin(cuda, "components", csr)
+    for component in nx.connected_components(nx.from_numpy_array(dense(csr))):
+        assert set(lowest[list(component)].tolist()) == {min(component)}
+
+
+def test_components_of_a_shuffled_path(cuda):
+    nodes = np.random.default_rng(0).permutation(2000).astype(np.int32)
+    path = CPU.symmetric_csr(nodes[:-1], nodes[1:], None, len(nodes))
+    assert not run(cuda, "components", path).any()
+
+
+@pytest.mark.parametrize("offset_type", [np.int32, np.int64])
+@pytest.mark.parametrize("lengths", [[], [0, 0], [0, 1, 7, 8, 9, 0, 256, 257] * 9, [30_001, 0, 2]])
+def test_segment_sums(cuda, lengths, offset_type):
+    offsets = np.cumsum([0, *lengths]).astype(offset_type)
+    values = np.random.default_rng(0).normal(size=offsets[-1] + 3)
+    sums = assert_matches_twin(cuda, "segment_sums", offsets, values, tolerance=1e-13)
+    exact = [math.fsum(run) for run in np.split(values, offsets[1:])[:-1]]
+    np.testing.assert_allclose(sums, exact, atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("length", "count"), [(0, 3), (1, 1), (9001, 1), (20_003, 17), (9000, 513), (700, 8193)]
+)
+def test_group_sums(cuda, length, count):
+    random = np.random.default_rng(0)
+    labels = random.integers(count, size=length, dtype=np.int32)
+    values = random.random(length) * 10.0 ** -(labels % 100)  # a faint group keeps its digits
+    sums = run(cuda, "group_sums", labels, values, count)
+    np.testing.assert_allclose(sums, CPU.group_sums(labels, values, count), 1e-13, strict=True)
+
+
+@pytest.mark.parametrize("band_edges", [build.BAND_EDGES, 100], ids=["whole", "in bands"])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("rows", "size"), [(0, 1), (0, 5), (1, 2), (900, 7), (900, 300)])
+def test_symmetric_csr(cuda, monkeypatch, rows, size, weighted, band_edges):
+    monkeypatch.setattr(build, "BAND_EDGES", band_edges)
+    random = np.random.default_rng(0)
+    source = (random.random(rows) ** 4 * (size - 1)).astype(np.int32)
+    target = random.integers(source + 1, size, dtype=np.int32)
+    source[::2], target[::2] = target[::2], source[::2].copy()
+    weight = random.lognormal(size=rows) if weighted else None
+    built = assert_matches_twin(
+        cuda, "symmetric_csr", source, target, weight, size, tolerance=1e-14
+    )
+
+    expected = np.zeros((size, size))
+    np.add.at(expected, (source, target), weight if weighted else 1)
+    expected += expected.T
+    np.testing.assert_allclose(dense(built), expected if weighted else expected > 0)
+    np.testing.assert_array_equal(dense(built), dense(built).T)
+
+
+def test_bands_bound_the_workspace(stand_in, monkeypatch):
+    cuda, edges = select_backend("cuda"), 60_000
+    monkeypatch.setattr(build, "BAND_EDGES", edges // 8)  # as for a billion edges
+    ends = np.random.default_rng(0).integers(1500, size=(2, edges), dtype=np.int32)
+    arguments = cuda.asarray(ends[0]), cuda.asarray(ends[1] + 1500), cuda.xp.ones(edges)
+    before = stand_in.peak_bytes = stand_in.live_bytes
+    cuda.symmetric_csr(*arguments, 3000)
+    assert stand_in.peak_bytes - before < 40 * edges  # of which the matrix is 24
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("count", "seed"), [(0, 1), (257, 0), (70_001, 2**64 - 1)])
+def test_uniform(cuda, count, seed, dtype):
+    assert_matches_twin(cuda, "uniform", count, seed, dtype)
+
+
+def test_uniform_is_splitmix64():
+    words = [0xE220A8397B1DCDAF, 0x6E789E6AA1B965F4, 0x06C45D188009454F]  # published, for seed 0
+    assert CPU.uniform(3, 0).tolist() == [(word >> 11) / 2**53 for word in words]
+    assert CPU.uniform(3, 0, np.float32).tolist() == [(word >> 40) / 2**24 for word in words]

@@ -1,0 +1,53 @@
+"""The devices that tests run on."""
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from gpumod.backend import select_backend
+from gpumod.backend.devices import card_present
+from tests.emulation.stand_in import installed
+
+# A device fixture holds nothing that one example could leave for the next.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+ON_A_CARD = pytest.param("card", marks=pytest.mark.gpu)
+
+
+@pytest.fixture
+def stand_in():
+    """The stand-in takes CuPy's place, so that "cuda" runs the real kernels on the CPU.
+
+    Yields its `Machine`, with `live_bytes`, `peak_bytes`, `syncs` and a memory `limit` to set.
+    """
+    with installed() as machine:
+        yield machine
+
+
+@pytest.fixture
+def card():
+    """A real card. One that is present but unusable fails the test."""
+    if not card_present():
+        pytest.skip("no NVIDIA driver shows a card")
+    return select_backend("cuda")
+
+
+@pytest.fixture(params=["cpu", "stand_in", ON_A_CARD])
+def device(request):
+    """A device string: "cpu", "cuda" on the stand-in, and "cuda" on a real card."""
+    if request.param == "cpu":
+        return "cpu"
+    request.getfixturevalue(request.param)
+    return "cuda"
+
+
+@pytest.fixture(params=["stand_in", ON_A_CARD])
+def cuda(request):
+    """The CUDA backend, on the stand-in and on a real card."""
+    request.getfixturevalue(request.param)
+    return select_backend("cuda")

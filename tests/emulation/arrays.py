@@ -1,0 +1,231 @@
+"""A stand-in for `cupy.ndarray` over NumPy, which refuses what CuPy refuses or cannot repeat."""
+
+import operator
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+
+from tests.emulation.machine import Device, machine
+
+_SCALARS = (bool, int, float, complex, np.bool_, np.number)
+
+# NumPy takes these keywords and CuPy 14.2 does not, but for `order` as a memory layout.
+_FOREIGN = {"where", "initial", "like", "device", "stable", "sorted", "correction", "mode", "mean"}
+_FOREIGN_TO = {"count_nonzero": "keepdims", "lexsort": "axis", "partition": "kind", "isin": "kind"}
+
+# The size of their result depends on the data, so the host waits for the card.
+_SYNCHRONISING = {"nonzero", "flatnonzero", "argwhere", "unique", "bincount", "compress", "extract"}
+
+
+class ndarray:
+    """Build one with `cupy.asarray`. Other packages see no way in to its NumPy array."""
+
+    __slots__ = ("__weakref__", "_card", "_host")
+    __hash__ = None
+
+    def __init__(self, host, card):
+        self._host, self._card = host, card
+
+    @property
+    def device(self):
+        return Device(self._card)
+
+    @property
+    def data(self):
+        return SimpleNamespace(ptr=self._host.ctypes.data, device_id=self._card)
+
+    @property
+    def T(self):
+        return ndarray(self._host.T, self._card)
+
+    @property
+    def __cuda_array_interface__(self):
+        return {"shape": self.shape, "typestr": self.dtype.str, "version": 3}
+
+    def __dlpack_device__(self):
+        return 2, self._card
+
+    def __dlpack__(self, **options):
+        return self
+
+    def __array__(self, *arguments, **options):
+        raise TypeError("Implicit conversion to a NumPy array is not allowed. Please use `.get()`.")
+
+    def __array_ufunc__(self, ufunc, method, *inputs, **options):
+        return getattr(getattr(sys.modules["cupy"], ufunc.__name__), method)(*inputs, **options)
+
+    def __array_function__(self, function, types, arguments, options):
+        module = operator.attrgetter(function.__module__.replace("numpy", "cupy"))
+        cupy = module(SimpleNamespace(cupy=sys.modules["cupy"]))
+        return getattr(cupy, function.__name__)(*arguments, **options)
+
+    def get(self, order="C"):
+        machine.syncs += 1
+        return self._host.copy(order)
+
+    def __reduce__(self):
+        return upload, (self.get(),)
+
+    def __len__(self):
+        return len(self._host)
+
+    def __iter__(self):
+        return (self[i] for i in range(len(self)))
+
+    def __getitem__(self, index):
+        index = _index(index)
+        if not any(isinstance(part, np.ndarray) for part in index):
+            whole = index if any(part is ... for part in index) else (*index, ...)
+            return ndarray(self._host[whole], self._card)  # a view, even of one number
+        return wrap(np.array(unwrap(self)[index], copy=None, order="C"))
+
+    def __setitem__(self, index, value):
+        host, index, value = unwrap(self), _index(index), operand(value)
+        host[index] = value
+        scattered = any(isinstance(part, np.ndarray) and part.dtype != bool for part in index)
+        if scattered and np.size(value) > 1:
+            wanted = np.broadcast_to(value.astype(host.dtype), host[index].shape)
+            if not np.array_equal(host[index], wanted, equal_nan=True):
+                raise TypeError("on a card, any of the values for a repeated index may win")
+
+    def copy(self, order="C"):
+        return wrap(self._host.copy(order))  # onto the current card, from any
+
+    def __copy__(self):
+        return self.copy()
+
+    def astype(self, dtype, order="K", copy=True):
+        host = unwrap(self).astype(dtype, order, copy=copy)
+        return self if host is self._host else wrap(host)
+
+    def sort(self, axis=-1, kind=None):
+        if not self.flags.c_contiguous:
+            raise NotImplementedError("Sorting non-contiguous array is not supported.")
+        unwrap(self).sort(axis, kind="stable")
+
+
+def upload(host):
+    return wrap(np.array(host))
+
+
+def unwrap(value):
+    """The NumPy arrays behind the arrays in an argument. A host array is refused."""
+    if isinstance(value, ndarray):
+        if value._card != machine.current:
+            raise ValueError(
+                f"the array is on card {value._card}, but {machine.current} is current"
+            )
+        return value._host
+    if isinstance(value, np.ndarray):
+        raise TypeError("Unsupported type <class 'numpy.ndarray'>: a host array met a card's")
+    if isinstance(value, list | tuple):
+        return type(value)(unwrap(item) for item in value)
+    return value
+
+
+def operand(value):
+    if not isinstance(value, (ndarray, np.ndarray, *_SCALARS)):
+        raise TypeError(f"Unsupported type {type(value)}")
+    return unwrap(value)
+
+
+def wrap(result, inputs=()):
+    """A NumPy result as the current card's. It is new memory unless it views one of `inputs`."""
+    if isinstance(result, list | tuple):
+        items = [wrap(item, inputs) for item in result]
+        return result._make(items) if hasattr(result, "_make") else type(result)(items)
+    if not isinstance(result, np.ndarray | np.generic):
+        return result
+    result = np.asarray(result)
+    if result.dtype.kind not in "biufc":
+        raise ValueError(f"Unsupported dtype {result.dtype}")
+    for array in inputs:
+        if array._host is result:
+            return array
+    if not any(_owner(array._host) is _owner(result) for array in inputs):
+        machine.allocate(_owner(result))
+    return ndarray(result, machine.current)
+
+
+def _owner(host):
+    return host.base if isinstance(host.base, np.ndarray) else host
+
+
+def _index(index):
+    """As in CuPy, an index may come from the host. Unlike there, it may not be out of range."""
+    parts = []
+    for part in index if isinstance(index, tuple) else (index,):
+        if isinstance(part, slice):
+            ends = (part.start, part.stop, part.step)
+            part = slice(*(int(end) if isinstance(end, ndarray) else end for end in ends))
+        elif isinstance(part, ndarray):
+            part = unwrap(part)
+        elif isinstance(part, list | tuple):
+            part = np.array(part, None if part else int)
+        machine.syncs += isinstance(part, np.ndarray) and part.dtype == bool
+        parts.append(part)
+    return tuple(parts)
+
+
+def refuse_inexact_sum(name, values):
+    """Floating-point sums that a card makes in no fixed order are taken only when exact."""
+    values = np.asarray(values)
+    if values.dtype.kind == "f" and not np.array_equal(values, np.rint(values)):
+        remedy = "give it an axis" if name == "cumsum" else "use the backend's group_sums"
+        raise TypeError(f"on a card, {name} adds floats in no fixed order: {remedy}")
+
+
+def lift(name, function):
+    """A NumPy function or method as CuPy's."""
+
+    def lifted(*arguments, **options):
+        if foreign := options.keys() & {*_FOREIGN, _FOREIGN_TO.get(name)}:
+            raise TypeError(f"CuPy's {name}() takes no keyword {foreign.pop()!r}")
+        inputs = [a for a in (*arguments, *options.values()) if isinstance(a, ndarray)]
+        arguments, options = unwrap(arguments), {key: unwrap(v) for key, v in options.items()}
+        if name in ("sort", "argsort"):
+            options["kind"] = "stable"
+        elif name == "cumsum" and (*arguments, options.get("axis"))[1] is None:
+            refuse_inexact_sum(name, arguments[0])
+        elif name == "bincount":
+            refuse_inexact_sum(name, (*arguments, options.get("weights"))[1])
+        machine.syncs += name in _SYNCHRONISING or (name == "repeat" and len(inputs) > 1)
+        result = function(*arguments, **options)
+        return wrap(np.asarray(result) if name == "count_nonzero" else result, inputs)
+
+    return lifted
+
+
+def _operator(name):
+    function = getattr(np.ndarray, name)
+
+    def method(self, *others):
+        if others and not isinstance(others[0], (ndarray, np.ndarray, *_SCALARS)):
+            return NotImplemented
+        return wrap(function(unwrap(self), *map(unwrap, others)), [self])
+
+    return method
+
+
+def _fetching(name):
+    return lambda self, *arguments: getattr(self.get(), name)(*arguments)
+
+
+def _complete_ndarray():
+    for name in ["shape", "dtype", "ndim", "size", "nbytes", "itemsize", "strides", "flags"]:
+        setattr(ndarray, name, property(operator.attrgetter(f"_host.{name}")))
+    for name in """all any argmax argmin argpartition argsort clip compress conj cumprod cumsum
+        diagonal dot fill flatten max mean min nonzero partition prod ravel repeat reshape round
+        searchsorted squeeze std sum swapaxes take trace transpose var view""".split():
+        setattr(ndarray, name, lift(name, getattr(np.ndarray, name)))
+    for name in "item tolist tobytes __bool__ __int__ __float__ __format__ __repr__".split():
+        setattr(ndarray, name, _fetching(name))
+    for name in "neg pos abs invert lt le eq ne gt ge matmul rmatmul".split():
+        setattr(ndarray, f"__{name}__", _operator(f"__{name}__"))
+    for name in "add sub mul truediv floordiv mod pow lshift rshift and or xor".split():
+        for form in (f"__{name}__", f"__r{name}__", f"__i{name}__"):
+            setattr(ndarray, form, _operator(form))
+
+
+_complete_ndarray()

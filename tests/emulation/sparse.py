@@ -1,0 +1,93 @@
+"""Enough of `cupyx.scipy.sparse` to hand a matrix in."""
+
+from types import ModuleType
+
+import numpy as np
+from scipy import sparse
+
+from tests.emulation.arrays import unwrap, upload, wrap
+
+_PARTS = {"csr": ("indices", "indptr"), "csc": ("indices", "indptr"), "coo": ("row", "col")}
+
+
+class _Matrix:
+    """Holds its arrays on the card, and lends them to SciPy for the work."""
+
+    format: str
+
+    def __init__(self, source, shape=None, dtype=None):
+        if isinstance(source, _Matrix):
+            source = source.get()
+        elif not sparse.issparse(source):
+            source = unwrap(source)
+        host = getattr(sparse, f"{self.format}_array")(source, shape=shape, dtype=dtype)
+        if host.dtype.char not in "?fdFD":
+            raise ValueError("Only bool, float32, float64, complex64 and complex128 are supported")
+        self.shape, self.dtype, self.nnz, self.ndim = host.shape, host.dtype, host.nnz, 2
+        for part in ("data", *_PARTS[self.format]):
+            setattr(self, part, upload(getattr(host, part)))
+
+    @property
+    def device(self):
+        return self.data.device
+
+    def get(self):
+        parts = tuple(getattr(self, part).get() for part in _PARTS[self.format])
+        arrays = (self.data.get(), parts) if self.format == "coo" else (self.data.get(), *parts)
+        return getattr(sparse, f"{self.format}_array")(arrays, shape=self.shape)
+
+    def _like(self, host):
+        return _CLASSES[f"{host.format}_{type(self).__name__[4:]}"](host)
+
+    def tocoo(self, copy=False):
+        return self._like(self.get().tocoo())
+
+    def tocsr(self, copy=False):
+        return self._like(self.get().tocsr())
+
+    def tocsc(self, copy=False):
+        return self._like(self.get().tocsc())
+
+    def copy(self):
+        return self._like(self.get())
+
+    def astype(self, dtype):
+        return self._like(self.get().astype(dtype))
+
+    @property
+    def T(self):
+        return self._like(self.get().T)
+
+    @property
+    def has_canonical_format(self):
+        return self.get().has_canonical_format
+
+    def sum_duplicates(self):
+        host = self.get()
+        host.sum_duplicates()
+        self.__init__(host)
+
+    def toarray(self):
+        return wrap(self.get().toarray())
+
+    def __matmul__(self, block):
+        result = self.get() @ unwrap(block)
+        return wrap(np.asfortranarray(result))  # as cuSPARSE leaves it
+
+
+_CLASSES = {
+    f"{layout}_{kind}": type(f"{layout}_{kind}", (_Matrix,), {"format": layout})
+    for layout in _PARTS
+    for kind in ("array", "matrix")
+}
+
+
+def _module():
+    module = ModuleType("cupyx.scipy.sparse")
+    vars(module).update(_CLASSES, issparse=lambda matrix: isinstance(matrix, _Matrix))
+    for name, matrix_class in _CLASSES.items():
+        matrix_class.__module__ = f"cupyx.scipy.sparse._{name[:3]}"
+    return module
+
+
+cupyx_sparse = _module()
