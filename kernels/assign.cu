@@ -54,9 +54,12 @@ __device__ void label_tile(Workspace<Real>& shared, const Real* points, i64 n, i
             __syncthreads();
             if (lowest == 0 || d > WARP) shared.tile.load(points, n, d, first, dim);
             // Past the last centre come copies of it, which lose the tie.
-            for (int c = threadIdx.x / WARP; c < CENTRES; c += TILE_WARPS)
+#pragma unroll
+            for (int i = 0; i < CENTRES / TILE_WARPS; ++i) {
+                const int c = i * TILE_WARPS + threadIdx.x / WARP;
                 shared.centre(c, lane) =
                     centres[i64(lesser(lowest + c, k - 1)) * d + lesser(dim + lane, d - 1)];
+            }
             __syncthreads();
 
             for (int j = 0; j < lesser(WARP, d - dim); ++j) {
@@ -161,8 +164,9 @@ assign(const Real* __restrict__ points, const double* __restrict__ weights, i64 
                 const int j = dim + threadIdx.x % WARP;
                 for (int list = threadIdx.x / WARP; list < lists && j < d; list += TILE_WARPS) {
                     const i64 place = i64(lowest + list) * d + j;
+                    double* const mass = j == 0 ? masses + lowest + list : nullptr;
                     inertia += total_cluster(shared, shared.members[list], centres + place,
-                                             sums + place, j == 0 ? masses + lowest + list : nullptr);
+                                             sums + place, mass);
                 }
             }
         }

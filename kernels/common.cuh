@@ -4,6 +4,10 @@
 // files. They are compiled with --fmad=false: a product is fused only where fma() says so.
 #pragma once
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#error "gpumod needs a card of compute capability 7.0 or later"
+#endif
+
 using i64 = long long;
 using u64 = unsigned long long;
 
@@ -70,8 +74,12 @@ struct Team {
     __device__ T sum(T value) const { return reduce(value, [](T a, T b) { return a + b; }); }
 
     template <typename T>
-    __device__ T least(T value) const { return reduce(value, [](T a, T b) { return lesser(a, b); }); }
+    __device__ T least(T value) const {
+        return reduce(value, [](T a, T b) { return lesser(a, b); });
+    }
 
     template <typename T>
-    __device__ T most(T value) const { return reduce(value, [](T a, T b) { return greater(a, b); }); }
+    __device__ T most(T value) const {
+        return reduce(value, [](T a, T b) { return greater(a, b); });
+    }
 };

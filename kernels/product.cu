@@ -18,6 +18,10 @@ constexpr int PIECE = 128;
 // Gathers that a thread issues before it waits for the first.
 constexpr int IN_FLIGHT = 4;
 
+// Blocks that must fit a multiprocessor. Left to aim for eight, the compiler saves registers by
+// waiting for each gather in turn.
+constexpr int BLOCKS = 4;
+
 template <typename Real, bool PACKED>
 using RowPack = Pack<Real, PACKED ? 16 / sizeof(Real) : 1>;
 
@@ -47,7 +51,7 @@ __device__ Numbers gather(const int* __restrict__ indices, const Real* __restric
 
 // piece_sums[p] = the product's share from the PIECE entries that begin at piece_starts[p].
 template <typename Real, bool PACKED>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, BLOCKS)
 sum_pieces(const i64* __restrict__ piece_starts, i64 pieces, const int* __restrict__ indices,
            const Real* __restrict__ values, const Real* __restrict__ block, int width,
            Real* __restrict__ piece_sums) {
@@ -64,7 +68,7 @@ sum_pieces(const i64* __restrict__ piece_starts, i64 pieces, const int* __restri
 // `order` lists the rows so that those in a warp are about equally long. A row's pieces end just
 // before piece_ends[row].
 template <typename Real, typename Offset, bool PACKED>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, BLOCKS)
 product(const Offset* __restrict__ offsets, int rows, const int* __restrict__ indices,
         const Real* __restrict__ values, const int* __restrict__ order,
         const i64* __restrict__ piece_ends, const Real* __restrict__ piece_sums,

@@ -19,6 +19,11 @@ settings.load_profile("seeded")
 ON_A_CARD = pytest.param("card", marks=pytest.mark.gpu)
 
 
+def pytest_addoption(parser):
+    reason = "allocate each CuPy array apart, so that compute-sanitizer sees where it ends"
+    parser.addoption("--no-pool", action="store_true", help=reason)
+
+
 @pytest.fixture
 def stand_in():
     """The stand-in takes CuPy's place, so that "cuda" runs the real kernels on the CPU.
@@ -30,11 +35,14 @@ def stand_in():
 
 
 @pytest.fixture
-def card():
+def card(request):
     """A real card. One that is present but unusable fails the test."""
     if not card_present():
         pytest.skip("no NVIDIA driver shows a card")
-    return select_backend("cuda")
+    backend = select_backend("cuda")
+    if request.config.getoption("--no-pool"):
+        backend.xp.cuda.set_allocator(None)
+    return backend
 
 
 @pytest.fixture(params=["cpu", "stand_in", ON_A_CARD])

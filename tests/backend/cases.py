@@ -67,7 +67,7 @@ def to(backend, value):
         return replace(
             value, **{f.name: to(backend, getattr(value, f.name)) for f in fields(value)}
         )
-    return backend.asarray(value) if getattr(value, "ndim", 0) else value
+    return backend.asarray(value) if isinstance(getattr(value, "ndim", None), int) else value
 
 
 def arrays(value):
@@ -91,7 +91,7 @@ def run(cuda, step, *arguments):
     """
     sent, results = to(cuda, arguments), []
     machine.checked = True
-    for machine.schedule in SCHEDULES:  # noqa: B020
+    for machine.schedule in SCHEDULES:
         result = getattr(cuda, step)(*sent) if isinstance(step, str) else step(cuda, *sent)
         results.append(to(CPU, result))
         assert_identical(results[-1], results[0])

@@ -33,8 +33,15 @@ def assert_totals(result, points, weights, centres, tolerance):
 @DTYPES
 @pytest.mark.parametrize(
     ("n", "d", "k", "runs"),
-    [(1, 1, 1, 1), (2300, 3, 5, 1), (257, 32, 32, 2), (140, 33, 33, 1), (90, 34, 130, 1)]
-    + [(300, 2, 1024, 1), (9, 2, 3, 64)],
+    [
+        (1, 1, 1, 1),
+        (2300, 3, 5, 1),
+        (257, 32, 32, 2),
+        (140, 33, 33, 1),
+        (90, 34, 130, 1),
+        (300, 2, 1024, 1),
+        (9, 2, 3, 64),
+    ],
 )
 def test_assign(cuda, n, d, k, runs, dtype):
     points, weights = lattice(n, d, dtype)

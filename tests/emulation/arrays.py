@@ -10,7 +10,14 @@ from tests.emulation.machine import Device, machine
 
 _SCALARS = (bool, int, float, complex, np.bool_, np.number)
 
-# NumPy takes these keywords and CuPy 14.2 does not, but for `order` as a memory layout.
+_METHODS = """all any argmax argmin argpartition argsort clip compress conj cumprod cumsum diagonal
+    dot fill flatten max mean min nonzero partition prod ravel repeat reshape round searchsorted
+    squeeze std sum swapaxes take trace transpose var view"""
+_FETCHING = "item tolist tobytes __bool__ __int__ __float__ __format__ __repr__"
+_OPERATORS = "neg pos abs invert lt le eq ne gt ge matmul rmatmul"
+_ARITHMETIC = "add sub mul truediv floordiv mod pow lshift rshift and or xor"
+
+# NumPy takes these keywords and CuPy 14.2 does not.
 _FOREIGN = {"where", "initial", "like", "device", "stable", "sorted", "correction", "mode", "mean"}
 _FOREIGN_TO = {"count_nonzero": "keepdims", "lexsort": "axis", "partition": "kind", "isin": "kind"}
 
@@ -56,9 +63,8 @@ class ndarray:
         return getattr(getattr(sys.modules["cupy"], ufunc.__name__), method)(*inputs, **options)
 
     def __array_function__(self, function, types, arguments, options):
-        module = operator.attrgetter(function.__module__.replace("numpy", "cupy"))
-        cupy = module(SimpleNamespace(cupy=sys.modules["cupy"]))
-        return getattr(cupy, function.__name__)(*arguments, **options)
+        path = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
+        return operator.attrgetter(path)(sys.modules["cupy"])(*arguments, **options)
 
     def get(self, order="C"):
         machine.syncs += 1
@@ -215,15 +221,13 @@ def _fetching(name):
 def _complete_ndarray():
     for name in ["shape", "dtype", "ndim", "size", "nbytes", "itemsize", "strides", "flags"]:
         setattr(ndarray, name, property(operator.attrgetter(f"_host.{name}")))
-    for name in """all any argmax argmin argpartition argsort clip compress conj cumprod cumsum
-        diagonal dot fill flatten max mean min nonzero partition prod ravel repeat reshape round
-        searchsorted squeeze std sum swapaxes take trace transpose var view""".split():
+    for name in _METHODS.split():
         setattr(ndarray, name, lift(name, getattr(np.ndarray, name)))
-    for name in "item tolist tobytes __bool__ __int__ __float__ __format__ __repr__".split():
+    for name in _FETCHING.split():
         setattr(ndarray, name, _fetching(name))
-    for name in "neg pos abs invert lt le eq ne gt ge matmul rmatmul".split():
+    for name in _OPERATORS.split():
         setattr(ndarray, f"__{name}__", _operator(f"__{name}__"))
-    for name in "add sub mul truediv floordiv mod pow lshift rshift and or xor".split():
+    for name in _ARITHMETIC.split():
         for form in (f"__{name}__", f"__r{name}__", f"__i{name}__"):
             setattr(ndarray, form, _operator(form))
 

@@ -4,10 +4,10 @@
 
 namespace emulator {
 
-// Threads take turns only at barriers, so a plain update is atomic.
+// No other thread runs between the read and the write.
 template <typename T, typename Update>
 [[gnu::no_sanitize_thread]] T atomic(T* address, Update update) {
-    check_atomic(address, sizeof(T));
+    before_atomic(address, sizeof(T));
     const T old = *address;
     *address = update(old);
     return old;
@@ -39,10 +39,10 @@ template <typename... Parameter>
 #define __device__
 #define __launch_bounds__(...)
 #define __shared__ static  // blocks run one after another
-#define threadIdx emulator::where(emulator::THREAD)
-#define blockIdx emulator::where(emulator::BLOCK)
-#define blockDim emulator::where(emulator::BLOCK_SIZE)
-#define gridDim emulator::where(emulator::GRID_SIZE)
+#define threadIdx emulator::place.thread
+#define blockIdx emulator::place.block
+#define blockDim emulator::place.block_size
+#define gridDim emulator::place.grid_size
 
 inline void __syncthreads(int line = __builtin_LINE()) { emulator::meet_block(line); }
 

@@ -1,6 +1,6 @@
 // Runs a kernel on the CPU: one block at a time, with a fiber for each thread.
 //
-// A thread runs until it must wait for others. A launch stops with a message if threads wait in
+// A thread runs until a barrier or an atomic. A launch stops with a message if threads wait in
 // different places, name the wrong lanes, or wait for one that has returned.
 //
 // A checked kernel is compiled with GCC's thread and undefined-behaviour sanitizers but linked to
@@ -18,6 +18,8 @@
 #include "runtime.h"
 
 namespace emulator {
+
+Place place;
 
 struct Region { const char *begin, *end; };
 
@@ -48,7 +50,6 @@ void** arguments;
 std::vector<Region> regions;
 char *shared_begin, *shared_end;
 std::vector<History> histories;
-Dim block, grid;
 std::vector<int> order;
 char message[256];
 
@@ -62,7 +63,7 @@ Word now = 1, barrier_time;
 
 [[noreturn]] void fail(const char* what, int line = 0) {
     const int used = snprintf(message, sizeof message, "%s, in thread %d of block (%u, %u, %u)",
-                              what, current, block.x, block.y, block.z);
+                              what, current, place.block.x, place.block.y, place.block.z);
     if (line) snprintf(message + used, sizeof message - used, ", at line %d", line);
     jump(host);
 }
@@ -74,7 +75,7 @@ void wake(int thread) { ready[ready_tail++ % MOST_THREADS] = thread; }
         if (returned < int(order.size())) fail("threads wait for others that never come");
         jump(host);
     }
-    current = ready[ready_head++ % MOST_THREADS];
+    place.thread.x = current = ready[ready_head++ % MOST_THREADS];
     jump(threads[current].context);
 }
 
@@ -139,6 +140,7 @@ void check_shared(const char* address, long bytes, bool write, bool atomic) {
 
 void check(const void* pointer, long bytes, bool write, bool atomic = false) {
     const char* address = static_cast<const char*>(pointer);
+    if (address >= (char*)&place && address < (char*)(&place + 1)) return;
     if (address >= stacks[current] && address < stacks[current] + STACK) return;
     if (address >= shared_begin && address + bytes <= shared_end)
         return check_shared(address, bytes, write, atomic);
@@ -148,12 +150,6 @@ void check(const void* pointer, long bytes, bool write, bool atomic = false) {
 }
 
 }  // namespace
-
-Dim where(Place place) {
-    if (place == THREAD) return {unsigned(current), 0, 0};
-    if (place == BLOCK_SIZE) return {unsigned(order.size()), 1, 1};
-    return place == BLOCK ? block : grid;
-}
 
 void meet_block(int line) {
     if (at_barrier++ && line != barrier_line) fail("threads wait at different barriers", line);
@@ -193,15 +189,21 @@ Word meet_warp(Meeting kind, unsigned mask, Word value, int lane_xor, int line) 
         if (thread.kind != kind || thread.line != line) fail("lanes meet at different calls", line);
         thread.result = kind == SHUFFLE ? lanes[one ^ thread.lane_xor].value : 0;
         if (kind == BARRIER) each_lane([&](int other) { thread.met[other] = now; });
-        if (kind == BALLOT) each_lane([&](int other) { thread.result |= lanes[other].value << other; });
-        if (kind == MATCH)
-            each_lane([&](int other) { thread.result |= Word(lanes[other].value == thread.value) << other; });
+        if (kind == BALLOT || kind == MATCH) {
+            const Word wanted = kind == BALLOT ? 1 : thread.value;
+            each_lane([&](int at) { thread.result |= Word(lanes[at].value == wanted) << at; });
+        }
         if (one != lane) wake(warp * WARP + one);
     });
     return self.result;
 }
 
-void check_atomic(const void* address, int bytes) { check(address, bytes, true, true); }
+// Other threads get a turn first, so that a compare-and-swap can lose.
+void before_atomic(const void* address, int bytes) {
+    wake(current);
+    wait();
+    check(address, bytes, true, true);
+}
 
 // Returns what went wrong, or an empty string.
 extern "C" const char* launch(void (*kernel)(void**), void** values, const Region* arrays,
@@ -209,14 +211,15 @@ extern "C" const char* launch(void (*kernel)(void**), void** values, const Regio
                               unsigned y, unsigned z, int block_size, int schedule) {
     static int fibers = 0;
     for (; fibers < block_size; ++fibers) current = fibers, create_fiber();
-    entry = kernel, arguments = values, grid = {x, y, z};
+    entry = kernel, arguments = values;
+    place.block_size = {unsigned(block_size), 1, 1}, place.grid_size = {x, y, z};
     regions.assign(arrays, arrays + array_count);
     shared_begin = shared_from + -uintptr_t(shared_from) % 4, shared_end = shared_to;
     histories.resize(std::max(0l, shared_end - shared_begin) / 4);
     order = arranged(block_size, schedule);
     message[0] = 0;
     for (unsigned index : arranged(x * y * z, schedule)) {
-        block = {index % x, index / x % y, index / x / y};
+        place.block = {index % x, index / x % y, index / x / y};
         run_block();
         if (message[0]) break;
     }

@@ -26,7 +26,7 @@ _OF_ARRAYS = """all allclose amax amin any append argmax argmin argpartition arg
 _OF_SIZES = "arange eye full identity linspace ones tril_indices triu_indices zeros"
 _LINALG = "cholesky det eigh eigvalsh inv lstsq norm pinv qr solve svd"
 _FROM_NUMPY = """bool_ int8 int16 int32 int64 intp uint8 uint16 uint32 uint64 float16 float32
-    float64 floating integer number dtype finfo iinfo issubdtype promote_types e inf nan pi newaxis"""
+    float64 floating integer number dtype finfo iinfo issubdtype promote_types inf nan pi newaxis"""
 _MISSING_UFUNCS = """acos acosh asin asinh atan atan2 atanh bitwise_invert bitwise_left_shift
     bitwise_right_shift isnat matvec pow spacing vecdot vecmat"""
 

@@ -70,7 +70,7 @@ class Launcher:
             elif array.data.device_id != self._card:
                 fault = f"on card {self._card}, not on card {array.data.device_id}"
             else:
-                wanted, found = parameter.type, _TYPE_NAMES.get(array.dtype)
+                wanted, found = parameter.type, _TYPE_NAMES.get(array.dtype, "")
                 if found in CHOICES.get(wanted, ()):
                     wanted = chosen.setdefault(wanted, found)
                 if found == wanted:

@@ -1,0 +1,119 @@
+"""The checks themselves: each fault planted here must be caught."""
+
+import numpy as np
+import pytest
+
+from tests.emulation.modules import KernelError
+from tests.emulation.stand_in import cupy
+
+PLANTED = """
+struct alignas(16) Wide { int at[4]; };
+__global__ void planted(int fault, int* out) {
+    __shared__ int staged[64];
+    const int i = threadIdx.x;
+    if (fault == 1) out[i + 1] = 0;
+    if (fault == 2) staged[i] = out[i - 1];
+    if (fault == 3) staged[i + 1] = 0;
+    if (fault == 4) out[i] = reinterpret_cast<Wide*>(out + 1)->at[0];
+    if (fault == 5) out[i] = (i + 1) * (1 << 30);
+    if (fault == 6) __shfl_xor_sync(0xffu << (i % 32 / 8 * 8), i, 8);
+    if (fault == 7 && i == 5) return;
+    if (fault == 8 && i < 32) __syncthreads();
+    if (fault == 9 && i % 2) __syncwarp(~0u);
+    if (fault == 9) __syncwarp(~0u);
+    if (fault != 10) staged[i] = i;
+    if (fault == 11) __syncwarp(~0u);
+    if (fault != 11 && fault != 12) __syncthreads();
+    out[i] = fault == 13 ? out[(i + 1) % 64] + 1 : staged[fault == 12 ? i ^ 1 : 63 - i];
+}
+"""
+
+
+def launch(machine, fault, schedule=0):
+    machine.checked, machine.schedule = True, schedule
+    out = cupy.zeros(64, np.int32)
+    kernel = cupy.RawModule(code=PLANTED, name_expressions=["planted"]).get_function("planted")
+    kernel((2,), (64,), (np.int32(fault), out))
+    return out.tolist()
+
+
+@pytest.mark.parametrize("schedule", [0, 1])
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (1, "write outside"),
+        (2, "read outside"),
+        (3, "past the end of a fixed array|race"),
+        (4, "misaligned"),
+        (5, "overflow"),
+        (6, "mask leaves out"),
+        (7, "never come"),
+        (8, "different barriers"),
+        (9, "different calls"),
+        (11, "race"),
+        (12, "race"),
+    ],
+)
+def test_a_planted_fault_stops_the_launch(stand_in, fault, message, schedule):
+    with pytest.raises(KernelError, match=message):
+        launch(stand_in, fault, schedule)
+    assert launch(stand_in, 0, schedule) == list(range(63, -1, -1))
+
+
+def test_shared_memory_starts_poisoned(stand_in):
+    launch(stand_in, 0)
+    assert max(launch(stand_in, 10)) < 0
+
+
+def test_a_race_on_global_memory_shows_in_the_order_of_threads(stand_in):
+    assert launch(stand_in, 13, 0) != launch(stand_in, 13, 1)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda card, host: card + host,
+        lambda card, host: host + card,
+        lambda card, host: card @ host,
+        lambda card, host: card + [1, 2, 3],  # noqa: RUF005
+        lambda card, host: host[card.argsort()],
+        lambda card, host: np.asarray(card),
+        lambda card, host: card.__setitem__(slice(None), host),
+        lambda card, host: card.__setitem__([0, 0, 1], card),
+        lambda card, host: cupy.concatenate([card, host]),
+        lambda card, host: cupy.where(host > 0, card, 0),
+        lambda card, host: cupy.sqrt(host),
+        lambda card, host: cupy.zeros(card.argmax()),
+        lambda card, host: range(card.argmax()),
+        lambda card, host: card.max(initial=0),
+        lambda card, host: cupy.divide(card, card, where=card > 0),
+        lambda card, host: cupy.cumsum(card),
+        lambda card, host: cupy.bincount(card.argsort(), card),
+    ],
+)
+def test_a_planted_mix_up_is_refused(stand_in, mistake):
+    host = np.array([0.5, 0.25, 2])
+    with pytest.raises(TypeError):
+        mistake(cupy.asarray(host), host)
+
+
+def test_results_stay_on_the_card_until_asked_for(stand_in):
+    numbers = cupy.arange(4.0)
+    total, first = numbers.sum(), numbers[0]
+    assert (type(total), total.ndim, type(first), stand_in.syncs) == (
+        cupy.ndarray,
+        0,
+        type(total),
+        0,
+    )
+    assert (float(total), len(numbers[numbers > 0]), stand_in.syncs) == (6, 3, 2)
+
+
+def test_memory_lives_as_long_as_its_last_view(stand_in):
+    before = stand_in.live_bytes
+    view = cupy.empty(1024).reshape(32, 32)[3:].T
+    view += 1
+    assert stand_in.live_bytes == before + 8192
+    assert cupy.isnan(view).all()
+    del view
+    assert stand_in.live_bytes == before
