@@ -1,6 +1,9 @@
 """Cluster large sparse graphs on a GPU by penalized modularity."""
 
-from gpumod import datasets
+from importlib import import_module
+from typing import Any
+
+from gpumod import datasets, mca
 from gpumod.analysis import Spectrum, diagnose, spectrum
 from gpumod.clustering import cluster, sweep
 from gpumod.errors import ConvergenceWarning, InputError, InsufficientMemory
@@ -28,9 +31,22 @@ __all__ = [
     "cluster",
     "datasets",
     "diagnose",
+    "mca",
     "read_graph",
     "score",
     "spectrum",
     "sweep",
     "weighted_kmeans",
 ]
+
+# The estimators need scikit-learn, so they load on first use and are not in `__all__`.
+_LAZY = {
+    "MCA": "gpumod.mca.estimator",
+    "SpectralModularity": "gpumod.estimators",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

@@ -1,0 +1,190 @@
+"""A matrix of samples by features on one device, dense or sparse, worked through in bands of rows.
+
+Only a band is ever converted or copied, and no transpose is stored, so a product needs little
+memory beyond the matrix itself. The graph kernels cannot serve here: they gather along rows, so
+Xᵀ·Y would need a second copy of X. Sparse bands go to SciPy or cuSPARSE, and as cuSPARSE does not
+fix the order of its sums, their last bits may differ from run to run on a card.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from gpumod.backend.base import Backend
+from gpumod.backend.cpu import CPU
+from gpumod.backend.cpu.threads import parallel_map, slices
+from gpumod.backend.structures import Array
+
+# A matrix is cut in about this many bands, so that a float64 copy of one is small beside it.
+_BANDS = 32
+
+# The entries in a band: enough to outweigh the cost of a call, and at most 512 MiB in float64.
+_LEAST_ENTRIES = 1 << 18
+_MOST_ENTRIES = 1 << 26
+
+# A sparse product adds a column's terms one by one. Over more rows float32 would drift.
+_MOST_SPARSE_ROWS = 1 << 15
+
+# Each of the threads that share a sum holds a total of its own, so it is given several bands.
+_BANDS_A_THREAD = 2
+
+
+def is_sparse(matrix: Any) -> bool:
+    """Whether this is a SciPy or CuPy sparse matrix."""
+    on_card = sys.modules.get("cupyx.scipy.sparse")
+    return sparse.issparse(matrix) or (on_card is not None and on_card.issparse(matrix))
+
+
+@dataclass(frozen=True, eq=False)
+class Rectangular:
+    """X, of any real type. It may share the caller's arrays, and never writes to them."""
+
+    backend: Backend
+    shape: tuple[int, int]
+    values: Array  # all of a dense matrix, in any layout; or CSR's values
+    indices: Array | None = None  # CSR's columns, sorted and distinct in each row
+    offsets: Array | None = None
+
+    @classmethod
+    def of(cls, backend: Backend, matrix: Any) -> Rectangular:
+        """From a dense or sparse matrix that is on this backend."""
+        if not is_sparse(matrix):
+            return cls(backend, matrix.shape, matrix)
+        matrix = matrix.tocsr() if matrix.format == "csr" else matrix.copy().tocsr()
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        return cls(backend, matrix.shape, matrix.data, matrix.indices, matrix.indptr)
+
+    @property
+    def dense(self) -> bool:
+        return self.offsets is None
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The type of results: float32 stays float32, and all else is float64."""
+        return np.dtype(np.float32 if self.values.dtype == np.float32 else np.float64)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(x.nbytes for x in (self.values, self.indices, self.offsets) if x is not None)
+
+    def to(self, backend: Backend) -> Rectangular:
+        if backend is self.backend:
+            return self
+        arrays = (self.values, self.indices, self.offsets)
+        return Rectangular(
+            backend, self.shape, *(None if x is None else backend.asarray(x) for x in arrays)
+        )
+
+    @cached_property
+    def bands(self) -> list[slice]:
+        """Runs of rows with about equally many entries. They depend on the matrix alone."""
+        rows, columns = self.shape
+        entries = min(max(self.values.size // _BANDS, _LEAST_ENTRIES), _MOST_ENTRIES)
+        if self.dense:
+            return slices(rows, max(1, entries // columns))
+        # Every band adds a row of the result for each column, so it should hold several times that.
+        marks = np.arange(0, self._starts[-1], max(entries, 8 * columns))
+        cuts = np.union1d(self._starts.searchsorted(marks), np.r_[0:rows:_MOST_SPARSE_ROWS, rows])
+        return [slice(*ends) for ends in pairwise(cuts.tolist())]
+
+    def times(self, block: Array) -> Array:
+        """X·block, in the block's type."""
+        result = self.backend.xp.empty((self.shape[0], block.shape[1]), block.dtype)
+
+        def fill(rows: slice) -> None:
+            result[rows] = self._band(rows, block.dtype) @ block
+
+        self._each(fill, self.bands)
+        return result
+
+    def gram_times(self, block: Array) -> Array:
+        """XᵀX·block, in the block's type."""
+
+        def term(rows: slice) -> Array:
+            band = self._band(rows, block.dtype)
+            image = band @ block  # first, so the transpose inherits CuPy's check of the format
+            return band.T @ image
+
+        return self._sum(term)
+
+    def column_sums(self, power: int) -> np.ndarray:
+        """Σ x^power down each column, on the host in float64."""
+
+        def term(rows: slice) -> Array:
+            ones = self.backend.xp.ones((rows.stop - rows.start, 1))
+            return self._band(rows, np.float64, power).T @ ones
+
+        return self.backend.to_host(self._sum(term))[:, 0]
+
+    def first_non_finite(self) -> tuple[int, int, float] | None:
+        """The row, column and value of the first NaN or infinity."""
+        xp = self.backend.xp
+        for rows in self.bands:
+            span = rows if self.dense else self._entries(rows)
+            values = self.values[span].ravel()
+            if len(found := xp.flatnonzero(~xp.isfinite(values))):
+                at = int(found[0])
+                if self.indices is None:
+                    row, column = divmod(span.start * self.shape[1] + at, self.shape[1])
+                else:
+                    row = int(self._starts.searchsorted(span.start + at, "right")) - 1
+                    column = int(self.indices[span.start + at])
+                return row, column, float(values[at])
+        return None
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return self.backend.to_host(self.offsets)
+
+    def _entries(self, rows: slice) -> slice:
+        return slice(int(self._starts[rows.start]), int(self._starts[rows.stop]))
+
+    def _band(self, rows: slice, dtype: DTypeLike, power: int = 1) -> Any:
+        span = rows if self.dense else self._entries(rows)
+        values = self.values[span].astype(dtype, copy=False)
+        if power != 1:
+            values = values**power
+        if self.indices is None or self.offsets is None:
+            return values
+        on_host = self.backend is CPU
+        csr = sparse.csr_array if on_host else import_module("cupyx.scipy.sparse").csr_matrix
+        offsets = self.offsets[rows.start : rows.stop + 1] - span.start
+        return csr((values, self.indices[span], offsets), shape=(len(offsets) - 1, self.shape[1]))
+
+    @property
+    def _threaded(self) -> bool:
+        """BLAS and a card spread their own work; SciPy's sparse products take one core each."""
+        return self.backend is CPU and not self.dense
+
+    def _each(self, work: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+        def quietly(item: Any) -> Any:
+            with np.errstate(all="ignore"):  # callers find NaN and overflow in the result
+                return work(item)
+
+        return parallel_map(quietly, items) if self._threaded else list(map(quietly, items))
+
+    def _sum(self, term: Callable[[slice], Array]) -> Array:
+        def total(bands: list[slice]) -> Array:
+            result = term(bands[0])
+            for rows in bands[1:]:
+                result += term(rows)
+            return result
+
+        shares = max(1, min(len(self.bands), _BANDS) // _BANDS_A_THREAD) if self._threaded else 1
+        result, *others = self._each(total, [self.bands[at::shares] for at in range(shares)])
+        with np.errstate(all="ignore"):
+            for other in others:
+                result += other
+        return result

@@ -1,0 +1,190 @@
+"""The modularity components of a data matrix, its samples' scores, and their clusters."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from gpumod.backend import Array, backend_of, select_backend
+from gpumod.backend.rectangular import Rectangular
+from gpumod.errors import ConvergenceWarning, InputError, check_integer
+from gpumod.mca.data import as_rectangular, column_names, refuse_non_finite
+from gpumod.mca.solve import TOLERANCES, Request, Solution, leading_pairs, working_memory
+from gpumod.memory import memory_guard
+from gpumod.partition.kmeans import weighted_kmeans
+from gpumod.progress import Listener, Phases, listening
+
+# Each product reads all the data. Pure noise, the slowest case, takes a few hundred.
+MAX_PRODUCTS = 1000
+
+# k-means is run until its labels all but stop changing, from as many starts as reproduce Jiang and
+# Meyer's tables. With many clusters the starts share a budget of centres.
+_KMEANS_TOL = 1e-8
+_RESTARTS = 30
+_RESTART_CENTRES = 120
+
+# Entries this close to a component's largest count as tied, so rounding cannot flip its sign.
+_TIED = 0.999
+
+_ZERO_MEAN = (
+    "the data's mean is zero, so there is no null model and MCA is the same as PCA; "
+    "for modularity components, give the data uncentred"
+)
+_UNCONVERGED = "the eigensolver did not converge in {:,} products: raise max_products or tol"
+
+
+class ZeroMeanWarning(UserWarning):
+    """The data is centred, so its modularity components are its principal components."""
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """What `analyze` found. `scores` is on the data's device, and the rest on the host."""
+
+    components: np.ndarray  # components × features, with orthonormal rows
+    eigenvalues: np.ndarray  # of B = A − ddᵀ/Σd, largest first; exactly 0 beyond B's rank
+    scores: Array  # samples × components: each column is √β times a unit eigenvector of B
+    mean: np.ndarray  # the mean sample, before scaling
+    feature_weights: np.ndarray  # what each feature is multiplied by: 1 unless `scale`
+    is_pca: bool  # whether the mean is zero
+    converged: bool
+    products: int  # 0 if one pass over the data served
+    device: str
+    timings: dict[str, float]
+    notes: tuple[str, ...]  # what a reader of the result should know, warnings included
+
+    def transform(self, data: Any) -> Array:
+        """The scores of new samples, on the device that holds them."""
+        matrix = as_rectangular(data)
+        return project(matrix, self.components, self.feature_weights, column_names(data))
+
+    def cluster(self, k: int, *, seed: int = 0) -> Array:
+        """A label for each sample, 0..k − 1 and largest first, by k-means on B's eigenvectors."""
+        rank = np.count_nonzero(self.eigenvalues)
+        if not rank and k != 1:
+            raise InputError("no component has any modularity, so there is nothing to cluster on")
+        restarts = max(1, min(_RESTARTS, _RESTART_CENTRES // check_integer("k", k, 1)))
+        home = backend_of(self.scores)
+        with home.active():
+            lengths = np.sqrt(self.eigenvalues[:rank]) if rank else np.ones(1)
+            points = self.scores[:, : len(lengths)] / home.asarray(lengths, self.scores.dtype)
+            labels = weighted_kmeans(
+                points, k, restarts=restarts, tol=_KMEANS_TOL, device=self.device, seed=seed
+            ).labels
+            order = np.argsort(-home.to_host(home.xp.bincount(labels)), kind="stable")
+            return home.asarray(np.argsort(order), np.int32)[labels]
+
+
+def analyze(
+    data: Any,
+    n_components: int = 2,
+    *,
+    scale: bool = False,
+    tol: float | None = None,
+    max_products: int = MAX_PRODUCTS,
+    device: str = "auto",
+    seed: int = 0,
+    progress: bool | Listener = False,
+) -> Analysis:
+    """The modularity components of samples × features, dense or sparse, on the host or a GPU.
+
+    `scale` first divides each feature by its norm over the samples, as Jiang and Meyer do.
+    """
+    given, names = as_rectangular(data), column_names(data)
+    count = _check_count(n_components, *given.shape)
+    if scale not in (True, False):
+        raise InputError(f"scale must be True or False; got {scale!r}")
+    if tol is not None and not (isinstance(tol, Real) and 0 < tol < 1):
+        raise InputError(f"tol must be a number between 0 and 1; got {tol!r}")
+    tol = tol or TOLERANCES[given.dtype.name]
+    limit, seed = check_integer("max_products", max_products, 1), check_integer("seed", seed, 0)
+
+    backend = select_backend(device, given.backend, given.values.size)
+    with given.backend.active():
+        needed = working_memory(given, count) + given.shape[0] * count * given.dtype.itemsize
+    needed += given.nbytes * (backend is not given.backend)
+    with listening(progress) as listener, memory_guard(backend, needed):
+        phases = Phases(listener)
+        phases.wait = backend.synchronize
+        with phases.phase("solve"):
+            matrix = given.to(backend)
+            found = leading_pairs(matrix, Request(count, scale, tol, limit, seed, phases.note))
+        if found is None:
+            refuse_non_finite(matrix, names)
+        eigenvalues, components = _finished(found, count, given.dtype)
+        with phases.phase("project"):
+            scores = given.backend.asarray(
+                project(matrix, components, found.features.weights, names)
+            )
+
+    notes = []
+    for text, warning in _remarks(found, eigenvalues):
+        notes.append(text)
+        if warning is not None:
+            warnings.warn(text, warning, stacklevel=2)
+    return Analysis(
+        components=components,
+        eigenvalues=eigenvalues,
+        scores=scores,
+        mean=found.features.mean,
+        feature_weights=found.features.weights,
+        is_pca=found.features.direction is None,
+        converged=found.converged,
+        products=found.products,
+        device=backend.name,
+        timings=phases.timings,
+        notes=tuple(notes),
+    )
+
+
+def project(
+    matrix: Rectangular, components: np.ndarray, weights: np.ndarray, names: list[Any] | None
+) -> Array:
+    """The scaled samples' coordinates along the components."""
+    backend = matrix.backend
+    if matrix.shape[1] != len(weights):
+        raise InputError(
+            f"the data has {matrix.shape[1]:,} features, but the components have {len(weights):,}"
+        )
+    with memory_guard(backend, matrix.shape[0] * len(components) * matrix.dtype.itemsize):
+        scores = matrix.times(backend.asarray((components * weights).T, matrix.dtype))
+        if not bool(backend.xp.isfinite(scores).all()):
+            refuse_non_finite(matrix, names)
+        return scores
+
+
+def _check_count(n_components: object, samples: int, features: int) -> int:
+    count = check_integer("n_components", n_components, 1)
+    if samples == 1:
+        raise InputError("the data has 1 sample: MCA needs at least 2, one a row")
+    if count > min(samples, features):
+        raise InputError(
+            f"too many components: {samples:,} samples of {features:,} feature(s) allow "
+            f"n_components up to {min(samples, features):,}, not {count:,}"
+        )
+    return count
+
+
+def _finished(found: Solution, count: int, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues, and the components with their largest entries positive."""
+    values, components = found.values.clip(0), found.vectors.T
+    if found.converged:
+        values = np.minimum.accumulate(np.where(values > found.errors, values, 0))
+    if len(values) < count and found.features.direction is not None:
+        values, components = np.append(values, 0), np.vstack([components, found.features.direction])
+    sizes = np.abs(components)
+    largest = (sizes >= _TIED * sizes.max(axis=1, keepdims=True)).argmax(axis=1)
+    signs = np.sign(components[np.arange(count), largest])
+    return values, np.ascontiguousarray(components * signs[:, None], dtype)
+
+
+def _remarks(found: Solution, values: np.ndarray) -> Iterator[tuple[str, type[Warning] | None]]:
+    if found.features.direction is None:
+        yield _ZERO_MEAN, ZeroMeanWarning
+    if not found.converged:
+        yield _UNCONVERGED.format(found.products), ConvergenceWarning
+    elif (rank := np.count_nonzero(values)) < len(values):
+        yield f"the last {len(values) - rank} of {len(values)} components have no modularity", None

@@ -1,0 +1,66 @@
+"""Checking a caller's matrix of samples by features, and naming what is wrong with it."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+
+from gpumod.backend import adopt, backend_of
+from gpumod.backend.rectangular import Rectangular, is_sparse
+from gpumod.errors import InputError
+
+
+def as_rectangular(data: Any) -> Rectangular:
+    """An array, sparse matrix or data frame where it lies. Only a sparse format is converted."""
+    backend = backend_of(data)
+    with backend.active():
+        matrix = data if is_sparse(data) else _array(data)
+        if len(matrix.shape) != 2 or 0 in matrix.shape:
+            raise InputError(
+                f"the data must be a 2-D matrix of samples by features; got shape {matrix.shape}"
+            )
+        if matrix.dtype.kind in "OSU":
+            matrix = _numbers(matrix, column_names(data))
+        if matrix.dtype.kind not in "biuf":
+            raise InputError(f"the data must be real numbers; got {matrix.dtype}")
+        return Rectangular.of(backend, matrix)
+
+
+def column_names(data: Any) -> list[Any] | None:
+    """The names of an Arrow, pandas or Polars table's columns."""
+    names = getattr(data, "column_names" if hasattr(data, "num_columns") else "columns", None)
+    return None if names is None else list(names)
+
+
+def refuse_non_finite(matrix: Rectangular, names: list[Any] | None) -> NoReturn:
+    """Say why a sum over the matrix was not finite."""
+    if (found := matrix.first_non_finite()) is None:
+        raise InputError("the data's values are too large to multiply: divide them by a constant")
+    row, column, value = found
+    raise InputError(
+        f"the data has {'NaN' if np.isnan(value) else 'infinity'} in row {row}, "
+        f"{_column(column, names)}: fill in the value, or drop that row or column"
+    )
+
+
+def _array(data: Any) -> Any:
+    try:
+        return adopt(data)
+    except ValueError as error:
+        raise InputError(f"the data must have one number in each cell: {error}") from None
+
+
+def _numbers(cells: np.ndarray, names: list[Any] | None) -> np.ndarray:
+    numbers = np.empty(cells.shape)
+    for at in range(cells.shape[1]):
+        try:
+            numbers[:, at] = cells[:, at]
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"{_column(at, names)} holds text or something else that is not a number "
+                f"({str(error)[:100]}): drop the column, or encode it as numbers"
+            ) from None
+    return numbers
+
+
+def _column(at: int, names: list[Any] | None) -> str:
+    return f"column {at if names is None else names[at]!r}"

@@ -1,0 +1,130 @@
+"""Modularity Component Analysis as a scikit-learn transformer."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from gpumod.backend import CPU, Array, backend_of
+from gpumod.errors import InputError, require_extra
+from gpumod.mca.analysis import MAX_PRODUCTS, analyze, project
+from gpumod.mca.data import as_rectangular, column_names
+
+require_extra("sklearn", "sklearn")
+
+from sklearn.base import (  # noqa: E402
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
+from sklearn.utils.validation import (  # noqa: E402
+    check_is_fitted,
+    check_random_state,
+    validate_data,
+)
+
+
+class MCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Modularity Component Analysis: like PCA, but it removes the mean's direction, not the mean.
+
+    The data is samples × features, dense or sparse, on the host or a GPU. Scores come back on the
+    data's device; the fitted attributes are NumPy arrays.
+
+    Parameters
+    ----------
+    n_components : int
+        At most the number of samples or of features, whichever is less.
+    scale : bool
+        Divide each feature by its norm over the training samples. An all-zero one is ignored.
+    tol : float or None
+        The residual to reach, as a share of the largest eigenvalue: 1e-5 in float32, else 1e-8.
+    max_products : int
+        The most products with the data that one solve may take.
+    device : str
+        "auto", "cpu", "cuda" or "cuda:N", for fitting.
+    random_state : int, RandomState or None
+        Seeds the iterative solver's start.
+
+    Attributes
+    ----------
+    components_ : (n_components, n_features), with orthonormal rows
+    eigenvalues_ : (n_components,), the modularity of each component, largest first
+    mean_, feature_weights_ : (n_features,), the mean sample and each feature's multiplier
+    is_pca_ : whether the mean was zero, which makes these the principal components
+    converged_ : whether the solver reached `tol`
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        scale: bool = False,
+        tol: float | None = None,
+        max_products: int = MAX_PRODUCTS,
+        device: str = "auto",
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.scale = scale
+        self.tol = tol
+        self.max_products = max_products
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> MCA:
+        """Find the components of X."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        """Find the components of X, and return its scores."""
+        return self._fit(X)
+
+    def transform(self, X: Any) -> Array:
+        """The scores (X · feature_weights_) @ components_.T."""
+        check_is_fitted(self)
+        matrix = as_rectangular(self._validated(X, reset=False))
+        return project(matrix, self.components_, self.feature_weights_, column_names(X))
+
+    def _fit(self, X: Any) -> Array:
+        settings = self.get_params()
+        seed = settings.pop("random_state")
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(np.iinfo(np.int32).max)
+        found = analyze(self._validated(X, reset=True), seed=seed, **settings)
+        self.components_, self.eigenvalues_ = found.components, found.eigenvalues
+        self.mean_, self.feature_weights_ = found.mean, found.feature_weights
+        self.is_pca_, self.converged_ = found.is_pca, found.converged
+        self.n_components_ = self._n_features_out = len(found.components)
+        return found.scores
+
+    def _validated(self, X: Any, reset: bool) -> Any:
+        """scikit-learn's checks of the features' names and number, and of a plain host matrix.
+
+        Its conversion would fetch a GPU array, and would not name the faulty column of a table.
+        """
+        ours = backend_of(X) is not CPU or column_names(X) is not None
+        try:
+            return validate_data(
+                self,
+                X,
+                reset=reset,
+                skip_check_array=ours,
+                accept_sparse=True,
+                ensure_all_finite=False,
+            )
+        except ValueError as error:
+            if "string" in str(error):
+                as_rectangular(X)  # names the column
+            raise InputError(str(error)) from None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
