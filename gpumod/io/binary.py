@@ -1,5 +1,6 @@
 """Arrays and tables from NumPy, SciPy and Parquet files. Nothing is ever unpickled."""
 
+import io
 import math
 import zipfile
 from collections.abc import Iterator
@@ -68,7 +69,9 @@ def read_array(source: Source) -> Any:
 
 def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     first = npy.read_magic(stream) == (1, 0)
-    return (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(stream)
+    length = stream.read(2 if first else 4)
+    header = io.BytesIO(length + stream.read(min(int.from_bytes(length, "little"), PIECE_BYTES)))
+    return (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(header)
 
 
 def _read_npy(stream: IO[bytes], name: str) -> np.ndarray:

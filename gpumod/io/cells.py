@@ -132,6 +132,8 @@ def parse_numbers(
     if (row := first_row(pc.invert(pc.match_substring_regex(text, _DECIMAL)))) is not None:
         cell = column[row].as_py()
         fault = f"{shown(cell)} for its {what}, which is not a number" if cell else f"no {what}"
+        if re.fullmatch(r"[\d.,]*\d[.,][\d.,]+", cell):
+            remedy = f"write all numbers one way, or set {option('decimal')} to the decimal mark"
         raise InputError(f"{locate(row)} has {fault}: {remedy}")
     return text.cast(pa.float64()).to_numpy()
 

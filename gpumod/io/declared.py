@@ -118,14 +118,14 @@ def read_metis(source: Source, options: EdgeOptions) -> Graph:
     step = 1 + code % 10
 
     words, counts, numbers = [], [np.empty(0, int)], [np.empty(0, int)]
-    for first, block in text.blocks():
+    for span, block in text.blocks():
         lines = pc.ascii_trim_whitespace(pa.array(split_lines(block), TEXT))
         rows = pc.invert(pc.starts_with(lines, "%"))
         lines = lines.filter(rows)
         split = pc.ascii_split_whitespace(pc.if_else(pc.equal(lines, ""), None, lines))
         words.append(split.flatten())
         counts.append(split.value_lengths().fill_null(0).to_numpy())
-        numbers.append(first + np.flatnonzero(rows.to_numpy(zero_copy_only=False)))
+        numbers.append(span.start + np.flatnonzero(rows.to_numpy(zero_copy_only=False)))
     count, number = np.concatenate(counts), np.concatenate(numbers)
     # A blank line is a node with no edge, and editors add and remove those at the end.
     used = int(np.flatnonzero(count).max(initial=-1)) + 1
@@ -157,8 +157,8 @@ def read_pajek(source: Source, options: EdgeOptions) -> Graph:
     edges: list[tuple[str, str, str]] = []
     lines: list[int] = []
     dialect = Dialect(SPACES, comments="%")
-    for first, block in text.blocks():
-        for line, cells in split_rows(split_lines(block), first, dialect, text):
+    for span, block in text.blocks():
+        for line, cells in split_rows(split_lines(block), span.start, dialect, text):
             if cells[0].startswith("*"):
                 section = cells[0][1:].lower()
                 if section == "vertices" and size is None and _sizes("".join(cells[1:2])):

@@ -30,7 +30,7 @@ def read_edge_list(source: Source, options: EdgeOptions, style: TextOptions) -> 
     text = Text(source)
     layout = read_layout(text, style, lambda cells, below: _names_ends(cells, below, options))
     if not layout.sample[0] and not text.peek(1):
-        raise InputError(f"{text.name} has a header and no rows: {NO_EDGES}")
+        raise InputError(f"{text.name} has only a header, so {NO_EDGES}")
     konect = re.match(r"%\s*(sym|asym|bip)\s+\w+\s*$", "".join(layout.comments[:1]))
     attributes = layout.dialect.width == 3 and _are_dicts(layout.sample[2])
     try:
@@ -145,13 +145,11 @@ def _check_header(
     places = np.minimum(nodes.searchsorted(pair), len(nodes) - 1)
     counts = np.where(nodes[places] == pair, uses[places], 0)
     if layout.names:
-        doubtful = counts.all() if named_ends(first) else counts.any()
-        doubtful &= columns.weight is None
+        recurs = counts.all() if named_ends(first) else counts.any()
+        doubtful = bool(recurs) and columns.weight is None
     else:
         # Two words that never come again, where a header would be.
-        words = all(re.fullmatch(r"\D\D+\d?", name) for name in pair) and not any(
-            map(is_number, pair)
-        )
+        words = all(re.fullmatch(r"\D\D+", name) for name in pair) and not any(map(is_number, pair))
         among_numbers = all(map(is_number, layout.sample[columns.source][1:]))
         unlike_a_row = not any(map(is_number, first)) or among_numbers or bool(named_ends(first))
         doubtful = words and unlike_a_row and counts.max() == 1 < uses.max()

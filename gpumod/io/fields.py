@@ -8,19 +8,29 @@ from bisect import bisect_right
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from gpumod.backend.cpu.threads import parallel_map
 from gpumod.errors import InputError
 from gpumod.io.cells import integers_if_canonical, joined
 from gpumod.io.columns import is_number
 from gpumod.io.matrices import Locate
 from gpumod.io.options import SPACES, option, shown
-from gpumod.io.source import Text, split_lines
+from gpumod.io.source import Block, Text, split_lines
+
+# This many blocks are parsed side by side.
+BATCH_BLOCKS = 8
+
+# The wanted columns of a block, and the line of each row.
+Parsed: TypeAlias = tuple[list[pa.Array], Sequence[int] | np.ndarray]
+
+# What a failed formula leaves in its cell. A row that begins with one is no comment.
+SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 
 BLANKS = " \t"
 _INSIDE_QUOTES = re.compile(r'((?:[^"]++|"")*+)"')
@@ -55,13 +65,14 @@ class Table:
 
 
 def is_comment(line: str, marks: str) -> bool:
-    return line.lstrip(BLANKS).startswith(tuple(marks))
+    line = line.lstrip(BLANKS)
+    return line.startswith(tuple(marks)) and not line.startswith(SPREADSHEET_ERRORS)
 
 
 def could_be_name(comment: str) -> bool:
     """Whether a comment's mark is joined to what follows, as it is in a hashtag."""
-    mark, *rest = comment.lstrip(BLANKS)[:2]
-    return bool(rest) and rest[0] not in f"{mark} \t\r\n"
+    start = comment.lstrip(BLANKS)[:2]
+    return start[1:] not in f"{start[0]} \t\r\n"
 
 
 def split_rows(
@@ -129,7 +140,8 @@ def _split_with_care(
     unclosed = (
         f"opens a quote that does not close: close it, or set {option('ignore_quotes', True)}"
     )
-    cells, number, at = [], start, 0
+    cells: list[str] = []
+    number, at = start, 0
     while True:
         at = past(padding, at)
         if mark == BLANKS and line[at : at + 1] in "\r\n":
@@ -164,14 +176,25 @@ def read_table(text: Text, dialect: Dialect, wanted: list[int], ids: Container[i
     """These columns of the rest of a text. Those in `ids` are int64 if that loses nothing."""
     chunks: list[list[pa.Array]] = [[] for _ in wanted]
     starts, numbers = [0], []
-    for first, block in text.blocks():
-        quick = _read_quickly(block, first, text.line, dialect, wanted)
-        columns, lines = quick or _read_by_row(block, first, dialect, wanted, text)
-        if len(lines):
-            for parts, at, cells in zip(chunks, wanted, columns, strict=True):
-                parts.append(integers_if_canonical(cells) if at in ids else cells)
-            starts.append(starts[-1] + len(lines))
-            numbers.append(lines)
+
+    def typed(columns: list[pa.Array]) -> list[pa.Array]:
+        pairs = zip(wanted, columns, strict=True)
+        return [integers_if_canonical(cells) if at in ids else cells for at, cells in pairs]
+
+    def attempt(block: Block) -> Parsed | None:
+        parsed = _read_quickly(block, dialect, wanted)
+        return parsed and (typed(parsed[0]), parsed[1])
+
+    for batch in _batches(text):
+        for block, parsed in zip(batch, parallel_map(attempt, batch), strict=True):
+            if parsed is None:
+                columns, lines = _read_by_row(block, dialect, wanted, text)
+                parsed = typed(columns), lines
+            if len(parsed[1]):
+                for parts, cells in zip(chunks, parsed[0], strict=True):
+                    parts.append(cells)
+                starts.append(starts[-1] + len(parsed[1]))
+                numbers.append(parsed[1])
 
     def locate(row: int) -> str:
         part = bisect_right(starts, row) - 1
@@ -180,12 +203,20 @@ def read_table(text: Text, dialect: Dialect, wanted: list[int], ids: Container[i
     return Table([joined(parts) for parts in chunks], locate)
 
 
-Block = tuple[list[pa.Array], Sequence[int] | np.ndarray]
+def _batches(text: Text) -> Iterator[list[Block]]:
+    """Blocks to parse at once. One with a quote ends its batch, as it may need the next lines."""
+    batch: list[Block] = []
+    for block in text.blocks():
+        batch.append(block)
+        if len(batch) == BATCH_BLOCKS or '"' in block.text:
+            yield batch
+            batch = []
+    yield batch
 
 
-def _read_by_row(block: str, first: int, dialect: Dialect, wanted: list[int], text: Text) -> Block:
-    rows = list(split_rows(split_lines(block), first, dialect, text, more=True))
-    cut = text.line - 1 if block[-1] not in "\r\n" else 0  # a last line that may be half there
+def _read_by_row(block: Block, dialect: Dialect, wanted: list[int], text: Text) -> Parsed:
+    rows = list(split_rows(split_lines(block.text), block.lines.start, dialect, text, more=True))
+    cut = 0 if block.text[-1] in "\r\n" else block.lines[-1]  # a last line that may be half there
     cells = [
         row.cells if len(row.cells) == dialect.width else _fitted(row, dialect, text, cut)
         for row in rows
@@ -208,11 +239,10 @@ def _fitted(row: Row, dialect: Dialect, text: Text, cut: int) -> list[str]:
     return cells[:width] + [""] * (width - len(cells))
 
 
-def _read_quickly(
-    block: str, first: int, end: int, dialect: Dialect, wanted: list[int]
-) -> Block | None:
+def _read_quickly(whole: Block, dialect: Dialect, wanted: list[int]) -> Parsed | None:
     """Arrow's reading of a block, or None if it could differ from `split_rows`."""
-    data, delimiter = block.encode(), dialect.delimiter
+    (lines, block), delimiter = whole, dialect.delimiter
+    data = block.encode()
     quoted = dialect.quotes and '"' in block
     marks = "".join(re.escape(mark) for mark in dialect.comments if mark in block)
     if (
@@ -245,10 +275,10 @@ def _read_quickly(
         columns = [pc.ascii_trim(cells, dialect.padding) for cells in columns]
     if not pc.min(pc.binary_length(columns[0])).as_py():  # perhaps a row of bare delimiters
         return None
-    if len(table) == end - first:
-        return columns, range(first, end)
+    if len(table) == len(lines):
+        return columns, lines
     filled = [bool(line.strip(" \t\r\n")) for line in split_lines(block)]
-    return columns, first + np.flatnonzero(filled)
+    return columns, lines.start + np.flatnonzero(filled)
 
 
 def _matches(data: bytes, pattern: str) -> bool:

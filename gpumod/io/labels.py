@@ -1,5 +1,6 @@
 """A partition from a file, matched to the nodes of a graph."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from gpumod.io.cells import TEXT, checked_ids
 from gpumod.io.columns import is_number, simplified
 from gpumod.io.fields import Table, read_table
 from gpumod.io.layout import read_layout
+from gpumod.io.matrices import Locate
 from gpumod.io.options import TextOptions, listed, shown
 from gpumod.io.source import Source, Text
 from gpumod.io.spelling import arrow_column, escape_formulas
@@ -21,6 +23,9 @@ from gpumod.io.spelling import arrow_column, escape_formulas
 # In order of preference. In Gephi's table of nodes, Label is the name that is displayed.
 _NODE_NAMES = ("node", "id", "nodeid", "vertex", "name")
 _LABEL_NAMES = ("cluster", "community", "modularityclass", "class", "group", "block", "label")
+
+# Among numbers, these mark a missing label and not one more cluster.
+_NO_LABEL = re.compile(r"(?i)nan|n/?a|<na>|none|null|#.*")
 
 
 def labels_of(source: Source, parquet: bool, graph: Graph) -> np.ndarray:
@@ -35,7 +40,7 @@ def labels_of(source: Source, parquet: bool, graph: Graph) -> np.ndarray:
     position = _positions(names, nodes, escaped, table)
 
     result = np.full(graph.n_nodes, -1)
-    result[position] = _codes(checked_ids(labels, "label", table.locate))
+    result[position] = _codes(labels, table.locate)
     missing = CPU.asarray(graph.adjacency.counts) > 0
     missing[position] = False
     if missing.any():
@@ -112,7 +117,13 @@ def _positions(names: pa.ChunkedArray, nodes: pa.Array, escaped: bool, table: Ta
     return position
 
 
-def _codes(labels: pa.ChunkedArray) -> np.ndarray:
+def _codes(labels: pa.ChunkedArray, locate: Locate) -> np.ndarray:
+    labels = checked_ids(labels, "label", locate)
     if pa.types.is_signed_integer(labels.type):
         return labels.to_numpy()
-    return pc.index_in(labels, labels.unique().sort()).to_numpy()
+    kinds = labels.unique().sort()
+    words = [kind for kind in map(str, kinds.to_pylist()) if not re.fullmatch(r"-?[\d.]+", kind)]
+    if 0 < len(words) < len(kinds) and all(map(_NO_LABEL.fullmatch, words)):
+        row = pc.index(labels.cast(TEXT), words[0]).as_py()
+        raise InputError(f"{locate(row)} has {shown(words[0])} for its label: give it a cluster")
+    return pc.index_in(labels, kinds).to_numpy()

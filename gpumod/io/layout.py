@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
 
 from gpumod.errors import InputError
 from gpumod.io.columns import SAMPLE_ROWS, is_number
@@ -36,7 +35,7 @@ class Layout:
     names: list[str] | None
     sample: list[list[str]]  # the first cells of each column
     line: int  # of the header, or else of the first row
-    comments: list[str]  # the first of those that open the file
+    comments: list[str]  # from the top of the file
     notes: tuple[str, ...]
 
     @property
@@ -49,68 +48,67 @@ def read_layout(text: Text, options: TextOptions, names_columns: NamesColumns) -
     """Work out the layout, and leave `text` at the table's first row."""
     marks = "#%" if options.comments is None else options.comments
     _skip_to(text, options.skip_lines + 1)
-    opening: list[str] = []
-    comment = ""
+    comments = _opening_comments(text, marks, options)
+    first, lines = text.line, text.peek(SAMPLE_ROWS, least=5)
+    dialect, rows = _dialect(lines, marks, options, text)
+    comments += [line for line in lines[: rows[0].line - first] if is_comment(line, marks)]
+
+    start, headed = _table_start(rows, dialect.width, options.header, names_columns, text)
+    line, cells = rows[start]
+    body = [row.cells for row in rows[start + headed :]]
+    names = cells if headed else None
+    if not headed and options.header is None and comments:  # as in `#node1 node2 score`
+        words = split_plainly(comments[-1].lstrip(f" {marks}"), dialect)
+        words = [word.strip('"') for word in words]
+        names = words if len(words) == dialect.width and names_columns(words, body) else None
+    if names or start:
+        _skip_to(text, line + headed * (1 + sum(map(count_line_ends, cells))))
+    if names:
+        if dialect.width == len(names) + 1 and _counts(body):
+            names = ["", *names]  # R leaves out the name of its column of row numbers
+        dialect = replace(dialect, width=len(names))
+
+    sample = [[row[at] if at < len(row) else "" for row in body] for at in range(dialect.width)]
+    if options.comments is None and dialect.marked_rows == "skip":
+        dialect = _with_marked_rows(dialect, lines[text.line - first :], sample, headed)
+    notes = (f"the text above line {line} taken as a title",) * (start > 0)
+    return Layout(dialect, names, sample, line, comments, notes)
+
+
+def _opening_comments(text: Text, marks: str, options: TextOptions) -> list[str]:
+    """Pass the blank lines and sure comments at the top. Returns the first few, and the last."""
+    comments: list[str] = []
     while (ahead := text.peek(1)) and _is_surely_no_row(ahead[0], marks, options):
         if (line := next(text)).strip():
-            comment = line
-            opening += [line] * (len(opening) < TOP_ROWS)
-    first, lines = text.line, text.peek(SAMPLE_ROWS, least=5)
-    if not lines:
-        raise InputError(f"{text.name} has no rows")
+            comments[TOP_ROWS:] = [line]
+    return comments
 
+
+def _dialect(
+    lines: list[str], marks: str, options: TextOptions, text: Text
+) -> tuple[Dialect, list[Row]]:
+    """The dialect of a text's first lines, and their rows, of which there is at least one."""
     dialect = Dialect(SPACES, comments=marks, quotes=not options.ignore_quotes)
-    unmarked = not any(line.strip() and not is_comment(line, marks) for line in lines)
-    trial = replace(dialect, comments="") if unmarked else dialect
+    all_marked = all(is_comment(line, marks) or not line.strip() for line in lines)
+    trial = replace(dialect, comments="") if all_marked else dialect
     delimiter = options.delimiter or _delimiter(lines, trial, text)
     width = _usual_width(_sample(lines, replace(trial, delimiter=delimiter), text))
     dialect = replace(dialect, delimiter=delimiter, width=width)
     rows = _sample(lines, dialect, text)
-    if options.comments is None:
+    if options.comments is None:  # if a target is a hashtag, a source may be one too
         kept = replace(dialect, marked_rows="keep")
         with_marked = _sample(lines, kept, text)
         targets = (row.cells[1] for row in with_marked if 1 < len(row.cells) == width)
         if not rows or any(is_comment(name, marks) and could_be_name(name) for name in targets):
             dialect, rows = kept, with_marked
-    if not rows:  # the whole reading raises what stopped the sample, if anything did
-        rows = list(islice(split_rows(lines, first, dialect, text), 1))
     if not rows:
+        next(split_rows(lines, text.line, dialect, text), None)  # raises what stopped the sample
         raise InputError(f"{text.name} has no rows")
-
-    comment = next(
-        (line for line in reversed(lines[: rows[0].line - first]) if line.strip()), comment
-    )
-    commented = [cell.strip('"') for cell in split_plainly(comment.lstrip(f" {marks}"), dialect)]
-    start, headed = _table_start(rows, dialect.width, options.header, names_columns, text)
-    names, line = rows[start].cells if headed else None, rows[start].line
-    body = rows[start + headed :]
-    if headed:
-        _skip_to(text, line + 1 + sum(map(count_line_ends, rows[start].cells)))
-    elif (
-        options.header is None
-        and len(commented) == dialect.width
-        and is_comment(comment, marks)
-        and names_columns(commented, [row.cells for row in body])
-    ):
-        names = commented
-        _skip_to(text, line)
-    elif start:
-        _skip_to(text, line)
-
-    if names:
-        if dialect.width == len(names) + 1 and _counts(body):
-            names = ["", *names]  # R leaves out the name of its column of row numbers
-        dialect = replace(dialect, width=len(names))
-    padded = [row.cells + [""] * (dialect.width - len(row.cells)) for row in body]
-    sample = [[cells[at] for cells in padded] for at in range(dialect.width)]
-    if options.comments is None and dialect.marked_rows == "skip":
-        dialect = _with_marked_rows(dialect, lines[text.line - first :], sample, headed)
-    notes = (f"the text above line {line} taken as a title",) * (start > 0)
-    return Layout(dialect, names, sample, line, opening, notes)
+    return dialect, rows
 
 
-def _counts(body: list[Row]) -> bool:
-    return all(row.cells[0] == str(at) and row.cells[-1] for at, row in enumerate(body, 1))
+def _counts(body: list[list[str]]) -> bool:
+    return all(cells[0] == str(at) and cells[-1] for at, cells in enumerate(body, 1))
 
 
 def _skip_to(text: Text, line: int) -> None:
@@ -154,9 +152,7 @@ def _delimiter(lines: list[str], dialect: Dialect, text: Text) -> str:
     best = max(DELIMITERS, key=lambda mark: len(alike[mark]))
     if not alike[best] or len(alike[SPACES]) > 2 * len(alike[best]):
         return SPACES
-    # `1 2 0,5` and `1 2<tab>3`: the mark leaves several numbers in one field.
-    lumped = [cells[0].split() for cells in alike[best][-TOP_ROWS:]]
-    if best in ",\t" and all(len(words) > 1 and all(map(is_number, words)) for words in lumped):
+    if best in ",\t" and _lumps_both_ends(alike[best][-TOP_ROWS:]):
         return SPACES
     decimal_comma = re.compile(r"\S+\s+\S+\s+\d+,\d+")
     if best == "," and all(decimal_comma.fullmatch(",".join(cells)) for cells in alike[best]):
@@ -165,6 +161,17 @@ def _delimiter(lines: list[str], dialect: Dialect, text: Text) -> str:
             f"{option('delimiter')} to comma or space"
         )
     return best
+
+
+def _lumps_both_ends(rows: list[list[str]]) -> bool:
+    """Whether each first field holds two ids, as when `1 2 0,5` or `a b<tab>3` is split wrongly."""
+    words = [cells[0].split() for cells in rows]
+    if any(len(pair) < 2 for pair in words):
+        return False
+    if {cells[0] for cells in rows} & {cells[1] for cells in rows}:
+        return False  # these are whole names
+    firsts, seconds = ({pair[at] for pair in words} for at in (0, 1))
+    return all(map(is_number, firsts | seconds)) or 2 * len(firsts & seconds) > len(seconds) > 1
 
 
 def _with_marked_rows(

@@ -99,7 +99,7 @@ def _choose(
     if id_column is not None:
         ids = [find_column(names, width, id_column, "id_column")]
     else:
-        plain = [simplified(name) for name in names or []]
+        plain = [simplified(name) or name for name in names or []]
         ends = [0, *[width - 1] * (plain[-1:] == ["indexlevel0"])] if plain else []
         ids = [at for at in ends if plain[at] in _ID_NAMES and at not in dropped][-1:]
     features = [at for at in range(width) if at not in dropped and at not in ids]

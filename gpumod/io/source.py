@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 from gpumod.errors import InputError
 from gpumod.io.options import one_line
@@ -149,6 +149,11 @@ def count_line_ends(text: str) -> int:
     return feeds + text.count("\r") - text.count("\r\n") if "\r" in text else feeds
 
 
+class Block(NamedTuple):
+    lines: range  # their numbers
+    text: str
+
+
 class Text:
     """The lines of a UTF-8 source, one at a time or in blocks. `line` is the next one's number."""
 
@@ -178,13 +183,13 @@ class Text:
             self._ahead.extend(split_lines(block))
         return list(islice(self._ahead, count))
 
-    def blocks(self) -> Iterator[tuple[int, str]]:
-        """The rest as runs of whole lines, each with the number of its first."""
+    def blocks(self) -> Iterator[Block]:
+        """The rest as runs of whole lines."""
         while block := "".join(self._ahead) or self._read():
             self._ahead.clear()
             first = self.line
             self.line += count_line_ends(block) + (block[-1] not in "\r\n")
-            yield first, block
+            yield Block(range(first, self.line), block)
 
     def _read(self) -> str:
         block = self._file.read(BLOCK)

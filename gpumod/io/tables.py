@@ -43,6 +43,7 @@ def from_arrow(table: Any, options: EdgeOptions, locate: Locate | None = None) -
     except (pa.ArrowException, TypeError) as error:
         raise InputError(f"this is not a table of edges ({one_line(error)})") from None
     head = table.slice(0, SAMPLE_ROWS).columns
+    sample: list[list[Any]]
     sample = [[] if pa.types.is_temporal(cells.type) else cells.to_pylist() for cells in head]
     return _from_columns(table.column_names, sample, table.column, options, locate)
 

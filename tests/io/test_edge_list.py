@@ -1,0 +1,239 @@
+import networkx as nx
+import numpy as np
+import pytest
+
+from gpumod import InputError, read_graph
+from tests.io.helpers import account, edges_of
+
+CLEAN = "source,target,weight\nann,bob,1.5\nbob,cy,2000\ncy,dee,3\ndee,ann,1\n"
+ROWS = CLEAN.partition("\n")[2]
+EDGES = {("ann", "bob"): 1.5, ("bob", "cy"): 2000, ("cy", "dee"): 3, ("ann", "dee"): 1}
+PATH = {(1, 2): 1, (2, 3): 1, (3, 4): 1}
+
+
+def each_line(pattern, text=CLEAN):
+    return "".join(pattern.format(*line.split(",")) + "\n" for line in text.splitlines())
+
+
+SAME_AS_CLEAN = {
+    "clean": CLEAN,
+    "no header": ROWS,
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", " | "),
+    "runs of spaces": each_line("  {}   {} \t {} "),
+    "space after comma": CLEAN.replace(",", ", "),
+    "decimal comma": CLEAN.replace(",", ";").replace(".", ","),
+    "decimal comma, tabs": ROWS.replace(",", "\t").replace(".", ","),
+    "thousands points": CLEAN.replace(",", ";").replace(".", ",").replace("2000", "2.000"),
+    "thousands commas": CLEAN.replace("2000", '"2,000"'),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "doubled line ends": CLEAN.replace("\n", "\r\r\n"),
+    "no last line end": CLEAN.rstrip(),
+    "byte-order mark": "\ufeff" + ROWS,
+    "all quoted": each_line('"{}","{}","{}"'),
+    "quoted and padded": each_line('"{}", "{}" , {}'),
+    "quoted, spaces": each_line('"{}" "{}"  {}'),
+    "capitals": CLEAN.replace("source,target,weight", "SOURCE ,Target,WEIGHT"),
+    "reversed columns": each_line("{2},{1},{0}"),
+    "trailing delimiter": each_line("{},{},{},"),
+    "index column": ",source,target,weight\n" + each_line("7,{},{},{}", ROWS),
+    "R row names": 'from to weight\n"1" ann bob 1.5\n"2" bob cy 2e3\n"3" cy dee 3\n"4" dee ann 1\n',
+    "unknown header": "who,whom,count\n" + ROWS,
+    "commented header": "# made by hand\n#node1,node2,score\n" + ROWS,
+    "comments": "# one\n% two\n" + CLEAN.replace("cy,dee", "# three, four, five\ncy,dee"),
+    "title": "Friends in 2020\n\n" + CLEAN,
+    "padded title": "Friends,,\n,,\n" + ROWS,
+    "export details": "sep=,\nExported,2020-01-01\nRows,4\n" + CLEAN,
+    "blank rows": CLEAN.replace("cy,dee", "\n  \n,,\ncy,dee") + ",,\n\n",
+    "time column": each_line("{},{},1600000000,{}", ROWS),
+}
+
+
+@pytest.mark.parametrize("name", SAME_AS_CLEAN)
+def test_a_file_as_people_save_it_gives_the_clean_result(read, name):
+    assert edges_of(read(SAME_AS_CLEAN[name])) == EDGES
+
+
+@pytest.mark.parametrize("name", SAME_AS_CLEAN)
+def test_block_boundaries_change_nothing(read, small_blocks, name):
+    assert edges_of(read(SAME_AS_CLEAN[name])) == EDGES
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 2\n2 3\n3 4\n",
+        "user item\n1 2\n2 3\n3 4\n",
+        "1 2\n#9 9\n#my note\n2 3 # why\n3 4\n",
+        "1 2\t1\n2\t3\t1\n3\t4\t1\n",
+        "1 2 1082040961\n2 3 1082155839\n3 4 1082414391\n",
+        "1,2,2019\n2,3,2004\n3,4,2011\n",
+        "1,2,2019-01-05\n2,3,2004-03-01\n3,4,2011-02-02\n",
+        "id,source,target,timestamp\n7,1,2,50\n8,2,3,60\n9,3,4,70\n",
+        "source,target,edge_id\n1,2,5\n2,3,6\n3,4,7\n",
+        ",0,1\n0,1,2\n1,2,3\n2,3,4\n",
+        "% sym unweighted\n1 2 1 5\n2 3 1 6\n3 4 1 7\n",
+    ],
+)
+def test_neither_an_id_nor_a_time_is_the_weight_and_no_edge_is_lost(read, text):
+    assert edges_of(read(text)) == PATH
+
+
+@pytest.mark.parametrize(
+    ("text", "pairs"),
+    [
+        ("ann bob\n", 1),
+        ("ann,bob\nbob,cy\n", 2),
+        ("hub,1\n1,2\n2,3\n", 3),
+        ("node1 node2\nnode3 node4\nnode4 node5\n", 3),
+        ("u v\na b\nb c\n", 3),
+        ("ann,bob,2\ncy,dee,1\ndee,eve,1\n", 3),
+        ("Apollo 11,Apollo 12\nApollo 12,Apollo 13\n", 2),
+        ("#ai,#ml\n#ml,#gpu\n", 2),
+        ("source,target\n#ai,bob\nann,bob\n%d,ann\n", 3),
+        ("source,target\nsource,a\na,sink\n", 2),
+        ("1,2\n#N/A,2\n", 2),
+    ],
+)
+def test_rows_that_resemble_headers_or_comments_are_edges(read, text, pairs):
+    assert read(text).n_edges == pairs
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "settled", "pairs"),
+    [
+        ("person,friend\nann,bob\nbob,cy\n", "header or an edge", {"header": True}, 2),
+        ("from to\nto be\nfrom here\n", "header or an edge", {"header": False}, 3),
+        ("aa,bb\nsource,target\ncc,dd\n", "skip_lines", {"skip_lines": 1}, 1),
+        ("a\tb\t1,234\nb\tc\t7\n", "decimals or thousands", {"decimal": "."}, 2),
+        ("a;b;1.234\nb;c;7\n", "decimals or thousands", {"decimal": ","}, 2),
+        ("a b 0,5\nb c 1,5\n", "commas or at spaces", {"delimiter": "space"}, 2),
+        ("a,b\n#b,c\nc,a\n", "line 2 .* could be a comment", {"comments": "#"}, 2),
+        ("a,b\n#b,c\nc,a\n", "could be a comment", {"comments": ""}, 3),
+        ("1 2 3 4\n2 3 5 6\n", "could be the weight", {"weight": 4}, 2),
+        ("from,to,score,count\n1,2,3,4\n", "could be the weight", {"weight": "Count"}, 1),
+        ("".join(f"0 {n} {n}\n" for n in range(1, 10)), "counts up", {"weight": "none"}, 9),
+        ("a binds b\nb binds c\n", "ends of an edge", {"source": 1, "target": 3}, 2),
+        ('a\t"b\nb\tc\nc\td"\n', "opens a quote", {"ignore_quotes": True}, 3),
+    ],
+)
+def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, message, settled, pairs):
+    with pytest.raises(InputError, match=message) as refusal:
+        read(text)
+    assert f"--{next(iter(settled)).replace('_', '-')}" in str(refusal.value)
+    assert read(text, **settled).n_edges == pairs
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("delimiter", [",", "  "])
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("7,8,-1", "negative weight"),
+        ("7,8,nan", "non-finite"),
+        ("7,8,1e999", "non-finite"),
+        ("7,8,heavy", "'heavy' for its weight"),
+        ("7,8", "no weight"),
+        ("7", "no target"),
+        ("7,8,1,1", "4 fields"),
+        ('7,"8,1', "quote"),
+        ("7,8\0,1", "NUL"),
+    ],
+)
+def test_a_bad_row_is_named_by_its_true_line(read, small_blocks, end, delimiter, row, message):
+    lines = ["# note", "", "source,target,weight", '"a', 'b",1,1', *["1,2,1", "", "# x"] * 9, row]
+    with pytest.raises(InputError, match=f"line 33 of .*{message}"):
+        read((end.join([*lines, "1,2,1"]) + end).replace(",", delimiter))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("# nothing\n\n", "no rows"),
+        ("source,target\n", "no edges"),
+        ("1\n2\n", "only one column"),
+        ("1 2\n1 3 5\n2 3 5\n", "line 1 .* no weight"),
+        ("ann bob\nann\tcy\nbob\tcy\n", "line 1 .* no target"),
+        ("source,target,kind\n1,2,a\n1,3", "line 3 .* truncated"),
+        ("1.0,2\n2.0,3\n", "whole numbers"),
+        (b"a,b\nb,Zo\xeb\n", "line 2 .* not UTF-8"),
+        ("a,b\n".encode("utf-16"), "not UTF-8"),
+        ("1 2\n" + "x" * 2**21, "line 2 .* longer than the limit"),
+        ('{"nodes": [1, 2]}', "JSON"),
+        ("c roads\np edge 3 2\ne 1 2\ne 2 3\n", "DIMACS"),
+    ],
+    ids=lambda value: ascii(value[:20]),
+)
+def test_a_file_that_is_no_edge_list_is_refused(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_canonical_integers_become_int64(read):
+    graph = read(f"0 -5\n{2**40} 0\n")
+    assert (graph.nodes.dtype, graph.nodes.tolist()) == (np.int64, [-5, 0, 2**40])
+
+
+@pytest.mark.parametrize("odd", ["007", "+7", "-0", "0x7", "7.0", "1e3", "NA", str(2**63), "七"])
+def test_one_odd_id_far_down_keeps_all_as_written(read, small_blocks, odd):
+    graph = read("7 0\n" * 40 + f"7 {odd}\n")
+    assert graph.nodes.tolist() == sorted(["0", "7", odd])
+
+
+def test_quoted_names_keep_what_is_inside(read):
+    text = 'source,target\n"Pound, Ezra","say ""hi"""\n" a ",5" disk\n"two\nlines","Al" Y\n'
+    names = ["Pound, Ezra", 'say "hi"', " a ", '5" disk', "two\nlines", '"Al" Y']
+    assert read(text).nodes.tolist() == sorted(names)
+
+
+def test_options_choose_columns_and_the_account_says_which(read):
+    text = "a,b,c,d\n1,2,3,4\n1,5,6,7\n"
+    graph = read(text, source="C", target=1, weight="d")
+    assert edges_of(graph) == {(1, 3): 4, (1, 6): 7}
+    assert account(graph) == "columns: source 'c', target 'a', weight 'd'"
+    assert "'c', 'd' not used" in account(read(text))
+    with pytest.raises(InputError, match="one of 'a', 'b', 'c', 'd'"):
+        read(text, weight="e")
+    with pytest.raises(InputError, match="different columns"):
+        read(text, source="a", target="a")
+
+
+def test_weights_can_be_ignored_counted_or_logged(read):
+    text = "1 2 3\n2 1 7\n2 3 0.5\n"
+    assert edges_of(read(text, ignore_weights=True)) == {(1, 2): 1, (2, 3): 1}
+    assert edges_of(read(text, weight="none")) == {(1, 2): 2, (2, 3): 1}
+    logs = {(1, 2): np.log(4 * 8), (2, 3): np.log(1.5)}
+    assert edges_of(read(text, log_weights=True)) == pytest.approx(logs)
+    assert read("1 2 -1\n2 3 bad\n", ignore_weights=True).n_edges == 2
+    with pytest.raises(InputError, match=r"line 1 .* negative"):
+        read("1 2 -0.5\n", log_weights=True)
+
+
+def test_what_networkx_writes_by_default(tmp_path):
+    network = nx.Graph([(1, 2, {"kind": "a b", "weight": 2.5}), (2, 3, {}), (3, 4, {"weight": 4})])
+    nx.write_edgelist(network, tmp_path / "edges")
+    assert edges_of(read_graph(tmp_path / "edges")) == {(1, 2): 2.5, (2, 3): 1, (3, 4): 4}
+
+
+def test_the_sides_of_a_bipartite_konect_file_stay_apart(read):
+    graph = read("% bip unweighted\n% 5 2 2\n1 1\n2 1\n")
+    assert edges_of(graph) == {("left:1", "right:1"): 1, ("left:2", "right:1"): 1}
+    assert "only 2 of the 5 rows" in account(graph)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"format": "xls"},
+        {"delimiter": "::"},
+        {"decimal": ";"},
+        {"header": 0},
+        {"skip_lines": -1},
+        {"ignore_weights": True, "log_weights": True},
+    ],
+)
+def test_a_bad_setting_is_named(read, options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        read(CLEAN, **options)

@@ -1,0 +1,124 @@
+import csv
+import gzip
+
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pyarrow import parquet
+
+from gpumod import Graph, InputError, as_graph, read_graph
+from gpumod.io import EDGE_SUFFIXES, read_labels, write_edges, write_labels, write_table
+from tests.data import data_file, public_graph, public_labels
+from tests.io.helpers import edges_of
+
+FORMULAS = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\tx", " =x", '=HYPERLINK("a","b")', "'=1+1"]
+HARMLESS = ["-5", "+1.5e3", "'tis", "a=b", "007", "7", "a;=b", "#tag", "node", "é", " a", "a"]
+AWKWARD = [*FORMULAS, *HARMLESS, "", '"', '"q"', "a\nb", "a\r\nb", "a\0", "{'a'}", (1, 2)]
+
+
+def path_on(names):
+    return as_graph(nx.path_graph(names))
+
+
+def test_csv_escapes_formulas_and_counts_them(tmp_path):
+    names = FORMULAS + HARMLESS
+    assert write_labels(tmp_path / "a.csv", names, [0] * len(names)) == len(FORMULAS)
+    with (tmp_path / "a.csv").open(newline="", encoding="utf-8") as file:
+        header, *rows = csv.reader(file)
+    assert header == ["node", "cluster"]
+    assert [name for name, _ in rows] == ["'" + name for name in FORMULAS] + HARMLESS
+
+
+def test_tsv_and_parquet_keep_names_verbatim(tmp_path):
+    names = [name for name in FORMULAS + HARMLESS if "\t" not in name]
+    for suffix in ("tsv", "parquet"):
+        assert write_labels(tmp_path / f"a.{suffix}", names, [0] * len(names)) == 0
+    lines = (tmp_path / "a.tsv").read_text(encoding="utf-8").splitlines()
+    assert lines == ["node\tcluster", *[f"{name}\t0" for name in names]]
+    assert parquet.read_table(tmp_path / "a.parquet")["node"].to_pylist() == names
+
+
+def test_a_table_goes_to_standard_output_in_batches(capsys, monkeypatch):
+    monkeypatch.setattr("gpumod.io.writers.BATCH_CELLS", 4)
+    assert write_table("-", {"=id": np.arange(3), "x": np.array([0.1, -2.5, 1 / 3])}) == 1
+    assert capsys.readouterr().out == "'=id,x\n0,0.1\n1,-2.5\n2,0.3333333333333333\n"
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.PARQUET", "a.csv.gz"])
+@pytest.mark.parametrize("names", [AWKWARD, [5, -3, 2**40], ["1", "2", "3"], [0.5, 1.0, 2**70]])
+def test_written_labels_are_read_back_in_the_graphs_order(tmp_path, name, names):
+    graph, labels = path_on(names), np.arange(len(names)) - 1
+    write_labels(tmp_path / name, graph.nodes[::-1], labels[::-1])
+    assert read_labels(tmp_path / name, graph).tolist() == labels.tolist()
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.text("'\"=-#% \t\r\n,;1a\ufeff", max_size=4), min_size=2, max_size=5, unique=True),
+    st.sampled_from(["a.csv", "a.tsv"]),
+)
+def test_any_name_is_read_back(tmp_path, names, name):
+    write_labels(tmp_path / name, names, np.arange(len(names)))
+    assert read_labels(tmp_path / name, path_on(names)).tolist() == list(range(len(names)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a 0\nb 0\n=c 1\n",
+        "# truth\n=c\tright\na\tleft\nb\tleft\n",
+        "person;faction\na;left\nb;left\n=c;right\n",
+        "Id,Label,modularity_class\na,A,0\nb,B,0\n=c,C,1\n",
+        "Our clusters\n\nCluster,Node\n0,a\n0,b\n1,=c\n",
+    ],
+)
+def test_other_peoples_label_files(saved, text):
+    network = nx.path_graph(["a", "b", "=c"])
+    network.add_node("alone")
+    assert read_labels(saved(text), as_graph(network)).tolist() == [0, 0, 1, -1]
+
+
+@pytest.mark.parametrize("name", ["karate", "davis", "polbooks"])
+def test_published_text_labels(name):
+    labels = read_labels(data_file(f"graphs/{name}.labels.tsv.gz"), public_graph(name))
+    assert (labels == np.unique(public_labels(name), return_inverse=True)[1]).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,0\n2,0\n", "no label for 1 of .* '3'"),
+        ("9,0\n1,0\n2,0\n3,0\n", "line 1 .* '9', which is not a node"),
+        ("1,0\n2,0\n03,0\n", "line 3 .* '03', which is not a node"),
+        ("1,0\n2,0\n3,0\n2,1\n", "line 4 .* '2' again, after line 2"),
+        ("1,0\n2,\n3,0\n", "line 2 .* no label"),
+        ("1,0\n2,NaN\n3,0\n", "line 2 .* 'NaN' for its label"),
+        ("0\n0\n1\n", "two columns"),
+    ],
+)
+def test_labels_that_do_not_fit_the_graph_are_refused(saved, text, message):
+    with pytest.raises(InputError, match=message):
+        read_labels(saved(text), path_on([1, 2, 3]))
+
+
+@pytest.mark.parametrize("suffix", EDGE_SUFFIXES)
+@pytest.mark.parametrize("weight", [None, [3, 3], [0.1, 1e-30]])
+def test_written_edges_are_read_back(tmp_path, suffix, weight):
+    graph = Graph.from_edges([7, 2**40], [5, 7], weight)
+    write_edges(graph, tmp_path / f"edges{suffix}")
+    assert edges_of(read_graph(tmp_path / f"edges{suffix}")) == edges_of(graph)
+
+
+def test_a_graph_on_the_gpu_is_written_and_labelled(cuda, tmp_path):
+    graph = Graph.from_edges(cuda.asarray([7, 9]), cuda.asarray([5, 7]), cuda.asarray([1.5, 2]))
+    write_edges(graph, tmp_path / "edges.csv")
+    assert edges_of(read_graph(tmp_path / "edges.csv")) == {(5, 7): 1.5, (7, 9): 2}
+    write_labels(tmp_path / "labels.csv", graph.nodes, cuda.asarray([0, 1, 1]))
+    assert read_labels(tmp_path / "labels.csv", graph).tolist() == [0, 1, 1]
+
+
+def test_edges_are_written_once_each(tmp_path):
+    write_edges(path_on([1, 2, 3]), tmp_path / "a.tsv.gz")
+    assert gzip.decompress((tmp_path / "a.tsv.gz").read_bytes()) == b"source\ttarget\n1\t2\n2\t3\n"
