@@ -1,0 +1,142 @@
+"""One self-contained HTML page for a result: no script, and nothing to fetch."""
+
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from importlib.metadata import version
+from io import BytesIO
+from typing import Any
+
+from gpumod.errors import require_extra
+from gpumod.io import Outputs, check_outputs
+from gpumod.io.source import FilePath
+from gpumod.progress import Listener
+from gpumod.report import evidence, plots, wording
+from gpumod.report.quoting import shell_line, shortened, visible
+from gpumod.result import Result
+from gpumod.spectral.diagnosis import Verdict
+
+REPORT_SUFFIXES = (".html", ".htm")
+
+# The page names this many nodes at most, each this long. That bounds it whatever the names are.
+_MOST_NAMES = 2048
+_NAME_LENGTH = 40
+_NAMES_A_CLUSTER = 5
+_TITLE_LENGTH = 200
+
+_OPEN_ROWS = 20  # the other clusters are folded away
+
+# A figure is drawn at about a phone's width, so that its text is never scaled down far.
+_FIGURE_INCHES = (4.6, 3.4)
+_FIGURE_STYLE = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": plots.GREY,
+    "axes.labelcolor": "#414b59",
+    "xtick.color": "#5b6675",
+    "ytick.color": "#5b6675",
+    "font.size": 10,
+    "legend.columnspacing": 1.0,
+    "legend.handletextpad": 0.4,
+    "savefig.dpi": 160,
+    "svg.hashsalt": "gpumod",  # the same result gives the same bytes
+}
+
+
+def check_report_extra() -> None:
+    """Raise ModuleNotFoundError, with the remedy, unless a report can be made."""
+    for module in ("jinja2", "matplotlib"):
+        require_extra(module, "report")
+
+
+def render_report(
+    result: Result,
+    *,
+    title: str | None = None,
+    command: str | Sequence[str] | None = None,
+    verdict: Verdict | None = None,
+    progress: bool | Listener = False,
+) -> str:
+    """The report as HTML.
+
+    Args:
+        result: What `cluster` or `sweep` returned.
+        title: A name for the graph.
+        command: The command that repeats the run: its arguments, or a line already quoted.
+        verdict: For a result whose k was given, its graph's `diagnose`, if that is at hand.
+            Otherwise the graph is diagnosed here, which can take longer than clustering did.
+        progress: As for `cluster`, while the graph is diagnosed.
+    """
+    check_report_extra()
+    import jinja2
+
+    verdict = result.verdict or verdict or evidence.verdict_of(result, progress)
+    figures = {"spectrum": _figure(plots.plot_spectrum, verdict)}
+    if result.k > 1:
+        figures["density"] = _figure(plots.plot_density, result)
+        figures["embedding"] = _figure(plots.plot_embedding, result)
+        figures["sizes"] = _figure(plots.plot_sizes, result)
+    if command and not isinstance(command, str):
+        command = shell_line(command)
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("gpumod.report", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return templates.get_template("page.html").render(
+        result=result,
+        title=title and shortened(title, _TITLE_LENGTH),
+        headline=wording.headline(result),
+        explanation=wording.explanation(result, verdict),
+        cautions=wording.cautions(result, verdict),
+        figures=figures,
+        pooled=result.k > evidence.MOST_CELLS,
+        embedding=wording.embedding_caption(result, evidence.MOST_POINTS, len(plots.COLOURS)),
+        clusters=_cluster_rows(result),
+        open_rows=_OPEN_ROWS,
+        scores=wording.score_rows(result) if result.k > 1 else [],
+        changes=[visible(phrase) for phrase in wording.input_account(result)],
+        seconds=sum(result.timings.values()),
+        command=command and visible(command),
+        version=version("gpumod-cluster"),
+    )
+
+
+def write_report(
+    result: Result, path: FilePath, *, outputs: Outputs | None = None, **options: Any
+) -> None:
+    """Write `render_report(result, **options)` whole, when `outputs` ends if that is given."""
+    check_outputs([(path, REPORT_SUFFIXES)])
+    with nullcontext(outputs) if outputs else Outputs() as files:
+        files.write_text(path, render_report(result, **options))
+
+
+def _figure(plot: Callable[..., object], source: Result | Verdict) -> str:
+    """A plot as the address of an SVG image. The user's Matplotlib settings play no part."""
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    with style.context(["default", _FIGURE_STYLE]), BytesIO() as stream:
+        figure = Figure(_FIGURE_INCHES, layout="constrained")
+        plot(source, ax=figure.add_subplot())
+        figure.savefig(stream, format="svg", metadata={"Date": None})
+        return f"data:image/svg+xml;base64,{b64encode(stream.getvalue()).decode()}"
+
+
+def _cluster_rows(result: Result) -> list[dict[str, Any]]:
+    members = evidence.best_connected(result, min(_NAMES_A_CLUSTER, _MOST_NAMES // result.k))
+    volumes = result.volumes / result.volumes.sum()
+    return [
+        {
+            "number": cluster,
+            "colour": plots.colour(cluster),
+            "size": int(result.sizes[cluster]),
+            "volume": volumes[cluster],
+            "conductance": result.conductances[cluster],
+            "members": [shortened(node, _NAME_LENGTH) for node in nodes],
+        }
+        for cluster, nodes in enumerate(members)
+    ]

@@ -1,0 +1,58 @@
+import networkx as nx
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+import gpumod
+from gpumod.report import plot_density, plot_embedding, plot_sizes, plot_spectrum
+from gpumod.report.plots import colour
+
+
+@pytest.fixture(scope="module")
+def result():
+    return gpumod.cluster(nx.planted_partition_graph(4, 30, 0.5, 0.02, seed=0))
+
+
+@pytest.fixture
+def ax():
+    return Figure().add_subplot()
+
+
+def test_the_spectrum_fills_only_the_points_outside_the_band(result, ax):
+    verdict = result.verdict
+    assert plot_spectrum(result, ax=ax) is ax
+    top, top_noise, bottom, bottom_noise = (line.get_ydata() for line in ax.lines)
+    assert (len(top), len(bottom)) == (3, 0)
+    np.testing.assert_array_equal([*top, *top_noise], verdict.positive)
+    np.testing.assert_array_equal(bottom_noise, verdict.negative)
+    band = ax.patches[0].get_bbox().intervaly
+    np.testing.assert_allclose(band, [verdict.lower_threshold, verdict.upper_threshold])
+
+
+def test_the_density_map_is_centred_on_the_expected_weight(result, ax):
+    (image,) = plot_density(result, ax=ax).images
+    np.testing.assert_array_equal(image.get_array() > 1, np.eye(4, dtype=bool))
+    assert image.norm(1.0) == pytest.approx(0.5)
+
+
+def test_every_node_of_a_small_graph_is_drawn_in_its_clusters_colour(result, ax):
+    (points,) = plot_embedding(result, ax=ax).collections
+    assert sorted(map(to_hex, points.get_facecolors())) == sorted(map(colour, result.labels))
+
+
+def test_sizes_past_the_palette_are_drawn_too(ax):
+    network = nx.disjoint_union_all(nx.complete_graph(size) for size in range(3, 23))
+    *bars, rest = plot_sizes(gpumod.cluster(network, 20), ax=ax).patches
+    assert [*(bar.get_height() for bar in bars), *rest.get_data().values] == [*range(22, 2, -1)]
+
+
+@pytest.mark.parametrize("plot", [plot_spectrum, plot_density, plot_embedding, plot_sizes])
+def test_one_cluster_is_drawn_on_a_new_pyplot_figure(plot):
+    pyplot.switch_backend("agg")
+    ax = plot(gpumod.cluster(nx.path_graph(2), 1))
+    ax.figure.canvas.draw()
+    assert ax.figure is pyplot.gcf()
+    assert ax.has_data() or ax.texts
+    pyplot.close(ax.figure)
