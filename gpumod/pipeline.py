@@ -19,15 +19,15 @@ from gpumod.memory import memory_guard, require_memory
 from gpumod.partition.components import gather_components
 from gpumod.partition.kmeans import kmeans
 from gpumod.partition.levels import exact_level
-from gpumod.partition.recipe import PENALTY, Partition, Refiner
+from gpumod.partition.recipe import Partition, Refiner, node_penalty
 from gpumod.partition.scores import Scores, score_partition
 from gpumod.progress import Listener, Phases, listening
 from gpumod.randomness import Draws
 from gpumod.result import Result, spread_rows
 from gpumod.settings import Settings
-from gpumod.spectral.diagnosis import Verdict, find_verdict
+from gpumod.spectral.diagnosis import CLEAR_GAP, Verdict, find_verdict
 from gpumod.spectral.embedding import directions, representatives
-from gpumod.spectral.operator import default_regularization, modularity_operator, node_weights
+from gpumod.spectral.operator import modularity_operator, node_weights
 from gpumod.spectral.solve import Eigenpairs, solve, solve_memory
 
 # Which end of the spectrum each structure is found at, and the sign of its eigenvalues.
@@ -37,6 +37,11 @@ _POSITIVE = ("positive", 1.0)
 # Bytes that a run holds for each entry of the matrix, besides the graph: the operator's values
 # while solving, and as much again in passing.
 _BYTES_AN_ENTRY = 12
+
+# Without a clear gap the count may be low, so a second partition starts from this many times the
+# clusters. Its further eigenvectors lie at the edge of the noise, and are not worth converging.
+_OVERSHOOT = 2
+_ROUGH_TOLERANCE = 1e-2
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,25 +95,28 @@ class Run:
             return find_verdict(self.matrix, max_k, self.draws(0), self.phases.note, side)
 
     def solve(self, count: int, structure: str) -> Eigenpairs:
-        settings, matrix = self.settings, self.matrix
-        dtype, (end, _) = np.dtype(settings.dtype), _ENDS.get(structure, _POSITIVE)
-        assert settings.tol is not None
-        blocks = solve_memory(matrix.size, count, settings.solver, dtype)
-        require_memory(matrix.backend, blocks + _BYTES_AN_ENTRY * matrix.entries)
+        assert self.settings.tol is not None
         with self.phases.phase("solve"):
-            pairs = solve(
-                modularity_operator(matrix, self.node_weights, dtype),
-                count,
-                end,
-                solver=settings.solver,
-                tol=settings.tol,
-                draws=self.draws(1),
-                max_products=settings.max_products,
-                note=self.phases.note,
-            )
+            pairs = self._eigenpairs(count, structure, self.settings.tol)
         if not pairs.converged:
             warnings.warn(pairs.shortfall(), ConvergenceWarning, stacklevel=3)
         return pairs
+
+    def _eigenpairs(self, count: int, structure: str, tol: float) -> Eigenpairs:
+        settings, matrix = self.settings, self.matrix
+        dtype, (end, _) = np.dtype(settings.dtype), _ENDS.get(structure, _POSITIVE)
+        blocks = solve_memory(matrix.size, count, settings.solver, dtype)
+        require_memory(matrix.backend, blocks + _BYTES_AN_ENTRY * matrix.entries)
+        return solve(
+            modularity_operator(matrix, self.node_weights, dtype),
+            count,
+            end,
+            solver=settings.solver,
+            tol=tol,
+            draws=self.draws(1),
+            max_products=settings.max_products,
+            note=self.phases.note,
+        )
 
     def kmeans(self, pairs: Eigenpairs, k: int, structure: str, unscaled: bool = False) -> Start:
         matrix, method = self.matrix, self.settings.method
@@ -122,21 +130,25 @@ class Run:
         return Start(labels, points, fit.inertia)
 
     def refine(
-        self, labels: Array, pairs: Eigenpairs, k: int, structure: str, free: bool
+        self, labels: Array, pairs: Eigenpairs, k: int, structure: str, verdict: Verdict | None
     ) -> Partition:
-        """Improve k-means' labels. If `free`, the default method may change their number."""
+        """Improve k-means' labels. After a verdict, the default method may change their number."""
         settings, (_, sign) = self.settings, _ENDS.get(structure, _POSITIVE)
-        refiner = Refiner(exact_level(self.matrix), self._penalty, self.draws(3))
+        refiner = Refiner(exact_level(self.matrix), labels, k, self._penalty, self.draws(3))
         if settings.method != "regularized":
-            return refiner.for_method(labels, k, settings.method, sign)
+            return refiner.by_method(settings.method, sign)
         if sign < 0:
-            return refiner.anticommunities(labels, k)
+            return refiner.anticommunities()
 
         def second_start() -> Array:
             return self.kmeans(pairs, k, structure, unscaled=True).labels
 
-        max_k = settings.max_k if free else None
-        return refiner.communities(labels, k, pairs.gap, second_start, max_k)
+        best = refiner.communities(pairs.gap, second_start, free=verdict is not None)
+        more = min(_OVERSHOOT * k, settings.max_k, self.matrix.size)
+        if verdict is None or verdict.saturated or pairs.gap > CLEAR_GAP or more == k:
+            return best
+        rough = self._eigenpairs(more - 1, structure, _ROUGH_TOLERANCE)
+        return refiner.recounted(best, self.kmeans(rough, more, structure).labels, more)
 
     def score(self, labels: Array, k: int) -> Scores:
         return score_partition(
@@ -150,8 +162,7 @@ class Run:
 
     @property
     def _penalty(self) -> float:
-        amount = self.settings.regularization
-        return PENALTY * (default_regularization(self.matrix) if amount is None else amount)
+        return node_penalty(self.matrix, self.settings.regularization)
 
     def partition(
         self, pairs: Eigenpairs, k: int, structure: str, verdict: Verdict | None
@@ -166,7 +177,7 @@ class Run:
         refined = None
         if self.settings.refine and k > 1:
             with phase("refine"):
-                refined = self.refine(start.labels, pairs, k, structure, free=verdict is not None)
+                refined = self.refine(start.labels, pairs, k, structure, verdict)
         with phase("score"):
             labels, scores = start.labels, self.score(start.labels, k)
             unrefined = scores.reordered(np.argsort(-scores.sizes, kind="stable"))

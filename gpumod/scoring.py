@@ -8,11 +8,10 @@ import numpy as np
 from gpumod.backend import CPU, adopt
 from gpumod.errors import InputError
 from gpumod.graph import Graph
-from gpumod.partition.recipe import PENALTY
+from gpumod.partition.recipe import node_penalty
 from gpumod.partition.scores import Scores, score_partition
 from gpumod.pipeline import open_run
 from gpumod.settings import Settings
-from gpumod.spectral.operator import default_regularization
 
 
 def score(graph: Any, labels: Any, *, device: str = "auto") -> Scores:
@@ -30,7 +29,7 @@ def score(graph: Any, labels: Any, *, device: str = "auto") -> Scores:
             graph.backend.asarray(numbers, np.int32),
             k,
             weight_unit=graph.weight_unit,
-            penalty=PENALTY * default_regularization(run.matrix),
+            penalty=node_penalty(run.matrix, None),
         )
     return scores.reordered(np.flatnonzero(scores.volumes > 0))
 

@@ -26,7 +26,7 @@ def data_file(name):
 
 
 def _table(name):
-    return np.loadtxt(data_file(f"graphs/{name}.tsv.gz"), str, delimiter="\t", comments=None)
+    return np.loadtxt(data_file(f"graphs/{name}.tsv.gz"), str, comments=None)
 
 
 @cache

@@ -7,7 +7,7 @@ raise the objective is undone and the share is halved. A node then sleeps until 
 
 from gpumod.backend import Array
 from gpumod.backend.structures import Level, Objective, Totals
-from gpumod.partition.levels import evaluate, tally
+from gpumod.partition.levels import evaluate
 from gpumod.randomness import Draws
 
 SWEEPS = 24
@@ -22,18 +22,16 @@ _NEGLIGIBLE = 1e-6
 def move_nodes(
     level: Level,
     labels: Array,
-    k: int,
+    totals: Totals,
     objective: Objective,
     draws: Draws,
     *,
     sweeps: int = SWEEPS,
     anywhere: bool = False,
     may_empty: bool = False,
-    totals: Totals | None = None,
 ) -> tuple[Array, Totals]:
     """Labels that score no worse, and their totals. No cluster is emptied unless `may_empty`."""
     backend, xp = level.links.backend, level.links.backend.xp
-    totals = totals or tally(level, labels, k)
     value, share = evaluate(objective, totals, level.total), _SHARE
     awake, stale = xp.ones(len(labels), bool), True
     for _ in range(sweeps):

@@ -6,7 +6,8 @@ import numpy as np
 
 from gpumod.backend import Array
 from gpumod.backend.structures import Level, Objective, Totals
-from gpumod.partition.levels import contract, labels_of_groups, renumber
+from gpumod.memory import require_memory
+from gpumod.partition.levels import contract, labels_of_groups, renumber, tally
 from gpumod.partition.moves import move_nodes
 from gpumod.partition.objectives import modularity
 from gpumod.randomness import Draws
@@ -21,6 +22,9 @@ _SHRINK = 0.9
 # component move, and a cluster that is stranded on one grow.
 _ANYWHERE_PAIRS = 1 << 16
 
+# The fenced copy of a level, and the sorting of its entries to contract it.
+_BYTES_AN_ENTRY = 40
+
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
@@ -28,16 +32,20 @@ class Hierarchy:
     groups: list[Array]  # groups[i] takes the nodes of levels[i] to those of levels[i + 1]
     labels: Array  # the cluster of each node of the coarsest level
 
-    def spread(self, labels: Array, depth: int | None = None) -> Array:
-        """Labels of one level's nodes, the coarsest by default, as labels of the finest's."""
-        for groups in reversed(self.groups[:depth]):
+    def spread(self, labels: Array) -> Array:
+        """Labels of the coarsest level's nodes as labels of the finest's."""
+        for groups in reversed(self.groups):
             labels = labels[groups]
         return labels
 
 
-def coarsen(level: Level, labels: Array, draws: Draws) -> Hierarchy:
-    """Gather nodes into groups that raise Q, then groups into groups, never across clusters."""
+def coarsen(level: Level, labels: Array, draws: Draws, least: int = 1) -> Hierarchy:
+    """Gather nodes into groups that raise Q, then groups into groups, never across clusters.
+
+    No level has fewer than `least` nodes.
+    """
     backend = level.links.backend
+    require_memory(backend, _BYTES_AN_ENTRY * level.links.entries)
     levels, all_groups = [level], []
     while True:
         links, size = level.links, level.links.size
@@ -45,21 +53,20 @@ def coarsen(level: Level, labels: Array, draws: Draws) -> Hierarchy:
         groups, _ = move_nodes(
             fenced,
             backend.xp.arange(size, dtype=np.int32),
-            size,
+            Totals(level.inner, level.volume, level.size),
             modularity(level),
             draws,
             sweeps=_GROUPING_SWEEPS,
             may_empty=True,
-            totals=Totals(level.inner, level.volume, level.size),
         )
         groups, count = renumber(backend, groups, size)
-        if count < size:
+        if least <= count < size:
             level = contract(level, groups, count)
             labels = labels_of_groups(backend, labels, groups, count)
             levels.append(level)
             all_groups.append(groups)
         # Whole components cannot shrink, and there may be thousands of them.
-        if size - count <= (1 - _SHRINK) * int((links.counts > 0).sum()):
+        if count < least or size - count <= (1 - _SHRINK) * int((links.counts > 0).sum()):
             return Hierarchy(levels, all_groups, labels)
 
 
@@ -67,15 +74,12 @@ def descend(
     hierarchy: Hierarchy, labels: Array, k: int, objective: Objective, draws: Draws
 ) -> tuple[Array, Totals]:
     """Make moves on each level, from labels of the coarsest down to the finest."""
-    totals = None
+    totals = tally(hierarchy.levels[-1], labels, k)
     for depth, level in reversed(list(enumerate(hierarchy.levels))):
         if depth < len(hierarchy.groups):
             labels = labels[hierarchy.groups[depth]]
         anywhere = level.links.size * k <= _ANYWHERE_PAIRS
-        labels, totals = move_nodes(
-            level, labels, k, objective, draws, anywhere=anywhere, totals=totals
-        )
-    assert totals is not None
+        labels, totals = move_nodes(level, labels, totals, objective, draws, anywhere=anywhere)
     return labels, totals
 
 

@@ -5,130 +5,173 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from gpumod.backend import Array, Csr
-from gpumod.backend.structures import Level, Objective
+from gpumod.backend import CPU, Array, Csr
+from gpumod.backend.structures import Level, Objective, Totals
 from gpumod.partition import objectives
-from gpumod.partition.agglomerate import agglomerate
+from gpumod.partition.description import Description
 from gpumod.partition.levels import evaluate, tally
+from gpumod.partition.merging import agglomerate, merge_by_description, merge_by_modularity
 from gpumod.partition.moves import move_nodes
 from gpumod.partition.multilevel import v_cycle
-from gpumod.partition.regroup import merge_clusters, split_clusters
 from gpumod.randomness import Draws
+from gpumod.spectral.operator import REGULARIZATION, is_dense
 
 # Above this gap the spectrum has singled out k clusters, of whatever sizes. Raising Q would then
 # do harm: it cuts up a large block to even out the volumes.
 GAP = 0.1
 
-# Above this one nothing lies near the noise either, so no block can be hiding inside a cluster.
-CLEAR_GAP = 0.3
-
-# Q_τ charges a node four times what the embedding does: the mean degree, by default.
-PENALTY = 4.0
-
-V_CYCLES = 2
-
 # A second start must beat the first by this factor; within it, the first is the more accurate.
 SECOND_START = 1.02
 
+# V-cycles go on while one adds this share of the objective.
+CYCLE_GAIN = 0.002
+MOST_CYCLES = 6
+
+# If Q would rather have fewer than this share of k clusters, it only keeps the rest as crumbs.
+STARVED = 0.5
+
 # Nearest-neighbour graphs, meshes and images have even neighbour counts and almost no leaves.
-# There a far smaller cut marks real clusters; elsewhere it marks whiskers.
+# There a cut this much thinner marks real clusters; elsewhere it marks whiskers.
 GEOMETRIC_SPREAD = 0.5
 GEOMETRIC_LEAVES = 0.01
 THIN_CUT = 2 / 3
+THIN_CUT_TRIES = 3
+
+# Q is flat near its top: partitions this close are as good, and the description decides.
+SAME_MODULARITY = 0.01
 
 
-@dataclass(frozen=True, eq=False)
-class Partition:
-    """Labels, and the objective under which they are no worse than those they came from."""
+def node_penalty(matrix: Csr, regularization: float | None) -> float:
+    """What Q_τ charges for a node, in mean degrees: 1 by default.
 
-    labels: Array
-    k: int
-    objective: Objective
-    value: float
-
-
-@dataclass(frozen=True, eq=False)
-class Refiner:
-    level: Level
-    penalty: float  # of Q_τ
-    draws: Draws
-
-    def for_method(self, labels: Array, k: int, method: str, sign: float) -> Partition:
-        """The paper's methods raise their own objective, or lower it for anticommunities."""
-        own = objectives.balanced_modularity
-        if method == "normalized":
-            own = objectives.normalized_modularity
-        return self._cycles(self._moves(labels, k, replace(own(self.level), sign=sign)))
-
-    def anticommunities(self, labels: Array, k: int) -> Partition:
-        objective = replace(objectives.modularity(self.level), sign=-1.0)
-        start = self._scored(labels, k, objective)
-        if float(tally(self.level, labels, k).inner.max()) == 0:
-            return start  # no edge inside any cluster: a lower Q could only come of adding some
-        return self._moves(labels, k, objective)
-
-    def communities(
-        self,
-        labels: Array,
-        k: int,
-        gap: float,
-        second_start: Callable[[], Array],
-        max_k: int | None,
-    ) -> Partition:
-        """Refine k-means' labels. With `max_k`, the number of clusters may change."""
-        penalized = objectives.penalized_modularity(self.level, self.penalty)
-        if gap > GAP:
-            best = self._moves(labels, k, penalized)
-            rival = self._moves(second_start(), k, penalized)
-            if rival.value > max(best.value, SECOND_START * best.value):
-                best = rival
-            return self._split(best, max_k) if max_k and gap <= CLEAR_GAP else best
-
-        best = self._moves(labels, k, objectives.modularity(self.level))
-        if max_k:
-            return self._split(self._cycles(best, merging=True), max_k)
-        best = self._cycles(best)
-        if is_geometric(self.level.links):
-            merged = agglomerate(self.level, k, self.draws)
-            if merged is not None:
-                rival = self._moves(merged, k, penalized)
-                thinner = self._cut(rival) < THIN_CUT * self._cut(best)
-                if thinner and rival.value >= self._scored(labels, k, penalized).value:
-                    return rival
-        return best
-
-    def _scored(self, labels: Array, k: int, objective: Objective) -> Partition:
-        value = evaluate(objective, tally(self.level, labels, k), self.level.total)
-        return Partition(labels, k, objective, value)
-
-    def _cut(self, partition: Partition) -> float:
-        """The normalized cut."""
-        objective = objectives.normalized_modularity(self.level)
-        return partition.k - 1 - self._scored(partition.labels, partition.k, objective).value
-
-    def _moves(self, labels: Array, k: int, objective: Objective) -> Partition:
-        anywhere = objective.sign < 0  # a node's best anticommunity holds none of its neighbours
-        labels, totals = move_nodes(self.level, labels, k, objective, self.draws, anywhere=anywhere)
-        return Partition(labels, k, objective, evaluate(objective, totals, self.level.total))
-
-    def _cycles(self, start: Partition, merging: bool = False) -> Partition:
-        labels, k, objective = start.labels, start.k, start.objective
-        if objective.sign < 0:
-            return start  # groups are made along edges, which an anticommunity lacks
-        for _ in range(V_CYCLES):
-            labels, _ = v_cycle(self.level, labels, k, objective, self.draws)
-            if merging:
-                labels, k = merge_clusters(self.level, labels, k, self.draws)
-        return self._scored(labels, k, objective)
-
-    def _split(self, start: Partition, max_k: int) -> Partition:
-        labels, k = split_clusters(self.level, start.labels, start.k, max_k, self.draws)
-        if k == start.k:
-            return start
-        return max(start, self._moves(labels, k, start.objective), key=lambda found: found.value)
+    In a dense similarity matrix any charge would drive the faintest nodes to the largest cluster.
+    """
+    if is_dense(matrix):
+        return 0.0
+    return 1.0 if regularization is None else regularization / REGULARIZATION
 
 
 def is_geometric(matrix: Csr) -> bool:
     counts = matrix.counts
     even = float(counts.std()) < GEOMETRIC_SPREAD * float(counts.mean())
     return even and float((counts == 1).mean()) < GEOMETRIC_LEAVES
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    labels: Array
+    totals: Totals
+    objective: Objective  # the one that it was refined on
+
+    @property
+    def k(self) -> int:
+        return len(self.totals.size)
+
+
+class Refiner:
+    """Takes k-means' labels to a partition that is no worse under the objective it names."""
+
+    def __init__(self, level: Level, start: Array, k: int, penalty: float, draws: Draws) -> None:
+        self._level, self._draws = level, draws
+        self._plain = objectives.modularity(level)
+        self._normalized = objectives.normalized_modularity(level)
+        self._penalized = objectives.penalized_modularity(level, penalty)
+        self._start = self._partition(start, k, self._plain)
+
+    def by_method(self, method: str, sign: float) -> Partition:
+        """The paper's methods raise their own objective, or lower it for anticommunities."""
+        balanced = objectives.balanced_modularity(self._level)
+        own = replace(balanced if method == "balanced" else self._normalized, sign=sign)
+        best = self._moves(self._start, own)
+        return self._cycles(best) if sign > 0 else best  # groups are made along edges
+
+    def anticommunities(self) -> Partition:
+        start = replace(self._start, objective=replace(self._plain, sign=-1.0))
+        # With no edge inside any cluster, a lower Q could only come of adding some.
+        return self._moves(start) if float(start.totals.inner.max()) > 0 else start
+
+    def communities(self, gap: float, second_start: Callable[[], Array], free: bool) -> Partition:
+        """The default. If `free`, clusters may merge."""
+        start, k = self._start, self._start.k
+        if gap > GAP:
+            best = self._moves(start, self._penalized)
+            rival = self._moves(self._partition(second_start(), k, self._penalized))
+            margin = (SECOND_START - 1) * abs(self._value(best))
+            return rival if self._value(rival) > self._value(best) + margin else best
+
+        best = self._cycles(self._moves(start), merging=free)
+        if free:
+            return best
+        if merge_by_modularity(self._level, best.labels, k, self._draws)[1] < STARVED * k:
+            return self._moves(start, self._penalized)
+        return self._thin_cut(best) if is_geometric(self._level.links) else best
+
+    def recounted(self, best: Partition, labels: Array, k: int) -> Partition:
+        """Merge a partition with too many clusters down, and keep it if it describes the graph best.
+
+        A block can be too small to lift an eigenvalue out of the noise, and yet be plain to see.
+        """
+        description = Description(self._level)
+        rival = self._moves(self._partition(labels, k, self._penalized))
+        while (merged := merge_by_description(self._level, rival.labels, k, description))[1] < k:
+            labels, k = merged
+            rival = self._moves(self._partition(labels, k, best.objective))
+        rival = replace(rival, objective=best.objective)
+
+        def length(partition: Partition) -> float:
+            totals = (CPU.asarray(x) for x in vars(partition.totals).values())
+            return float(description.length(description.terms(*totals).sum(axis=1), partition.k))
+
+        loss = self._value(best, self._plain) - self._value(rival, self._plain)
+        better = length(rival) < length(best) and loss < SAME_MODULARITY
+        return rival if better and self._improves(rival) else best
+
+    def _thin_cut(self, best: Partition) -> Partition:
+        """Geometric graphs have no gap, yet want a small cut more than even volumes."""
+
+        def cut(partition: Partition) -> float:
+            return partition.k - 1 - self._value(partition, self._normalized)
+
+        rivals = []
+        for _ in range(THIN_CUT_TRIES):
+            if (labels := agglomerate(self._level, best.k, self._draws)) is None:
+                break
+            rivals.append(self._partition(labels, best.k, self._penalized))
+            if cut(rivals[0]) > cut(best):
+                break  # a mesh with no waist
+        thinnest = min(rivals, key=cut, default=best)
+        if cut(thinnest) >= THIN_CUT * cut(best):
+            return best
+        rival = self._moves(thinnest)
+        return rival if self._improves(rival) else best
+
+    def _moves(self, start: Partition, objective: Objective | None = None) -> Partition:
+        objective = objective or start.objective
+        anywhere = objective.sign < 0  # a node's best anticommunity holds none of its neighbours
+        moved = move_nodes(
+            self._level, start.labels, start.totals, objective, self._draws, anywhere=anywhere
+        )
+        return Partition(*moved, objective)
+
+    def _cycles(self, best: Partition, merging: bool = False) -> Partition:
+        level, objective = self._level, best.objective
+        for _ in range(MOST_CYCLES):
+            before = self._value(best)
+            best = Partition(
+                *v_cycle(level, best.labels, best.k, objective, self._draws), objective
+            )
+            if merging:
+                merged = merge_by_modularity(level, best.labels, best.k, self._draws)
+                best = self._partition(*merged, objective)
+            if self._value(best) - before <= CYCLE_GAIN * abs(before):
+                break
+        return best
+
+    def _partition(self, labels: Array, k: int, objective: Objective) -> Partition:
+        return Partition(labels, tally(self._level, labels, k), objective)
+
+    def _value(self, partition: Partition, objective: Objective | None = None) -> float:
+        return evaluate(objective or partition.objective, partition.totals, self._level.total)
+
+    def _improves(self, rival: Partition) -> bool:
+        return self._value(rival) >= self._value(self._start, rival.objective)

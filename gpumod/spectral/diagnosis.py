@@ -53,6 +53,7 @@ class Verdict:
     negative: np.ndarray = field(repr=False)  # the bottom end, the smallest first
     upper_threshold: float
     lower_threshold: float  # negative
+    saturated: bool  # the count stopped before it reached the noise, so k is only a floor
     largest_gap: LargestGap | None = None
 
     def summary(self) -> dict[str, Any]:
@@ -143,7 +144,8 @@ def _count(
     if side == "blocks" and k > 1:
         structure, k = side, min(1 + above + below, max_k)
     reason = _reason(structure, above, below, ends, k)
-    return Verdict(structure, k, reason, ends[0], -ends[1], model.upper, -model.lower)
+    saturated = bool(ends[end][-1] > edge)
+    return Verdict(structure, k, reason, ends[0], -ends[1], model.upper, -model.lower, saturated)
 
 
 def _weigh(above: np.ndarray, below: np.ndarray) -> str:

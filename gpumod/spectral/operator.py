@@ -69,9 +69,12 @@ class Negated:
         return self._operator.apply(block, replace(fused, scale=-fused.scale))
 
 
+def is_dense(matrix: Csr) -> bool:
+    return 2 * matrix.entries > matrix.size**2
+
+
 def default_regularization(matrix: Csr) -> float:
-    dense = 2 * matrix.entries > matrix.size**2
-    return REGULARIZATION / DENSE_RELIEF if dense else REGULARIZATION
+    return REGULARIZATION / DENSE_RELIEF if is_dense(matrix) else REGULARIZATION
 
 
 def node_weights(matrix: Csr, method: str, regularization: float) -> Array:
