@@ -25,8 +25,8 @@ from gpumod.backend.cpu import CPU
 from gpumod.backend.cpu.threads import parallel_map, slices
 from gpumod.backend.structures import Array
 
-# A matrix is cut in about this many bands, so that a float64 copy of one is small beside it.
-_BANDS = 32
+# A float64 copy of a band is at most the values' size over this. Fewer bands are quicker on a card.
+_BAND_SHARE = 4
 
 # The entries in a band: enough to outweigh the cost of a call, and at most 512 MiB in float64.
 _LEAST_ENTRIES = 1 << 18
@@ -35,8 +35,10 @@ _MOST_ENTRIES = 1 << 26
 # A sparse product adds a column's terms one by one. Over more rows float32 would drift.
 _MOST_SPARSE_ROWS = 1 << 15
 
-# Each of the threads that share a sum holds a total of its own, so it is given several bands.
-_BANDS_A_THREAD = 2
+# Each thread that shares a sum holds a band and a total of its own. So that these stay small beside
+# the matrix, it is given several bands of the least size.
+_BANDS_A_THREAD = 6
+_MOST_THREADS = 32
 
 
 def is_sparse(matrix: Any) -> bool:
@@ -89,9 +91,10 @@ class Rectangular:
 
     @cached_property
     def bands(self) -> list[slice]:
-        """Runs of rows with about equally many entries. They depend on the matrix alone."""
+        """Runs of rows with about equally many entries. The number of cores plays no part."""
         rows, columns = self.shape
-        entries = min(max(self.values.size // _BANDS, _LEAST_ENTRIES), _MOST_ENTRIES)
+        entries = 0 if self._threaded else self.values.nbytes // (8 * _BAND_SHARE)
+        entries = min(max(entries, _LEAST_ENTRIES), _MOST_ENTRIES)
         if self.dense:
             return slices(rows, max(1, entries // columns))
         # Every band adds a row of the result for each column, so it should hold several times that.
@@ -182,7 +185,7 @@ class Rectangular:
                 result += term(rows)
             return result
 
-        shares = max(1, min(len(self.bands), _BANDS) // _BANDS_A_THREAD) if self._threaded else 1
+        shares = min(-(-len(self.bands) // _BANDS_A_THREAD), _MOST_THREADS if self._threaded else 1)
         result, *others = self._each(total, [self.bands[at::shares] for at in range(shares)])
         with np.errstate(all="ignore"):
             for other in others:

@@ -17,7 +17,7 @@ from gpumod.memory import memory_guard
 from gpumod.partition.kmeans import weighted_kmeans
 from gpumod.progress import Listener, Phases, listening
 
-# Each product reads all the data. Pure noise, the slowest case, takes a few hundred.
+# Each product reads all the data. Pure noise, the slowest case, takes about a hundred.
 MAX_PRODUCTS = 1000
 
 # k-means is run until its labels all but stop changing, from as many starts as reproduce Jiang and

@@ -19,6 +19,8 @@ _NAME_LENGTH = 28
 # Matplotlib would take what lies between two dollar signs as a formula.
 _LITERAL = {"parse_math": False, "usetex": False}
 
+_BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+
 
 def plot_scores(
     analysis: Analysis,
@@ -28,7 +30,7 @@ def plot_scores(
     sample_names: Sequence[Any] | None = None,
 ) -> Any:
     """A Matplotlib Figure that pyplot knows nothing of. `labels` gives the samples' colours."""
-    figure = require_extra("matplotlib.figure", "report").Figure((10, 5), layout="constrained")
+    figure = require_extra("matplotlib.figure", "report").Figure((12, 5.5), layout="constrained")
     samples, features = len(analysis.scores), analysis.components.shape[1]
     for name, given, size in (
         ("labels", labels, samples),
@@ -64,7 +66,7 @@ def _draw_samples(
     axes.scatter(x, y, size, colours[members % len(colours)], linewidths=0, rasterized=True)
     if 1 < len(groups) <= _LEGEND:
         marks = [axes.plot([], [], "o", color=colour)[0] for colour in colours[: len(groups)]]
-        legend = axes.legend(marks, map(_short, groups), title="Cluster", loc="upper right")
+        legend = axes.legend(marks, map(_short, groups), title="Cluster", **_BESIDE)
         for text in legend.get_texts():
             text.set(**_LITERAL)
     if names is not None and samples <= _NAMED_SAMPLES:
@@ -89,7 +91,7 @@ def _draw_features(axes: Any, components: np.ndarray, names: list[Any]) -> None:
     axes.set_yticks(places, [_short(names[at]) for at in heaviest], **_LITERAL)
     axes.invert_yaxis()
     axes.set(title="Heaviest features", xlabel="Entry in the component")
-    axes.legend(title="Component")
+    axes.legend(title="Component", **_BESIDE)
 
 
 def _short(name: Any) -> str:

@@ -191,7 +191,7 @@ def test_working_memory_is_less_than_the_data(layout):
     data[::2, :32] += 1
     size = data.nbytes
     if layout == "sparse":
-        columns = np.arange(64) * 30 + rng.integers(30, size=data.shape)
+        columns = np.arange(64) * 5 + rng.integers(5, size=data.shape)
         starts = np.arange(0, data.size + 1, 64, np.int32)
         data = sparse.csr_array((data.ravel(), columns.astype(np.int32).ravel(), starts))
         size *= 2

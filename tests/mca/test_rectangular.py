@@ -14,7 +14,7 @@ pytestmark = pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 @pytest.fixture
 def data(monkeypatch):
     """A matrix of many bands, with runs of empty rows at both ends and in the middle."""
-    monkeypatch.setattr(rectangular, "_LEAST_ENTRIES", 100)
+    monkeypatch.setattr(rectangular, "_MOST_ENTRIES", 100)
     monkeypatch.setattr(rectangular, "_MOST_SPARSE_ROWS", 20)
     data = blobs(203, 9)[0]
     data[:25] = data[90:140] = data[-25:] = 0
