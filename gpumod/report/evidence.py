@@ -12,7 +12,7 @@ from gpumod.pipeline import open_run
 from gpumod.progress import Listener
 from gpumod.result import Result
 from gpumod.settings import Settings
-from gpumod.spectral.diagnosis import Verdict
+from gpumod.spectral.verdict import Verdict
 from gpumod.spectral.embedding import representatives
 
 # More cells a side than this would each be smaller than a pixel.

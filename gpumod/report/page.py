@@ -14,7 +14,7 @@ from gpumod.progress import Listener
 from gpumod.report import evidence, plots, wording
 from gpumod.report.quoting import shell_line, shortened, visible
 from gpumod.result import Result
-from gpumod.spectral.diagnosis import Verdict
+from gpumod.spectral.verdict import Verdict
 
 REPORT_SUFFIXES = (".html", ".htm")
 

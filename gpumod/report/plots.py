@@ -9,7 +9,7 @@ import numpy as np
 from gpumod.errors import require_extra
 from gpumod.report.evidence import density, verdict_of, view_embedding
 from gpumod.result import Result
-from gpumod.spectral.diagnosis import Verdict
+from gpumod.spectral.verdict import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +28,9 @@ _DENSITY_COLOURS = ("#7fa9d6", "#c3d7ec", "#ffffff", "#eb9a76", "#9e2a1c")
 # A projection is framed on all but this share of the points at each side, so that a few far ones
 # do not shrink the rest to a dot.
 _STRAYS = 0.005
+
+# Two numbers closer than this share of the axes would overlap.
+_LABEL_ROOM = 0.05
 
 # Values that span more than this factor get a logarithmic axis.
 _WIDE_RANGE = 30
@@ -116,7 +119,7 @@ def plot_embedding(result: Result, *, ax: Axes | None = None) -> Axes:
         points = np.column_stack([column.argsort(kind="stable").argsort(), column])
         typical = float(np.median(np.abs(column)))
         if 0 < _WIDE_RANGE * typical < np.abs(column).max():
-            ax.set_yscale("asinh", linear_width=typical)
+            ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(typical)))
         ax.axhline(0, color=GREY, lw=0.8, zorder=0)
         ax.set(xlabel="nodes, in order of their coordinate", ylabel="eigenvector 1", xticks=[])
     elif view.projected:
@@ -126,6 +129,7 @@ def plot_embedding(result: Result, *, ax: Axes | None = None) -> Axes:
         ax.set_axis_off()
     else:
         ax.set(xlabel="eigenvector 1", ylabel="eigenvector 2")
+        ax.locator_params(nbins=5)
 
     order = np.argsort(labels < len(COLOURS), kind="stable")  # grey goes underneath
     ax.scatter(
@@ -147,7 +151,7 @@ def _number_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:
     taken: list[np.ndarray] = []
     for cluster in np.unique(labels[labels < len(COLOURS)]).tolist():
         middle = np.median(points[labels == cluster], axis=0)
-        if all((np.abs(middle - other) > 0.06 * span).any() for other in taken):
+        if all((np.abs(middle - other) > _LABEL_ROOM * span).any() for other in taken):
             taken.append(middle)
             box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": colour(cluster), "lw": 1}
             ax.annotate(

@@ -1,7 +1,7 @@
 """The report's sentences: what was found, and what should make a reader doubt it."""
 
 from gpumod.result import Result
-from gpumod.spectral.diagnosis import Verdict
+from gpumod.spectral.verdict import Verdict
 
 _GROUPS = {"community": "communities", "anticommunity": "anticommunities", "blocks": "blocks"}
 _READINGS = _GROUPS | {"mixed": "both communities and anticommunities", "random": "only noise"}
@@ -112,14 +112,15 @@ def embedding_caption(result: Result, most_points: int, featured: int) -> str:
     elif min(columns, result.k) <= 2:
         text = "Each node at its first two coordinates, in the colour of its final cluster."
     else:
+        spread, rest = "the clusters", "What it cannot tell apart falls"
+        if result.k > featured:
+            spread, rest = f"the {featured} largest clusters", "The others are grey, and fall"
         text = (
-            f"The {columns:,} coordinates of each node, in the linear view that best spreads the "
-            "clusters around a circle. What the eigenvectors cannot tell apart falls in the middle."
+            f"The {columns:,} coordinates of each node, in the linear view that best spreads "
+            f"{spread} around a circle. {rest} in the middle."
         )
     if result.modularity > _REFINED_MUCH * result.unrefined.modularity > 0:
         text += " Here refinement did much of the work, so the colours mix."
-    if result.k > featured:
-        text += f" Clusters after the first {featured} are grey."
     if result.sizes.sum() > most_points:
         text += f" About {most_points:,} nodes are drawn."
     return text
