@@ -1,0 +1,197 @@
+"""`SpectralModularity`: `cluster` behind the interface of scikit-learn's SpectralClustering."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from gpumod.backend import CPU
+from gpumod.clustering import cluster
+from gpumod.errors import (
+    InputError,
+    InsufficientMemory,
+    check_choice,
+    check_integer,
+    require_extra,
+)
+from gpumod.settings import MAX_K
+
+require_extra("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, ClusterMixin  # noqa: E402
+from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels  # noqa: E402
+from sklearn.neighbors import NearestNeighbors, kneighbors_graph  # noqa: E402
+from sklearn.utils import Tags, check_random_state  # noqa: E402
+from sklearn.utils.validation import check_non_negative, validate_data  # noqa: E402
+
+_PAIRWISE = ("precomputed", "precomputed_nearest_neighbors")
+
+# A kernel's dense matrix, and the arrays that turn it into a graph, take about this for each pair.
+_BYTES_A_PAIR = 64
+
+
+class SpectralModularity(ClusterMixin, BaseEstimator):
+    """Cluster samples, or the nodes of a graph, by penalized modularity.
+
+    Args:
+        n_clusters: The number of clusters, or None to let the spectrum decide.
+        affinity: How X becomes a graph. "precomputed": it is one, as a square matrix or in any
+            other form that `gpumod.cluster` takes. "nearest_neighbors": link each sample to its
+            nearest. "precomputed_nearest_neighbors": the same, where X holds distances. Otherwise
+            a kernel of `sklearn.metrics.pairwise_kernels`, by name or as a function.
+        n_neighbors: The neighbours of a sample, itself included.
+        gamma, degree, coef0, kernel_params: The kernel's parameters.
+        random_state: An int is `gpumod.cluster`'s seed. None or a RandomState draws one.
+        eigen_solver, eigen_tol, verbose: `gpumod.cluster`'s solver, tol and progress.
+        n_jobs: The parallel jobs of the neighbour search or the kernel.
+        method, structure, refine, dimensions, regularization, max_k, device: As for
+            `gpumod.cluster`.
+
+    Attributes:
+        labels_: Each sample's cluster, the largest first; −1 if it is similar to no other.
+        n_clusters_: The number of clusters.
+        affinity_matrix_: The graph that was clustered.
+        result_: The `gpumod.Result`, with the scores and the evidence.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = 8,
+        *,
+        affinity: str | Callable[..., float] = "rbf",
+        n_neighbors: int = 10,
+        gamma: float = 1.0,
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        eigen_solver: str | None = None,
+        eigen_tol: float | str = "auto",
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        method: str = "regularized",
+        structure: str = "auto",
+        refine: bool | None = None,
+        dimensions: int | None = None,
+        regularization: float | None = None,
+        max_k: int = MAX_K,
+        device: str = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.affinity = affinity
+        self.n_neighbors = n_neighbors
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.random_state = random_state
+        self.eigen_solver = eigen_solver
+        self.eigen_tol = eigen_tol
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.method = method
+        self.structure = structure
+        self.refine = refine
+        self.dimensions = dimensions
+        self.regularization = regularization
+        self.max_k = max_k
+        self.device = device
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows of X. `y` is ignored."""
+        if self.n_clusters is not None:
+            check_integer("n_clusters", self.n_clusters, 1)
+        if not callable(self.affinity):
+            choices = (*_PAIRWISE, "nearest_neighbors", *kernel_metrics())
+            check_choice("affinity", self.affinity, choices)
+        try:
+            seed, graph = self._seed(), self._graph(X)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        self.result_ = cluster(
+            graph,
+            self.n_clusters,
+            method=self.method,
+            structure=self.structure,
+            refine=self.refine,
+            solver=self.eigen_solver or "auto",
+            device=self.device,
+            seed=seed,
+            tol=None if self.eigen_tol == "auto" else self.eigen_tol,  # type: ignore[arg-type]
+            dimensions=self.dimensions,
+            regularization=self.regularization,
+            max_k=self.max_k,
+            progress=bool(self.verbose),
+        )
+        if self.affinity == "precomputed":
+            self.n_features_in_ = self.result_.graph.n_nodes
+        self.affinity_matrix_ = graph
+        self.labels_ = self.result_.labels
+        self.n_clusters_ = self.result_.k
+        return self
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _graph(self, X: Any) -> Any:
+        if not _is_host_matrix(X):
+            if self.affinity != "precomputed":
+                raise InputError(
+                    f"X must be a matrix in host memory, with a row for each sample; got a "
+                    f"{type(X).__name__}. For a graph, set affinity='precomputed'"
+                )
+            return X
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, ensure_min_samples=2)
+        if self.affinity in _PAIRWISE:
+            check_non_negative(X, f"SpectralModularity with affinity={self.affinity!r}")
+        if self.affinity == "precomputed":
+            return X
+        if self.affinity == "nearest_neighbors":
+            links = kneighbors_graph(X, self.n_neighbors, include_self=True, n_jobs=self.n_jobs)
+        elif self.affinity == "precomputed_nearest_neighbors":
+            search = NearestNeighbors(
+                n_neighbors=self.n_neighbors, metric="precomputed", n_jobs=self.n_jobs
+            )
+            links = search.fit(X).kneighbors_graph(X)
+        else:
+            return self._kernel(X)
+        return (links + links.T) / 2
+
+    def _kernel(self, X: Any) -> np.ndarray:
+        count = X.shape[0]
+        if self.affinity == "rbf" and X.shape[1] == count and abs(X - X.T).max() == 0:
+            raise InputError(
+                "X is square and symmetric, so it looks like a graph: set affinity='precomputed'. "
+                "If its rows are samples, set that and pass sklearn's rbf_kernel(X)"
+            )
+        if (needed := _BYTES_A_PAIR * count**2) > CPU.free_memory():
+            raise InsufficientMemory(
+                f"a kernel links all pairs of {count:,} samples, which needs about "
+                f"{needed / 2**30:,.0f} GiB: set affinity='nearest_neighbors'"
+            )
+        parameters = dict(self.kernel_params or {})
+        if not callable(self.affinity):
+            parameters |= {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
+        similarity = pairwise_kernels(
+            X, metric=self.affinity, filter_params=True, n_jobs=self.n_jobs, **parameters
+        )
+        if similarity.min() < 0:
+            raise InputError("this kernel gives negative similarities: use one such as 'rbf'")
+        return (similarity + similarity.T) / 2  # rounding leaves the triangles a last bit apart
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.affinity in _PAIRWISE
+        return tags
+
+
+def _is_host_matrix(X: Any) -> bool:
+    """Whether scikit-learn can check X. It knows no graph object, and no array on a GPU."""
+    if sparse.issparse(X) or isinstance(X, list | tuple):
+        return True
+    return hasattr(X, "__array__") and not hasattr(X, "__cuda_array_interface__")
