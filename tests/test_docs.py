@@ -1,0 +1,81 @@
+"""The documentation's examples run, and its links lead somewhere.
+
+A ```python block that needs a GPU or a file of the reader's is skipped if the line before it is a
+comment such as <!-- not run: needs a GPU -->.
+"""
+
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+import matplotlib
+import pytest
+from markdown_it import MarkdownIt
+from matplotlib import pyplot
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MARKDOWN = MarkdownIt().enable("table")
+
+
+def examples(text):
+    """Each block that should run, padded so that a traceback gives its line in the page."""
+    lines = ["", *text.splitlines()]
+    return [
+        "\n" * (token.map[0] + 1) + token.content
+        for token in MARKDOWN.parse(text)
+        if token.type == "fence"
+        and token.info.strip() == "python"
+        and not re.fullmatch(r"<!--.*-->", lines[token.map[0]].strip())
+    ]
+
+
+def anchors(text):
+    """The fragment of each heading, as GitHub spells it."""
+    tokens = MARKDOWN.parse(text)
+    titles = [tokens[at + 1].content for at, t in enumerate(tokens) if t.type == "heading_open"]
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def broken_links(page):
+    inline = [child for t in MARKDOWN.parse(page.read_text("utf-8")) for child in t.children or ()]
+    links = [token.attrs.get("href") or token.attrs.get("src") for token in inline]
+    return [link for link in links if link and ":" not in link and not resolves(page, link)]
+
+
+def resolves(page, link):
+    path, _, fragment = unquote(link).partition("#")
+    target = page.parent / path if path else page
+    if fragment and target.suffix == ".md" and target.exists():
+        return fragment in anchors(target.read_text("utf-8"))
+    return target.exists()
+
+
+def named(pages):
+    return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
+
+
+@named([page for page in PAGES if examples(page.read_text("utf-8"))])
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    matplotlib.use("agg")
+    namespace = {"__name__": "__main__"}
+    for code in examples(page.read_text("utf-8")):
+        exec(compile(code, page, "exec"), namespace)
+    pyplot.close("all")
+
+
+@named(PAGES)
+def test_relative_links_resolve(page):
+    assert broken_links(page) == []
+
+
+def test_only_a_marked_block_is_skipped():
+    text = "```python\na\n```\n<!-- not run: needs a GPU -->\n```python\nb\n```\n```python\nc\n```"
+    assert examples(text) == ["\na\n", "\n" * 8 + "c\n"]
+
+
+def test_a_missing_file_or_heading_is_found(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("# The `k`\n[a](#the-k) [b](page.md#gone) ![c](gone.png) `[d](code)`")
+    assert broken_links(page) == ["page.md#gone", "gone.png"]
