@@ -14,7 +14,7 @@ from gpumod.partition.kmeans import KMeans, weighted_kmeans
 from gpumod.partition.scores import Scores
 from gpumod.result import Result
 from gpumod.scoring import score
-from gpumod.spectral.diagnosis import Verdict
+from gpumod.spectral.verdict import Verdict
 
 __all__ = [
     "ConvergenceWarning",

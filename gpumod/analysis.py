@@ -13,8 +13,9 @@ from gpumod.pipeline import open_run
 from gpumod.progress import Listener
 from gpumod.result import spread_rows
 from gpumod.settings import MAX_K, Settings
-from gpumod.spectral.diagnosis import Verdict, largest_gap
+from gpumod.spectral.diagnosis import largest_gap
 from gpumod.spectral.solve import MAX_PRODUCTS
+from gpumod.spectral.verdict import Verdict
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,10 +25,11 @@ from gpumod.progress import Listener, Phases, listening
 from gpumod.randomness import Draws
 from gpumod.result import Result, spread_rows
 from gpumod.settings import Settings
-from gpumod.spectral.diagnosis import CLEAR_GAP, Verdict, find_verdict
+from gpumod.spectral.diagnosis import CLEAR_GAP, find_verdict
 from gpumod.spectral.embedding import directions, representatives
 from gpumod.spectral.operator import modularity_operator, node_weights
 from gpumod.spectral.solve import Eigenpairs, solve, solve_memory
+from gpumod.spectral.verdict import Verdict
 
 # Which end of the spectrum each structure is found at, and the sign of its eigenvalues.
 _ENDS = {"anticommunity": ("negative", -1.0), "blocks": ("both", 0.0)}

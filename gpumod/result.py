@@ -12,7 +12,7 @@ from gpumod.backend import CPU, Array
 from gpumod.errors import require_extra
 from gpumod.graph import Graph
 from gpumod.partition.scores import Scores
-from gpumod.spectral.diagnosis import Verdict
+from gpumod.spectral.verdict import Verdict
 
 if TYPE_CHECKING:
     import pandas

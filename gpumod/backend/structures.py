@@ -60,6 +60,11 @@ class Csr:
         """S = Σd, which counts each edge from both ends."""
         return float(self.degrees.sum())
 
+    @cached_property
+    def components(self) -> Array:
+        """The lowest node of each node's connected component."""
+        return self.backend.components(self)
+
     def rows(self) -> Array:
         """The row of each entry, as int32."""
         return self.backend.entry_rows(self)

@@ -12,9 +12,7 @@ def gather_components(matrix: Csr, labels: Array, k: int) -> Array:
     A component is small if it has less than half of an average cluster's volume.
     """
     backend, xp = matrix.backend, matrix.backend.xp
-    if "components" not in matrix.plans:
-        matrix.plans["components"] = backend.components(matrix)
-    roots = matrix.plans["components"]
+    roots = matrix.components
     if int(roots.max()) == 0:
         return labels
     small = backend.group_sums(roots, matrix.degrees, matrix.size) < matrix.total / (2 * k)

@@ -15,7 +15,7 @@ def plain_level(matrix: Csr) -> Level:
 
 
 def exact_level(matrix: Csr) -> Level:
-    """`plain_level`, with the weights scaled to sum to about 2⁵⁰ and rounded up to whole numbers."""
+    """`plain_level`, its weights scaled to sum to about 2⁵⁰ and rounded up to whole numbers."""
     if matrix.weights is not None:
         scale = math.ldexp(1.0, 51 - math.frexp(matrix.total)[1])
         matrix = matrix.reweighted(matrix.backend.xp.ceil(matrix.weights * scale))

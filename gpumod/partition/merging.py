@@ -74,7 +74,7 @@ def merge_by_description(
 
 
 def agglomerate(level: Level, k: int, draws: Draws) -> Array | None:
-    """k clusters with a thin cut: coarsen freely, merge greedily by Q_N, and refine on the way back.
+    """k clusters with a thin cut: coarsen freely, merge greedily by Q_N, refine on the way back.
 
     None if coarsening leaves too many groups.
     """

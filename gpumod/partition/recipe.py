@@ -107,7 +107,7 @@ class Refiner:
         return self._thin_cut(best) if is_geometric(self._level.links) else best
 
     def recounted(self, best: Partition, labels: Array, k: int) -> Partition:
-        """Merge a partition with too many clusters down, and keep it if it describes the graph best.
+        """Merge a partition with too many clusters down, and keep it if it describes more.
 
         A block can be too small to lift an eigenvalue out of the noise, and yet be plain to see.
         """

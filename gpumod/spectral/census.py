@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from gpumod.backend import Array
+from gpumod.memory import require_memory
 from gpumod.randomness import Draws
-from gpumod.spectral.blocks import padded
+from gpumod.spectral.blocks import Ritz, padded
 from gpumod.spectral.chebyshev import (
     FIRST_DEGREE,
     Interval,
@@ -17,7 +20,7 @@ from gpumod.spectral.chebyshev import (
 from gpumod.spectral.extent import Extent
 from gpumod.spectral.operator import Operator
 from gpumod.spectral.problem import Problem
-from gpumod.spectral.solve import MAX_PRODUCTS, is_small, solve
+from gpumod.spectral.solve import MAX_PRODUCTS, is_small, solve, solve_memory
 
 # Most graphs have nothing at one end, so the block starts narrow and triples when it fills up.
 _FIRST_WIDTH = 8
@@ -33,66 +36,108 @@ _PROBES = 8
 _MOST_COUNTING_DEGREE = 200
 
 
-def census(
-    operator: Operator,
-    extent: Extent,
-    threshold: float,
-    most: int,
-    draws: Draws,
-    note: Callable[[str], None],
-    expected: int = 0,
-) -> np.ndarray:
-    """The eigenvalues above the threshold, at most `most`, and the next few. Largest first.
+@dataclass(eq=False)
+class End:
+    """The top end of an operator's spectrum, and what is known of it so far."""
 
-    They are Ritz values, which are never too high, so the count above the threshold is certain.
-    """
-    widest = padded(most + _SPARE)
-    width = min(widest, max(_FIRST_WIDTH, padded(expected + _SPARE)))
-    block = draws.block(operator.size, 0, operator.dtype)
-    while not is_small(operator.size, width):
-        tol = _ACCURACY * threshold / extent.norm
-        problem = Problem(operator, width, width, extent, tol, MAX_PRODUCTS, draws, note)
-        fresh = draws.block(operator.size, width - block.shape[1], operator.dtype)
-        block = operator.backend.xp.concatenate([block, fresh], axis=1)
-        damped = Interval(min(extent.floor, -0.1 * threshold), threshold)
+    operator: Operator
+    extent: Extent
+    threshold: float
+    draws: Draws
+    note: Callable[[str], None]
+    # Those above the threshold and the next few. As Ritz values, they are never too high.
+    values: np.ndarray = field(init=False)
+
+    @property
+    def count(self) -> int:
+        return int((self.values > self.threshold).sum())
+
+    @property
+    def saturated(self) -> bool:
+        """Whether there may be more above the threshold."""
+        return self.count == len(self.values)
+
+    @property
+    def excess(self) -> np.ndarray:
+        return self.values[: self.count] / self.threshold - 1
+
+    def census(self, most: int, expected: int = 0) -> Array:
+        """Find the values, stopping a few past `most`. Returns their vectors."""
+        operator, widest = self.operator, padded(most + _SPARE)
+        width = min(widest, max(_FIRST_WIDTH, padded(expected + _SPARE)))
+        block = self.draws.block(operator.size, 0, operator.dtype)
+        while not is_small(operator.size, width):
+            self._require_memory(width)
+            fresh = self.draws.block(operator.size, width - block.shape[1], operator.dtype)
+            ritz = self._fill(
+                operator.backend.xp.concatenate([block, fresh], axis=1), width == widest
+            )
+            block, self.values = ritz.vectors, ritz.values[:-1]
+            if not self.saturated or width == widest:
+                break
+            width = min(widest, 3 * width)
+        else:
+            pairs = solve(
+                operator, min(operator.size, widest), solver="dense", tol=1, draws=self.draws
+            )
+            block, self.values = pairs.vectors, pairs.values
+        self.values = self.values[: self.count + _SPARE]
+        return block
+
+    def leading(self, count: int) -> np.ndarray:
+        """At least this many values, however far below the threshold they reach."""
+        count = min(count, self.operator.size)
+        if count > len(self.values):
+            self._require_memory(count)
+            pairs = solve(self.operator, count, tol=self._tol, draws=self.draws, extent=self.extent)
+            return pairs.values
+        return self.values
+
+    def estimate(self) -> float:
+        """About how many eigenvalues are well above the threshold, when the census is saturated.
+
+        This is ‖p(M)·z‖² for a few random z, where p is a smoothed step. It needs no wide block.
+        """
+        operator, whole = self.operator, Interval(self.extent.floor, self.extent.ceiling)
+        half, blur = (whole.high - whole.low) / 2, (float(self.values[-1]) - self.threshold) / 3
+        angle = math.acos(min(1.0, (self.threshold + blur - whole.low) / half - 1))
+        degree = min(_MOST_COUNTING_DEGREE, FIRST_DEGREE + math.ceil(8 * half / blur))
+        orders = np.arange(1, degree + 1)
+        window = np.cos(np.pi / 2 * orders / (degree + 1)) ** 2
+        coefficients = 2 / np.pi * np.sin(orders * angle) / orders * window
+
+        probes = self.draws.block(operator.size, _PROBES, operator.dtype)
+        image = probes * (angle / math.pi)
+        terms = chebyshev_terms(operator, probes, whole)
+        for coefficient, term in zip(coefficients.tolist(), terms, strict=False):
+            image += coefficient * term
+        return float(np.trace(operator.backend.gram(image, image))) * operator.size / _PROBES
+
+    @property
+    def _tol(self) -> float:
+        return _ACCURACY * self.threshold / max(self.extent.norm, self.threshold)
+
+    def _require_memory(self, width: int) -> None:
+        operator = self.operator
+        require_memory(operator.backend, solve_memory(operator.size, width, "auto", operator.dtype))
+
+    def _fill(self, block: Array, last: bool) -> Ritz:
+        """Filter a block until it holds all that lies above the threshold, or can hold no more."""
+        operator, threshold, width = self.operator, self.threshold, block.shape[1]
+        problem = Problem(
+            operator, width, width, self.extent, self._tol, MAX_PRODUCTS, self.draws, self.note
+        )
+        damped = Interval(min(self.extent.floor, -0.1 * threshold), threshold)
         # A random start holds 1/√n of each eigenvector.
         needed = math.log(10 * math.sqrt(operator.size)) / damped.growth(_RESOLUTION * threshold)
-        full = False
-        while problem.products < needed and not full:
+        found = 0
+        while problem.products < needed and found < width - 1:
             degree = min(FIRST_DEGREE + problem.products, math.ceil(needed) - problem.products)
             ritz = filtered_ritz(problem, block, damped, degree)
             block, found = ritz.vectors, int((ritz.values > threshold).sum())
             damped = Interval(min(problem.extent.floor, damped.low), threshold)
-            full = found > width - _SPARE // 2
-        extent = problem.extent
-        if not full or width == widest:
+        if found < width - 1 or last:
             problem.count = min(found + _SPARE, width - 1)
-            return converge(problem, ritz).values[: problem.count]
-        width = min(widest, 3 * width)
-
-    count = min(operator.size, most + _SPARE)
-    values = solve(operator, count, solver="dense", tol=1.0, draws=draws, extent=extent).values
-    return values[: int((values > threshold).sum()) + _SPARE]
-
-
-def estimate_count(
-    operator: Operator, extent: Extent, level: float, blur: float, draws: Draws
-) -> float:
-    """About how many eigenvalues exceed `level`, give or take those within `blur` of it.
-
-    This is ‖p(M)·z‖² for a few random z, where p is a smoothed step. It needs no wide block.
-    """
-    whole = Interval(extent.floor, extent.ceiling)
-    half = (whole.high - whole.low) / 2
-    angle = math.acos(min(1.0, (level - whole.low) / half - 1))
-    degree = min(_MOST_COUNTING_DEGREE, FIRST_DEGREE + math.ceil(8 * half / blur))
-    orders = np.arange(1, degree + 1)
-    window = np.cos(np.pi / 2 * orders / (degree + 1)) ** 2
-    coefficients = 2 / np.pi * np.sin(orders * angle) / orders * window
-
-    probes = draws.block(operator.size, _PROBES, operator.dtype)
-    image = probes * (angle / math.pi)
-    terms = chebyshev_terms(operator, probes, whole)
-    for coefficient, term in zip(coefficients.tolist(), terms, strict=False):
-        image += coefficient * term
-    return float(np.trace(operator.backend.gram(image, image))) * operator.size / _PROBES
+            ritz = converge(problem, ritz)
+        self.extent = problem.extent
+        return ritz

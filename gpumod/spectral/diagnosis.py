@@ -1,21 +1,22 @@
-"""The verdict: what kind of structure a graph has, and how many clusters its spectrum shows."""
+"""What kind of structure a graph has, and how many clusters its spectrum shows.
 
-from __future__ import annotations
+Every choice behind the verdict is here. docs/method.md gives the evidence for them.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from gpumod.backend import Array, Csr
 from gpumod.randomness import Draws
-from gpumod.spectral.census import census, estimate_count
+from gpumod.spectral.census import End
 from gpumod.spectral.extent import measure_extent
-from gpumod.spectral.ideal import count_cliques, count_parts
+from gpumod.spectral.ideal import count_cliques, count_even_components, count_parts
 from gpumod.spectral.noise import noise_model
-from gpumod.spectral.operator import Negated, Operator, modularity_operator
+from gpumod.spectral.operator import Negated, modularity_operator
 from gpumod.spectral.solve import solve
+from gpumod.spectral.verdict import LargestGap, Verdict
 
 # Real graphs have hundreds of structural eigenvalues and no gap. Refinement does as well from this
 # many clusters as from more, so the count goes further only if it would end within max_k.
@@ -24,72 +25,38 @@ ENOUGH = 64
 # Two ends whose masses are within this factor of each other are balanced.
 BALANCE = 2.0
 
-# A fall of this share from one eigenvalue to the next marks the end of the main structure.
+# A gap is the fall from one eigenvalue to the next, as a share of the first. Where the threshold
+# cuts through a band with no gap, a clear one is sought up to this many times the count.
+NO_GAP = 0.1
 CLEAR_GAP = 0.3
+REACH = 3
 
 # Weights are capped at these multiples of their mean, since a few heavy edges make outliers of
 # their own. The looser cap is a last resort, for structure that lies in the weights alone.
 WEIGHT_CAP = 2.0
 LOOSE_WEIGHT_CAP = 6.0
 
+# Hubs account for an eigenvalue or two, which matters only when there are no more than this.
+FEW = 8
 
-@dataclass(frozen=True)
-class LargestGap:
-    """The paper's rule: the widest gap at either end of B_D's spectrum. It never says "random"."""
-
-    structure: str
-    k: int
-    width: float
-
-
-@dataclass(frozen=True, eq=False)
-class Verdict:
-    """What the spectrum says of a graph. Eigenvalues between the thresholds are noise."""
-
-    structure: str  # "community", "anticommunity", "mixed" or "random"
-    k: int
-    reason: str
-    positive: np.ndarray = field(repr=False)  # the top end, the largest first
-    negative: np.ndarray = field(repr=False)  # the bottom end, the smallest first
-    upper_threshold: float
-    lower_threshold: float  # negative
-    saturated: bool  # the count stopped before it reached the noise, so k is only a floor
-    largest_gap: LargestGap | None = None
-
-    def summary(self) -> dict[str, Any]:
-        """The verdict as a JSON-ready dict."""
-        return vars(self) | {
-            "positive": self.positive.tolist(),
-            "negative": self.negative.tolist(),
-            "largest_gap": self.largest_gap and dict(vars(self.largest_gap)),
-        }
-
-    def __str__(self) -> str:
-        lines = [
-            f"{self.structure}, k = {self.k}: {self.reason}",
-            f"  noise band   {self.lower_threshold:.3f} to {self.upper_threshold:.3f}",
-            f"  top end      {_listed(self.positive)}",
-            f"  bottom end   {_listed(self.negative)}",
-        ]
-        if gap := self.largest_gap:
-            lines.append(f"  largest gap  {gap.structure}, k = {gap.k}, by the paper's rule")
-        return "\n".join(lines)
-
-
-def _listed(values: np.ndarray, most: int = 8) -> str:
-    return " ".join(f"{value:.3f}" for value in values[:most]) + " …" * (len(values) > most)
+_MEANINGS = {
+    "community": "groups are linked mostly within themselves",
+    "anticommunity": "groups are linked mostly to other groups",
+    "mixed": "the two ends weigh about the same, and the graph is clustered as communities",
+    "blocks": "both ends are used",
+}
 
 
 def find_verdict(
-    matrix: Csr, max_k: int, draws: Draws, note: Callable[[str], None], side: str = "auto"
+    matrix: Csr, max_k: int, draws: Draws, note: Callable[[str], None], sought: str = "auto"
 ) -> Verdict:
-    """The verdict on a graph with no isolated node. `side` can fix which end is counted."""
+    """The verdict on a graph with no isolated node. `sought` can fix which end is counted."""
 
     def count(cap: float | None) -> Verdict:
         weights = matrix.weights if cap else None
         if cap and weights is not None:
             weights = matrix.backend.xp.minimum(weights, cap * float(weights.mean()))
-        return _count(matrix, weights, max_k, draws, note, side)
+        return _count(matrix.reweighted(weights), max_k, draws, note, sought)
 
     verdict = count(None)
     if matrix.weights is not None:
@@ -97,55 +64,78 @@ def find_verdict(
         if verdict.k == 1:
             verdict = count(LOOSE_WEIGHT_CAP)
 
+    def exactly(structure: str, k: int, what: str) -> Verdict:
+        found = replace(verdict, k=min(k, max_k), reason=f"The graph {what}.", saturated=k > max_k)
+        return replace(found, structure=sought if sought == "blocks" else structure)
+
     # Weights may hold more structure than a pure pattern does.
     if matrix.weights is None or verdict.k == 1:
-        if side != "anticommunity" and (k := count_cliques(matrix)) > 1:
-            reason = f"The graph is {k:,} disjoint cliques."
-            return replace(verdict, structure="community", k=min(k, max_k), reason=reason)
-        if side != "community" and 1 < (k := count_parts(matrix)) < matrix.size:
-            reason = f"The graph is complete {k:,}-partite."
-            return replace(verdict, structure="anticommunity", k=min(k, max_k), reason=reason)
+        if sought != "anticommunity" and (k := count_cliques(matrix)) > 1:
+            return exactly("community", k, f"is {k:,} disjoint cliques")
+        if sought != "community" and 1 < (k := count_parts(matrix)) < matrix.size:
+            return exactly("anticommunity", k, f"is complete {k:,}-partite")
+    if verdict.k == 1 and sought != "anticommunity" and (k := count_even_components(matrix)) > 1:
+        return exactly("community", k, f"falls into {k:,} components of comparable size")
     return verdict
 
 
 def _count(
-    matrix: Csr,
-    weights: Array | None,
-    max_k: int,
-    draws: Draws,
-    note: Callable[[str], None],
-    side: str,
+    matrix: Csr, max_k: int, draws: Draws, note: Callable[[str], None], sought: str
 ) -> Verdict:
-    model = noise_model(matrix, weights, draws)
+    model = noise_model(matrix, draws)
     extent = measure_extent(model.operator, draws)
-    operators: list[Operator] = [model.operator, Negated(model.operator)]
-    extents, thresholds = [extent, extent.negated()], [model.upper, model.lower]
-    ends = [
-        census(*end, ENOUGH, draws, note)
-        for end in zip(operators, extents, thresholds, strict=True)
-    ]
-    excess = [
-        values[values > edge] / edge - 1 for values, edge in zip(ends, thresholds, strict=True)
-    ]
-    structure = _weigh(*excess)
-    if side in ("community", "anticommunity"):
-        structure = side if len(excess[side == "anticommunity"]) else "random"
+    top = End(model.operator, extent, model.upper, draws, note)
+    bottom = End(Negated(model.operator), extent.negated(), model.lower, draws, note)
+    top.census(ENOUGH)
+    vectors = bottom.census(ENOUGH)
+    cores = [c for c in range(bottom.count) if bottom.count <= FEW and _is_core(matrix, vectors, c)]
+    del vectors
 
-    end = int(structure == "anticommunity")
-    edge, found = thresholds[end], len(excess[end])
-    if found >= ENOUGH and max_k > ENOUGH:
-        blur = (float(ends[end][found - 1]) - edge) / 3
-        expected = estimate_count(operators[end], extents[end], edge + blur, blur, draws)
-        if expected < 1.25 * max_k:  # the estimate is good to about a tenth
-            guess = int(1.2 * expected)
-            ends[end] = census(operators[end], extents[end], edge, max_k, draws, note, guess)
-    above, below = (int((ends[side] > thresholds[side]).sum()) for side in (0, 1))
-    k = min(_number_of_clusters(ends[end], edge), max_k)
-    if side == "blocks" and k > 1:
-        structure, k = side, min(1 + above + below, max_k)
-    reason = _reason(structure, above, below, ends, k)
-    saturated = bool(ends[end][-1] > edge)
-    return Verdict(structure, k, reason, ends[0], -ends[1], model.upper, -model.lower, saturated)
+    above, below = top.excess, np.delete(bottom.excess, cores)
+    structure = _weigh(above, below)
+    if sought != "auto" and structure != "random":
+        evidence = {"community": above, "anticommunity": below}
+        structure = sought if sought == "blocks" or len(evidence[sought]) else "random"
+
+    end = bottom if structure == "anticommunity" else top
+    if end.saturated and max_k > ENOUGH and (expected := end.estimate()) < 1.25 * max_k:
+        end.census(max_k, int(1.2 * expected))  # the estimate is good to about a tenth
+    counted = ["at least " * side.saturated + str(side.count) for side in (top, bottom)]
+    reason = f"Eigenvalues outside the noise: {counted[0]} above and {counted[1]} below"
+    if cores:
+        reason += f", of which {len(cores)} only set{'s' * (len(cores) == 1)} hubs apart"
+
+    if structure == "random":
+        k = 1
+        reason += ", so no structure shows; give k (-k on the command line) to force a partition."
+    else:
+        k = 1 + (len(below) if end is bottom and cores else end.count)
+        if structure == "blocks":
+            k += len(below)
+        elif end.saturated:
+            k = ENOUGH
+        elif (at_gap := _clear_gap(end, max_k)) and at_gap != k:
+            k, reason = at_gap, f"{reason}, with a clear gap after number {at_gap - 1}"
+        reason += f", so {_MEANINGS[structure]}."
+    thresholds = (model.upper, -model.lower)
+    saturated = end.saturated or k > max_k
+    return Verdict(
+        structure, min(k, max_k), reason, top.values, -bottom.values, *thresholds, saturated
+    )
+
+
+def _is_core(matrix: Csr, vectors: Array, column: int) -> bool:
+    """Whether an eigenvector only parts a dense core from the rest.
+
+    Two hubs cannot share the many edges that their degrees predict, so a dense random graph has a
+    negative eigenvalue. But its hubs are linked more densely to each other than to the rest.
+    """
+    backend = matrix.backend
+    side = (vectors[:, column] > 0).astype(np.int32)
+    columns = (backend.inside_weights(matrix, side), backend.xp.ones(matrix.size))
+    inner, size = (backend.to_host(backend.group_sums(side, x, 2)) for x in columns)
+    across = (matrix.total - inner.sum()) / 2
+    return bool((inner * size[::-1] > across * (size - 1)).any())
 
 
 def _weigh(above: np.ndarray, below: np.ndarray) -> str:
@@ -159,29 +149,14 @@ def _weigh(above: np.ndarray, below: np.ndarray) -> str:
     return "community" if mass > below.sum() else "anticommunity"
 
 
-def _number_of_clusters(values: np.ndarray, threshold: float) -> int:
-    """One more than the structural eigenvalues, unless a clear gap among them says otherwise."""
-    count = int((values > threshold).sum())
-    return count + 1 if count < len(values) else min(count, ENOUGH)
-
-
-def _reason(structure: str, above: int, below: int, ends: list[np.ndarray], k: int) -> str:
-    if structure == "random":
-        return (
-            "No eigenvalue stands out from the noise of a random graph with these degrees; "
-            "give k (-k on the command line) to force a partition."
-        )
-    counts = [
-        f"{'at least ' * (count == len(values))}{count}"
-        for count, values in zip((above, below), ends, strict=True)
-    ]
-    meaning = {
-        "community": "groups are linked mostly within themselves",
-        "anticommunity": "groups are linked mostly to other groups",
-        "blocks": "both ends are used",
-        "mixed": "the two ends weigh about the same, and the graph is clustered as communities",
-    }
-    return f"Of the eigenvalues, {counts[0]} lie above the noise and {counts[1]} below: {meaning[structure]}."
+def _clear_gap(end: End, max_k: int) -> int | None:
+    """The k of the widest gap, if it is clear and the threshold itself falls in none."""
+    if 1 - end.values[end.count] / end.values[end.count - 1] > NO_GAP:
+        return None
+    values = end.leading(min(REACH * (end.count + 1), max_k))
+    values = values[: 1 + int((values > end.threshold / 2).sum())]
+    gaps = 1 - values[1:] / values[:-1]
+    return int(gaps.argmax()) + 2 if gaps.max() > CLEAR_GAP else None
 
 
 def largest_gap(matrix: Csr, verdict: Verdict, draws: Draws) -> LargestGap:

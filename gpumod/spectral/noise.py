@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpumod.backend import Array, Csr
+from gpumod.memory import require_memory
 from gpumod.randomness import Draws
 from gpumod.spectral.extent import measure_extent
 from gpumod.spectral.operator import SparseOperator
@@ -26,6 +27,8 @@ _STRONGEST = 0.95
 # The edge of the noise wanders by about n^(−2/3), and is never trusted to within this.
 _LEAST_MARGIN = 0.005
 
+_BYTES_AN_ENTRY = 40
+
 
 @dataclass(frozen=True, eq=False)
 class NoiseModel:
@@ -34,19 +37,19 @@ class NoiseModel:
     lower: float  # θ₋
 
 
-def noise_model(matrix: Csr, weights: Array | None, draws: Draws) -> NoiseModel:
-    """The model of a graph with no isolated node, under these weights or none."""
+def noise_model(matrix: Csr, draws: Draws) -> NoiseModel:
+    """The model of a graph with no isolated node."""
     backend, xp, n = matrix.backend, matrix.backend.xp, matrix.size
-    rows = matrix.rows()
+    require_memory(backend, _BYTES_AN_ENTRY * matrix.entries)
 
     def row_sums(values: Array) -> Array:
         return backend.segment_sums(matrix.offsets, values)
 
     hub = max(_HUB_SHARE_OF_ROOT * math.sqrt(matrix.entries), _HUB_TIMES_MEAN * matrix.entries / n)
     damping = xp.minimum(1.0, hub / matrix.counts)
-    t = damping[rows] * damping[matrix.indices]
-    if weights is not None:
-        t *= weights / weights.max()
+    t = damping[matrix.rows()] * damping[matrix.indices]
+    if matrix.weights is not None:
+        t *= matrix.weights / matrix.weights.max()
 
     # r is how fast noise spreads along non-backtracking walks; t = w/r
     squares = t * t

@@ -1,0 +1,53 @@
+"""The verdict on a graph, with its evidence."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class LargestGap:
+    """The paper's rule: the widest gap at either end of B_D's spectrum. It never says "random"."""
+
+    structure: str
+    k: int
+    width: float
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """What the spectrum says of a graph. Eigenvalues between the thresholds are noise."""
+
+    structure: str  # "community", "anticommunity", "mixed" or "random"
+    k: int
+    reason: str
+    positive: np.ndarray = field(repr=False)  # the top end, the largest first
+    negative: np.ndarray = field(repr=False)  # the bottom end, the smallest first
+    upper_threshold: float
+    lower_threshold: float  # negative
+    saturated: bool  # the count stopped before it reached the noise, so k is only a floor
+    largest_gap: LargestGap | None = None
+
+    def summary(self) -> dict[str, Any]:
+        """The verdict as a JSON-ready dict."""
+        return vars(self) | {
+            "positive": self.positive.tolist(),
+            "negative": self.negative.tolist(),
+            "largest_gap": self.largest_gap and dict(vars(self.largest_gap)),
+        }
+
+    def __str__(self) -> str:
+        lines = [
+            f"{self.structure}, k = {self.k}. {self.reason}",
+            f"  noise band   {self.lower_threshold:.3f} to {self.upper_threshold:.3f}",
+            f"  top end      {_listed(self.positive)}",
+            f"  bottom end   {_listed(self.negative)}",
+        ]
+        if gap := self.largest_gap:
+            lines.append(f"  largest gap  {gap.structure}, k = {gap.k}, by the paper's rule")
+        return "\n".join(lines)
+
+
+def _listed(values: np.ndarray, most: int = 8) -> str:
+    return " ".join(f"{value:.3f}" for value in values[:most]) + " …" * (len(values) > most)
