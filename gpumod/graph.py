@@ -198,9 +198,7 @@ def build_graph(
     self_loops = rows - int(keep.sum())
     if ignore_weights:
         weight = None
-    elif weight is None:
-        weight = xp.ones(rows)
-    else:
+    elif weight is not None:
         weight = checked_weights(weight, locate or pair_namer(source, target, nodes))
         keep &= weight > 0
     kept = int(keep.sum())
@@ -211,6 +209,8 @@ def build_graph(
         weight = None if weight is None else weight[keep]
 
     weight, unit = relative_weights(weight)
+    if weight is None and not ignore_weights:
+        weight = xp.ones(kept)
     adjacency = backend.symmetric_csr(source, target, weight, len(nodes))
     merged = kept - adjacency.entries // 2
     changes = Changes(rows, merged, self_loops, rows - self_loops - kept, notes=notes)

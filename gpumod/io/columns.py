@@ -26,7 +26,10 @@ _LETTER_PAIRS = (("u", "v"), ("i", "j"), ("row", "col"), ("row", "column"), ("he
 _WEIGHTS = (
     re.compile("(?:edge|link)?weights?"),
     re.compile("w|wt|wgt|combinedscore"),
-    re.compile("(?:score|value|count|strength|similarity|affinity|freq|frequency)s?|.+weight"),
+    re.compile(
+        "(?:score|value|count|amount|rating|strength|similarity|affinity|correlation|frequency)s?"
+        "|freq|.+weight|weight.+"
+    ),
 )
 _BOOKKEEPING = re.compile(r"|unnamed\d*|(?:edge|row)?id|index|key|t|ts|time.*|date.*|year|type")
 _NUMBER = re.compile(r"[-+]?(?:[.,]?\d[\d.,]*(?:e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
@@ -120,8 +123,11 @@ def choose_columns(
     numeric = [at for at in others if any(map(is_number, sample[at]))]
     weight = None if options.ignore_weights else given.get("weight")
     guess = options.weight is None and not options.ignore_weights
-    if guess:
-        weight = _named_weight(names, others, sample) if names else _bare_weight(numeric, sample)
+    if guess and names:
+        weight = _named_weight(names, others, sample)
+    elif guess:
+        row_numbers = 0 in numeric and _counts_rows(_numbers(sample[0]))
+        weight = _bare_weight(numeric[row_numbers:], sample)
 
     def label(at: int) -> str:
         return shown(names[at]) if names else str(at + 1)
@@ -166,9 +172,13 @@ def _ends(
 
 
 def _rival(sample: list[list[str]], source: int, target: int, rest: list[int]) -> bool:
-    """Whether the next column looks more like an end, as in `a binds b` or `time i j`."""
+    """Whether the next column looks more like an end, as in `a binds b` or `row i j`."""
     if not rest:
         return False
+    indices, ids, weights = (_numbers(sample[at]) for at in (source, target, rest[0]))
+    if _counts_rows(indices) and len(set(weights)) > 3 and ids and not _counts_rows(ids):
+        whole = all(value.is_integer() for value in weights)
+        return whole and max(ids) <= 2 * max(weights) <= 4 * max(ids)
     first, second, third = (set(sample[at]) for at in (source, target, rest[0]))
     if first & second:
         return False
@@ -211,6 +221,10 @@ def _numbers(cells: list[str]) -> list[float]:
 
 def _is_time(values: list[float]) -> bool:
     return bool(values) and any(low <= min(values) and max(values) <= high for low, high in _TIMES)
+
+
+def _counts_rows(values: list[float]) -> bool:
+    return len(values) >= SHORTEST_COUNTER and all(b == a + 1 for a, b in pairwise(values))
 
 
 def _is_counter(values: list[float]) -> bool:

@@ -21,7 +21,7 @@ from gpumod.io.columns import (
 from gpumod.io.fields import Table, read_table
 from gpumod.io.layout import Layout, read_layout
 from gpumod.io.matrices import from_rows
-from gpumod.io.options import EdgeOptions, TextOptions, listed, option, shown
+from gpumod.io.options import SPACES, EdgeOptions, TextOptions, listed, option, shown
 from gpumod.io.source import Source, Text
 from gpumod.io.tables import WEIGHT_REMEDY
 
@@ -106,6 +106,16 @@ def _columns(layout: Layout, options: EdgeOptions, konect: bool, attributes: boo
         options = replace(options, weight=NO_WEIGHT)
     if konect and weighted and layout.dialect.width > 2:  # a fourth column is a time
         options = replace(options, weight=options.weight or 3)
+    unnamed = not layout.names and options.source is None and not attributes
+    if unnamed and layout.dialect.delimiter == SPACES and layout.dialect.width > 2:
+        ids, third = layout.sample[1:3]
+        words = sum(bool(cell) and not is_number(cell) and not cell[0].isdigit() for cell in third)
+        if not all(map(is_number, ids)) and words > sum(map(is_number, third)):
+            raise InputError(
+                "the rows have three words or more, so it is not clear which are the ends of an "
+                f"edge: quote any name with a space, or set {option('source')} and "
+                f"{option('target')}"
+            )
     return choose_columns(layout.names, layout.sample, options)
 
 

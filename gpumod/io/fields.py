@@ -66,7 +66,8 @@ class Table:
 
 def is_comment(line: str, marks: str) -> bool:
     line = line.lstrip(BLANKS)
-    return line.startswith(tuple(marks)) and not line.startswith(SPREADSHEET_ERRORS)
+    starts = (*marks, "// ") if marks else ()
+    return line.startswith(starts) and not line.startswith(SPREADSHEET_ERRORS)
 
 
 def could_be_name(comment: str) -> bool:
@@ -128,8 +129,8 @@ def _split_with_care(
     mark = BLANKS if dialect.delimiter == SPACES else re.escape(dialect.delimiter)
     padding = re.compile(f"[{dialect.padding}]*" if dialect.padding else "")
     bare = re.compile(f"[^{mark}\r\n]*")
-    if mark == BLANKS:  # NetworkX writes an edge's attributes as a dict, with spaces inside
-        bare = re.compile(r"\{'.*\}(?=\s*$)|" + bare.pattern)
+    if mark == BLANKS and line.rstrip().endswith("}"):  # NetworkX's dict of an edge's attributes
+        bare = re.compile(r"\{'.*\}|" + bare.pattern)
 
     def past(pattern: re.Pattern[str], at: int) -> int:
         return found.end() if (found := pattern.match(line, at)) else at
@@ -250,6 +251,7 @@ def _read_quickly(whole: Block, dialect: Dialect, wanted: list[int]) -> Parsed |
         or ("{" in block and "{'" in block)
         or block.startswith("\ufeff")
         or (marks and _matches(data, f"(^|[\r\n])[ \t]*[{marks}]"))
+        or (dialect.comments and "/" in block and _matches(data, "(^|[\r\n])[ \t]*// "))
         or (quoted and not _matches(data, _plainly_quoted(delimiter)))
     ):
         return None

@@ -68,7 +68,7 @@ def _read_text(text: Text, nodes: pa.Array) -> tuple[Table, bool]:
         return full and cells[-1] not in labels and pc.index(known, cells[0]).as_py() < 0
 
     own = {"node,cluster": ",", "node\tcluster": "\t"}.get("".join(text.peek(1)).rstrip("\r\n"))
-    options = TextOptions(delimiter=own, comments="" if any_name(r"^\s*[#%]") else "#%")
+    options = TextOptions(delimiter=own, comments="" if any_name(r"^\s*([#%]|// )") else "#%")
     layout = read_layout(text, options, is_header)
     filled = [at for at, cells in enumerate(layout.sample) if any(cells) or at < 2]
     wanted = _columns(layout.names, filled, text.name)

@@ -152,7 +152,9 @@ def _delimiter(lines: list[str], dialect: Dialect, text: Text) -> str:
     best = max(DELIMITERS, key=lambda mark: len(alike[mark]))
     if not alike[best] or len(alike[SPACES]) > 2 * len(alike[best]):
         return SPACES
-    if best in ",\t" and _lumps_both_ends(alike[best][-TOP_ROWS:]):
+    cut, spaced = alike[best][-TOP_ROWS:], alike[SPACES][-TOP_ROWS:]
+    lumps = all(" " in cells[0] + cells[1] for cells in cut)
+    if lumps and _ends_agree(spaced) and not _ends_agree(cut):  # `1 2 0,5`, or `sp|P1 sp|P2`
         return SPACES
     decimal_comma = re.compile(r"\S+\s+\S+\s+\d+,\d+")
     if best == "," and all(decimal_comma.fullmatch(",".join(cells)) for cells in alike[best]):
@@ -163,15 +165,11 @@ def _delimiter(lines: list[str], dialect: Dialect, text: Text) -> str:
     return best
 
 
-def _lumps_both_ends(rows: list[list[str]]) -> bool:
-    """Whether each first field holds two ids, as when `1 2 0,5` or `a b<tab>3` is split wrongly."""
-    words = [cells[0].split() for cells in rows]
-    if any(len(pair) < 2 for pair in words):
-        return False
-    if {cells[0] for cells in rows} & {cells[1] for cells in rows}:
-        return False  # these are whole names
-    firsts, seconds = ({pair[at] for pair in words} for at in (0, 1))
-    return all(map(is_number, firsts | seconds)) or 2 * len(firsts & seconds) > len(seconds) > 1
+def _ends_agree(rows: list[list[str]]) -> bool:
+    """Whether the first two columns are mostly numbers, or mostly the same names."""
+    firsts, seconds = ({cells[at] for cells in rows} for at in (0, 1))
+    numbers = sum(is_number(cells[0]) and is_number(cells[1]) for cells in rows)
+    return 2 * numbers > len(rows) or 2 * len(firsts & seconds) >= len(seconds) > 0
 
 
 def _with_marked_rows(
@@ -222,10 +220,22 @@ def _table_start(
         if is_data(row.cells):
             break
     start = next((at for at, row in enumerate(top) if is_full(row.cells) or is_data(row.cells)), 0)
-    cells = rows[start].cells
     if header is not None:
         return start, header
-    below = rows[start + 1 :]
+
+    def is_label(cells: list[str]) -> bool:
+        words = not any(map(is_number, cells)) and has_words_over_numbers(cells)
+        return words and not is_data(cells)
+
+    cells, below = rows[start].cells, rows[start + 1 :]
+    set_apart = len(below) > 1 and rows[start].line + 1 < below[0].line == below[1].line - 1
+    if set_apart and not is_data(cells):
+        if is_label(below[0].cells):
+            return start + 1, True
+        if has_words_over_numbers(cells) and not is_label(cells):
+            raise InputError(
+                f"{text.where(rows[start].line)} could be a title or a row: set "
+                f"{option('skip_lines', rows[start].line)} or {option('header', False)}"
+            )
     over_row_names = not cells[0] and bool(below) and all(row.cells[0] for row in below)
-    words = not any(map(is_number, cells)) and has_words_over_numbers(cells)
-    return start, over_row_names or (words and not is_data(cells))
+    return start, over_row_names or is_label(cells)

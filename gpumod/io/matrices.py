@@ -32,8 +32,9 @@ def check_declared_size(where: str, count: int, entries: int, what: str = "nodes
         raise InputError(f"{where} declares {count:,} {what}, over the limit of {MAX_NODES:,}")
     if count > 2 * entries + MAX_UNTOUCHED_NODES:
         raise InputError(
-            f"{where} declares {count:,} {what} for {entries:,} entries, and the limit is "
-            f"{MAX_UNTOUCHED_NODES:,} with no entry: correct the size, or leave out the empty ones"
+            f"{where} declares {count:,} {what} but its entries reach at most {2 * entries:,}, "
+            f"and the limit is {MAX_UNTOUCHED_NODES:,} with no entry: correct the size, or leave "
+            "out the empty ones"
         )
 
 

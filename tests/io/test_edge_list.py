@@ -64,6 +64,8 @@ def test_block_boundaries_change_nothing(read, small_blocks, name):
     "text",
     [
         "1 2\n2 3\n3 4\n",
+        "My network\n\nuser item\n1 2\n2 3\n3 4\n",
+        "// from C\n1 2\n// too\n2 3\n3 4\n",
         "user item\n1 2\n2 3\n3 4\n",
         "1 2\n#9 9\n#my note\n2 3 # why\n3 4\n",
         "1 2\t1\n2\t3\t1\n3\t4\t1\n",
@@ -108,12 +110,19 @@ def test_rows_that_resemble_headers_or_comments_are_edges(read, text, pairs):
         ("aa,bb\nsource,target\ncc,dd\n", "skip_lines", {"skip_lines": 1}, 1),
         ("a\tb\t1,234\nb\tc\t7\n", "decimals or thousands", {"decimal": "."}, 2),
         ("a;b;1.234\nb;c;7\n", "decimals or thousands", {"decimal": ","}, 2),
-        ("a b 0,5\nb c 1,5\n", "commas or at spaces", {"delimiter": "space"}, 2),
+        ("a b 0,5\nc d 1,5\n", "commas or at spaces", {"delimiter": "space"}, 2),
         ("a,b\n#b,c\nc,a\n", "line 2 .* could be a comment", {"comments": "#"}, 2),
         ("a,b\n#b,c\nc,a\n", "could be a comment", {"comments": ""}, 3),
         ("1 2 3 4\n2 3 5 6\n", "could be the weight", {"weight": 4}, 2),
         ("from,to,score,count\n1,2,3,4\n", "could be the weight", {"weight": "Count"}, 1),
         ("".join(f"0 {n} {n}\n" for n in range(1, 10)), "counts up", {"weight": "none"}, 9),
+        ("Edges, 2020\n\n1,2\n2,3\n", "title or a row", {"skip_lines": 1}, 2),
+        (
+            "".join(f"{n},{n * 3 % 8},{n * 3 % 8 + 1}\n" for n in range(8)),
+            "ends of an edge",
+            {"source": 2, "target": 3},
+            8,
+        ),
         ("a binds b\nb binds c\n", "ends of an edge", {"source": 1, "target": 3}, 2),
         ('a\t"b\nb\tc\nc\td"\n', "opens a quote", {"ignore_quotes": True}, 3),
     ],
@@ -161,6 +170,8 @@ def test_a_bad_row_is_named_by_its_true_line(read, small_blocks, end, delimiter,
         (b"a,b\nb,Zo\xeb\n", "line 2 .* not UTF-8"),
         ("a,b\n".encode("utf-16"), "not UTF-8"),
         ("1 2\n" + "x" * 2**21, "line 2 .* longer than the limit"),
+        ("1 2\n" + "{'a " * 10**5, "three words or more"),
+        ("Oslo Rome\nNew York Rome\nRome San Jose\n", "quote any name with a space"),
         ('{"nodes": [1, 2]}', "JSON"),
         ("c roads\np edge 3 2\ne 1 2\ne 2 3\n", "DIMACS"),
     ],
@@ -180,6 +191,11 @@ def test_canonical_integers_become_int64(read):
 def test_one_odd_id_far_down_keeps_all_as_written(read, small_blocks, odd):
     graph = read("7 0\n" * 40 + f"7 {odd}\n")
     assert graph.nodes.tolist() == sorted(["0", "7", odd])
+
+
+@pytest.mark.parametrize("names", [("sp|P1", "sp|P2", "sp|P3"), ("0,0", "0,1", "1,1")])
+def test_names_between_spaces_may_hold_another_delimiter(read, names):
+    assert read("{0} {1}\n{1} {2}\n".format(*names)).nodes.tolist() == list(names)
 
 
 def test_quoted_names_keep_what_is_inside(read):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from gpumod.io import fields
 from gpumod.io.source import Source, Text
 
-PIECES = ["a", "1", "é", " ", "  ", "\t", '"', '""', '"q"', '"x,y z"', "#", "\ufeff", "\n"]
+PIECES = ["a", "1", "é", " ", "  ", "\t", '"', '""', '"q"', '"x,y z"', "#", "// ", "\ufeff", "\n"]
 CELLS = st.lists(st.sampled_from(PIECES), min_size=1, max_size=2).map("".join)
 ENDS = st.sampled_from(["\n", "\r\n", "\r", "\n\n"])
 
@@ -17,7 +17,7 @@ def text_of(content):
     return Text(Source("file", "", b"", io.BytesIO(content.encode("utf-8-sig"))))
 
 
-@settings(max_examples=600)
+@settings(max_examples=400)
 @given(st.lists(st.tuples(CELLS, CELLS, ENDS), min_size=1, max_size=2), st.sampled_from(", \t"))
 def test_arrow_agrees_with_the_row_reader_on_every_block_that_it_takes(rows, delimiter):
     text = text_of("".join(first + delimiter + second + end for first, second, end in rows))

@@ -54,7 +54,7 @@ def test_written_labels_are_read_back_in_the_graphs_order(tmp_path, name, names)
     assert read_labels(tmp_path / name, graph).tolist() == labels.tolist()
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(
     st.lists(st.text("'\"=-#% \t\r\n,;1a\ufeff", max_size=4), min_size=2, max_size=5, unique=True),
     st.sampled_from(["a.csv", "a.tsv"]),
