@@ -1,0 +1,78 @@
+"""The `gpumod` command. docs/cli.md is its manual."""
+
+import os
+import sys
+import warnings
+from typing import Annotated, NoReturn
+
+import typer
+
+from gpumod.cli import generated, graphs, info, samples
+from gpumod.cli.options import with_groups
+from gpumod.cli.publishing import NotConverged
+from gpumod.cli.signals import stop_at_once
+from gpumod.cli.terminal import complain
+from gpumod.errors import InputError, InsufficientMemory
+
+FAILED, BAD_INPUT, NOT_CONVERGED = 1, 2, 3
+
+app = typer.Typer(
+    help="Cluster large sparse graphs on a GPU by penalized modularity.",
+    epilog="Exit status: 0 done, 2 bad input or usage, 3 not converged, 1 anything else.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    graphs.cluster,
+    graphs.diagnose,
+    graphs.score,
+    samples.mca,
+    generated.generate,
+    generated.demo,
+    info.info,
+):
+    app.command()(with_groups(command))
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=info.show_version)
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """The entry point, which has the process to itself."""
+    stop_at_once()
+    try:
+        run()
+    finally:
+        # Every write was flushed. What one that failed left behind would fail again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def run() -> None:
+    """Run the command in `sys.argv` and exit. A fault that was foreseen gets no traceback."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: complain("warning", message)
+            app(prog_name="gpumod")
+    except InputError as error:
+        _fail(BAD_INPUT, error)
+    except NotConverged as error:
+        _fail(NOT_CONVERGED, error)
+    except (InsufficientMemory, ModuleNotFoundError) as error:
+        _fail(FAILED, error)
+    except MemoryError:
+        _fail(FAILED, "the host ran out of memory: give the job more, or use a smaller input")
+    except OSError as error:
+        _fail(FAILED, f"{error.filename}: {error.strerror}" if error.filename else error)
+
+
+def _fail(status: int, message: object) -> NoReturn:
+    complain("error", message)
+    sys.exit(status)

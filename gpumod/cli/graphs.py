@@ -1,0 +1,177 @@
+"""The commands that read a graph: cluster, diagnose and score."""
+
+import sys
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+import gpumod
+from gpumod.cli.options import (
+    Device,
+    GraphFile,
+    Json,
+    MaxK,
+    MaxProducts,
+    Quiet,
+    Seed,
+    Summary,
+    Tol,
+    either,
+    general,
+    panel,
+    solving,
+    table_output,
+    writing,
+)
+from gpumod.cli.publishing import SUMMARY_SUFFIXES, content, json_file, publish, table, withhold
+from gpumod.cli.terminal import aligned, as_json, progress, show, tell
+from gpumod.errors import InputError
+from gpumod.io import TABLE_SUFFIXES, check_outputs, read_labels
+from gpumod.io.source import STANDARD
+from gpumod.progress import Phases
+from gpumod.report import REPORT_SUFFIXES, check_report_extra, render_report
+from gpumod.settings import STRUCTURES, Settings
+from gpumod.spectral.solve import SOLVERS
+
+method_option = panel("Method")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """The keyword arguments of `cluster`."""
+
+    max_k: MaxK = Settings.max_k
+    device: Device = Settings.device
+    seed: Seed = Settings.seed
+    method: Annotated[
+        str, method_option("regularized, or Bolla's normalized or balanced.", metavar="NAME")
+    ] = Settings.method
+    structure: Annotated[
+        str, method_option(f"What to look for: {either(STRUCTURES)}.", metavar="NAME")
+    ] = Settings.structure
+    refine: Annotated[
+        bool | None, method_option("Improve on k-means by moves, as regularized does by default.")
+    ] = None
+    dimensions: Annotated[
+        int | None, method_option("The eigenvectors to embed: k - 1 or fewer.", metavar="D")
+    ] = None
+    regularization: Annotated[
+        float | None,
+        method_option("The share of the mean degree that is added to each degree.", metavar="X"),
+    ] = None
+    solver: Annotated[str, solving(f"{either(SOLVERS)}.", metavar="NAME")] = Settings.solver
+    tol: Tol = None
+    dtype: Annotated[str | None, solving("float32 or float64.", metavar="NAME")] = None
+    max_products: MaxProducts = Settings.max_products
+
+
+def cluster(
+    *,
+    file: GraphFile,
+    k: Annotated[
+        int | None,
+        general("The number of clusters. Left out, the spectrum decides.", "-k", metavar="K"),
+    ] = None,
+    output: Annotated[str, table_output("the labels")] = STANDARD,
+    summary: Summary = None,
+    report: Annotated[
+        str | None, writing("Write a page with the evidence.", "--report", metavar="FILE.html")
+    ] = None,
+    recipe: Recipe,
+    quiet: Quiet = False,
+) -> None:
+    """Cluster a graph, and write each node's cluster.
+
+    Clusters are numbered from 0, largest first. A node with no edge gets -1.
+    """
+    settings = Settings(**asdict(recipe))
+    if k is not None:
+        settings.check_k(k, nodes=k)
+    check_outputs(
+        [(output, TABLE_SUFFIXES), (summary, SUMMARY_SUFFIXES), (report, REPORT_SUFFIXES)],
+        [file.path],
+    )
+    if report is not None:
+        check_report_extra()
+
+    with progress(quiet) as listener:
+        phases, page = Phases(listener), ""
+        result = gpumod.cluster(file.read(phases), k, **asdict(recipe), progress=listener or False)
+        result = replace(result, timings=phases.timings | result.timings)
+        if report is not None and result.converged:
+            with phases.phase("report"):
+                page = render_report(
+                    result,
+                    title=None if file.path == STANDARD else Path(file.path).name,
+                    command=["gpumod", *sys.argv[1:]],
+                    progress=listener or False,
+                )
+
+    account = str(result).split("\n")
+    if not result.converged:
+        tell(quiet, account)
+        withhold(summary, result.summary(), file.path)
+    written = publish(
+        (output, table({"node": result.nodes, "cluster": result.labels})),
+        (summary, json_file(result.summary())),
+        (report, content(page.encode())),
+    )
+    tell(quiet, account + aligned(written))
+
+
+def diagnose(
+    file: GraphFile,
+    max_k: MaxK = Settings.max_k,
+    device: Device = Settings.device,
+    seed: Seed = Settings.seed,
+    json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Say whether a graph has communities, anticommunities, both or neither, and how many."""
+    Settings(max_k=max_k, seed=seed)  # refuses them before the file is read
+    with progress(quiet) as listener:
+        graph = file.read(Phases(listener))
+        verdict = gpumod.diagnose(
+            graph, max_k=max_k, device=device, seed=seed, progress=listener or False
+        )
+    tell(quiet, describe(graph))
+    show(as_json(_counts(graph) | verdict.summary()) if json else verdict)
+
+
+def score(
+    file: GraphFile,
+    labels: Annotated[str, Argument(metavar="LABELS", help="A table of nodes and their clusters.")],
+    device: Device = Settings.device,
+    json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Print the modularities and cuts of a partition."""
+    if file.path == labels == STANDARD:
+        raise InputError("only one of the graph and the labels can come from standard input")
+    with progress(quiet) as listener:
+        phases = Phases(listener)
+        graph = file.read(phases)
+        with phases.phase("score"):
+            scores = gpumod.score(graph, read_labels(labels, graph), device=device)
+    tell(quiet, describe(graph))
+    totals = {"k": len(scores.sizes), **scores.totals()}
+    if json:
+        arrays = {name: x.tolist() for name, x in vars(scores).items() if name not in totals}
+        show(as_json(_counts(graph) | totals | arrays))
+    else:
+        rows = {
+            name: f"{x:z.10g}" if isinstance(x, float) else str(x) for name, x in totals.items()
+        }
+        show("\n".join(aligned(rows, indent="")))
+
+
+def describe(graph: gpumod.Graph) -> list[str]:
+    """The account of a graph that was not clustered."""
+    title = f"{graph.n_nodes:,} nodes and {graph.n_edges:,} edge{'s' * (graph.n_edges != 1)}"
+    return [title, *aligned({"input": "; ".join(graph.changes.describe())})]
+
+
+def _counts(graph: gpumod.Graph) -> dict[str, int]:
+    return {"nodes": graph.n_nodes, "edges": graph.n_edges}
