@@ -3,12 +3,13 @@
 import os
 import sys
 import warnings
+from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
 from gpumod.cli import generated, graphs, info, samples
-from gpumod.cli.options import with_groups
+from gpumod.cli.options import general, with_groups
 from gpumod.cli.publishing import NotConverged
 from gpumod.cli.signals import stop_at_once
 from gpumod.cli.terminal import complain
@@ -39,7 +40,7 @@ for command in (
 @app.callback()
 def _before_any_command(
     version: Annotated[
-        bool, typer.Option("--version", help="Show the version.", callback=info.show_version)
+        bool, general("Show the version.", "--version", callback=info.show_version)
     ] = False,
 ) -> None:
     pass
@@ -48,6 +49,12 @@ def _before_any_command(
 def main() -> None:
     """The entry point, which has the process to itself."""
     stop_at_once()
+    # Arrow imports pandas wherever it can, which takes about as long as the rest of start-up.
+    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    # On a read-only root with no volume, kernels are compiled on each run rather than not at all.
+    cache = os.environ.get("CUPY_CACHE_DIR")
+    if cache and Path(cache).is_dir() and not os.access(cache, os.W_OK):
+        os.environ.setdefault("CUPY_CACHE_IN_MEMORY", "1")
     try:
         run()
     finally:
