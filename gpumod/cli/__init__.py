@@ -14,6 +14,7 @@ from gpumod.cli.publishing import NotConverged
 from gpumod.cli.signals import stop_at_once
 from gpumod.cli.terminal import complain
 from gpumod.errors import InputError, InsufficientMemory
+from gpumod.io.source import STANDARD
 
 FAILED, BAD_INPUT, NOT_CONVERGED = 1, 2, 3
 
@@ -46,11 +47,18 @@ def _before_any_command(
     pass
 
 
+class _WithoutPandas:
+    """No command needs pandas, but Arrow loads it if it can, which adds half to the start-up."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the gpumod command runs without pandas", name=name)
+
+
 def main() -> None:
     """The entry point, which has the process to itself."""
     stop_at_once()
-    # Arrow imports pandas wherever it can, which takes about as long as the rest of start-up.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _WithoutPandas())
     # On a read-only root with no volume, kernels are compiled on each run rather than not at all.
     cache = os.environ.get("CUPY_CACHE_DIR")
     if cache and Path(cache).is_dir() and not os.access(cache, os.W_OK):
@@ -77,7 +85,8 @@ def run() -> None:
     except MemoryError:
         _fail(FAILED, "the host ran out of memory: give the job more, or use a smaller input")
     except OSError as error:
-        _fail(FAILED, f"{error.filename}: {error.strerror}" if error.filename else error)
+        name = "standard output" if error.filename == STANDARD else error.filename
+        _fail(FAILED, f"{name}: {error.strerror}" if name else error)
 
 
 def _fail(status: int, message: object) -> NoReturn:
