@@ -1,0 +1,194 @@
+"""From a resident graph to labels, or to eigenvectors: gpumod and its peers."""
+
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics import normalized_mutual_info_score
+
+import gpumod
+from benchmarks import stock
+from benchmarks.graphs import Network
+from benchmarks.model import Entrant, Row, Trial
+from gpumod.backend import CPU, Array
+from gpumod.pipeline import open_run
+from gpumod.progress import Phases
+from gpumod.settings import TOLERANCE, Settings
+
+# A peer must reach ‖Mu − βu‖ ≤ TOLERANCE. gpumod stops at TOLERANCE·‖M‖, and ‖M‖ ≤ 1.
+# Single-vector Lanczos stops on the norm of all residuals together, so it may be asked for less.
+_LANCZOS = [
+    [{"tol": share * TOLERANCE, "basis": basis} for share in (4, 2, 1, 0.25)] for basis in (4, 2, 8)
+]
+_LOBPCG = [
+    [
+        {"tol": share * TOLERANCE, "dtype": dtype}
+        for dtype in ("float32", "float64")
+        for share in (1, 0.5)
+    ]
+]
+
+
+def quality(network: Network, labels: Array) -> Row:
+    labels = CPU.asarray(labels)
+    figures = {"k": len(np.unique(labels)), "q": gpumod.score(network.graph, labels).modularity}
+    if network.truth is not None:
+        figures["nmi"] = normalized_mutual_info_score(network.truth, labels)
+    return figures
+
+
+def _our_vectors(network: Network, count: int, **settings: Any) -> Array:
+    with open_run(network.fresh(), Settings(device=network.backend.name, **settings)) as run:
+        return run.solve(count, "community").vectors
+
+
+def ours(network: Network, k_given: bool = True) -> Trial:
+    def call(phases: Phases) -> gpumod.Result:
+        k = network.k if k_given else None
+        result = gpumod.cluster(network.fresh(), k, device=network.backend.name)
+        phases.timings = result.timings
+        return result
+
+    def assess(result: gpumod.Result) -> Row:
+        figures = quality(network, result.labels)
+        if count := len(result.eigenvalues):  # the same seed repeats the solve
+            figures |= stock.judge(network.matrix, "regularized", _our_vectors(network, count))
+        return figures
+
+    return Trial(call, assess, tolerance=TOLERANCE)
+
+
+def stock_pipeline(solver: Callable[..., Any], ladders: list[Any], network: Network) -> Trial:
+    """Our default operator and embedding, a library's solver, and k-means. Nothing is refined."""
+    backend, matrix = network.backend, network.matrix
+
+    def call(phases: Phases, dtype: str = "float32", **setting: Any) -> tuple[Array, Array]:
+        with phases.phase("prepare"):
+            weights = stock.node_weights(matrix, "regularized")
+            operator = stock.operator(matrix, weights, dtype)
+        with phases.phase("solve"):
+            values, vectors = solver(backend, operator, network.k - 1, **setting)
+        with phases.phase("k-means"):
+            points = (vectors * abs(values) ** 0.5).astype(np.float32)
+            points /= backend.xp.linalg.norm(points, axis=1, keepdims=True) + 1e-30
+            return stock.kmeans(backend, points, weights.astype(np.float32), network.k), vectors
+
+    def assess(output: tuple[Array, Array]) -> Row:
+        return stock.judge(matrix, "regularized", output[1]) | quality(network, output[0])
+
+    return Trial(call, assess, ladders, TOLERANCE)
+
+
+def scikit_learn(network: Network, tuned: bool = False) -> Trial:
+    """SpectralClustering with lobpcg and cluster_qr, as its two halves so that the vectors show.
+
+    As shipped its tolerance grows with the graph. Tuned, it gets float32 and our residual.
+    """
+    from sklearn.cluster._spectral import cluster_qr
+    from sklearn.manifold import spectral_embedding
+
+    adjacency = network.graph.to_scipy()
+    matrices = {"float64": adjacency, "float32": adjacency.astype(np.float32)}
+
+    def call(phases: Phases, tol: Any = "auto", dtype: str = "float64") -> tuple[Array, Array]:
+        fixed = {"eigen_solver": "lobpcg", "drop_first": False, "random_state": 0}
+        with phases.phase("solve"):
+            maps = spectral_embedding(
+                matrices[dtype], n_components=network.k, eigen_tol=tol, **fixed
+            )
+        with phases.phase("cluster_qr"):
+            return cluster_qr(maps), maps
+
+    def assess(output: tuple[Array, Array]) -> Row:
+        vectors = output[1] * adjacency.sum(axis=1)[:, None] ** 0.5
+        residual = stock.judge(network.matrix, "normalized", vectors, modularity=False)["residual"]
+        return {"residual": residual} | quality(network, output[0])
+
+    return Trial(call, assess, _LOBPCG, TOLERANCE) if tuned else Trial(call, assess)
+
+
+def _ends(network: Network) -> tuple[np.ndarray, np.ndarray]:
+    edges = sparse.triu(network.graph.to_scipy(), format="coo")
+    return edges.row.astype(np.int64), edges.col.astype(np.int64)
+
+
+def leiden(network: Network) -> Trial:
+    import igraph
+
+    graph = igraph.Graph(network.graph.n_nodes, np.column_stack(_ends(network)))
+
+    def call(phases: Phases) -> list[int]:
+        random.seed(0)
+        return graph.community_leiden("modularity").membership
+
+    return Trial(call, partial(quality, network))
+
+
+def plm(network: Network) -> Trial:
+    import networkit
+
+    graph = networkit.GraphFromCoo(_ends(network), n=network.graph.n_nodes)
+
+    def call(phases: Phases) -> Any:
+        return networkit.community.PLM(graph).run().getPartition()
+
+    return Trial(call, lambda partition: quality(network, partition.getVector()))
+
+
+def our_solver(solver: str, network: Network) -> Trial:
+    def call(phases: Phases) -> Array:
+        return _our_vectors(network, network.k - 1, method="normalized", solver=solver)
+
+    return Trial(call, partial(stock.judge, network.matrix, "normalized"), tolerance=TOLERANCE)
+
+
+def raft(network: Network) -> Trial:
+    """It takes an explicit matrix, which it is given ready made, and a memory pool."""
+    import rmm
+    from pylibraft.common import DeviceResources
+    from pylibraft.sparse.linalg import eigsh
+    from rmm import statistics
+
+    pool = rmm.mr.PoolMemoryResource(rmm.mr.CudaMemoryResource(), initial_pool_size=1 << 30)
+    rmm.mr.set_current_device_resource(pool)
+    matrix, k, handle = network.matrix, network.k, DeviceResources()
+    csr = stock.scaled(matrix, matrix.degrees, np.float32)
+
+    def call(phases: Phases, tol: float, basis: int) -> Array:
+        _, vectors = eigsh(csr, k, which="LA", ncv=basis * k, tol=tol, seed=0, handle=handle)
+        handle.sync()
+        return vectors
+
+    @contextmanager
+    def meter() -> Iterator[Callable[[], int]]:
+        with statistics.statistics():
+            yield lambda: statistics.get_statistics().peak_bytes
+
+    assess = partial(stock.judge, matrix, "normalized", modularity=False)
+    return Trial(call, assess, _LANCZOS, TOLERANCE, meter)
+
+
+OURS = {"gpumod": Entrant(ours)}
+OURS_WITHOUT_K = {"gpumod": Entrant(partial(ours, k_given=False))}
+STOCK = {
+    "stock-eigsh": Entrant(partial(stock_pipeline, stock.eigsh, _LANCZOS)),
+    "stock-lobpcg": Entrant(partial(stock_pipeline, stock.lobpcg, _LOBPCG)),
+}
+SCIKIT_LEARN = {
+    "sklearn": Entrant(scikit_learn, runs_on="cpu"),
+    "sklearn-tuned": Entrant(partial(scikit_learn, tuned=True), runs_on="cpu"),
+}
+LOUVAIN_LIKE = {
+    "leiden": Entrant(leiden, "igraph", "cpu"),
+    "plm": Entrant(plm, "networkit", "cpu"),
+}
+SOLVERS = {
+    "gpumod": Entrant(partial(our_solver, "auto")),
+    "gpumod-lobpcg": Entrant(partial(our_solver, "lobpcg")),
+    "gpumod-lanczos": Entrant(partial(our_solver, "lanczos")),
+    "raft": Entrant(raft, "pylibraft", "cuda"),
+}

@@ -1,0 +1,144 @@
+"""Modularity Component Analysis, beside scikit-learn's PCA and TruncatedSVD."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.decomposition import PCA, TruncatedSVD
+
+from benchmarks.model import Case, Entrant, Row, Trial
+from benchmarks.stock import sparse_module
+from gpumod.backend import CPU, Backend
+from gpumod.backend.cpu.threads import slices
+from gpumod.mca import analyze
+from gpumod.progress import Phases
+from gpumod.randomness import Draws
+
+COMPONENTS = 16
+
+# The largest ‖Cv − λv‖/λ accepted: about what MCA promises of each component in float32.
+TOLERANCE = 3.2e-3
+
+# More groups of samples than components, and of unequal size, so that the spectrum decays.
+_GROUPS = 24
+_LEAST_SAMPLES = 1000
+_JUDGED_ROWS = 1 << 14  # held in float64 at once
+
+
+@dataclass(frozen=True)
+class Samples:
+    backend: Backend
+    data: Any  # samples × features in float32: an array, or CSR
+
+    @property
+    def dense(self) -> bool:
+        return not hasattr(self.data, "nnz")
+
+    @property
+    def size(self) -> str:
+        return "{:,} × {:,}".format(*self.data.shape)
+
+    @property
+    def nbytes(self) -> int:
+        data = self.data
+        parts = [data] if self.dense else [data.data, data.indices, data.indptr]
+        return sum(part.nbytes for part in parts)
+
+    def on_host(self) -> Any:
+        data = self.data if self.backend is CPU else self.data.get()
+        return data if self.dense else sparse.csr_array(data)
+
+
+def _groups(draws: Draws, samples: int, case: Case) -> Any:
+    count = max(round(samples * case.scale), _LEAST_SAMPLES)
+    return (_GROUPS * draws.uniform(count) ** 1.5).astype(np.int64)
+
+
+def images(samples: int, features: int, case: Case) -> Samples:
+    """Each sample is its group's pattern, under noise as strong."""
+    draws = Draws(case.backend, 0)
+    patterns = draws.uniform(_GROUPS * features, np.float32).reshape(_GROUPS, features)
+    data = patterns[_groups(draws, samples, case)]
+    data += draws.uniform(data.size, np.float32).reshape(data.shape)
+    return Samples(case.backend, data)
+
+
+def documents(samples: int, features: int, entries: int, case: Case) -> Samples:
+    """A sample takes one word from each run of columns by Zipf's law, half in its group's order."""
+    draws, xp, run = Draws(case.backend, 0), case.backend.xp, features // entries
+
+    def uniform(rows: int) -> Any:
+        return draws.uniform(rows * entries, np.float32).reshape(rows, entries)
+
+    groups = _groups(draws, samples, case)
+    count, shifts = len(groups), (run * uniform(_GROUPS)).astype(np.int32)
+    ranks = (run ** uniform(count)).astype(np.int32) + shifts[groups] * (uniform(count) < 0.5)
+    columns = ranks % run + run * xp.arange(entries, dtype=np.int32)
+    offsets = entries * xp.arange(count + 1, dtype=np.int32)
+    arrays = (1 - uniform(count).ravel(), columns.ravel(), offsets)
+    csr = sparse_module(case.backend).csr_array(arrays, shape=(count, features))
+    return Samples(case.backend, csr)
+
+
+def judge(data: np.ndarray | sparse.csr_array, kind: str, components: np.ndarray) -> Row:
+    """The largest ‖Cv − λv‖/λ in float64, where C is the matrix that this kind of analysis solves.
+
+    With m the mean of n samples, that is XᵀX for "svd", XᵀX − n·mmᵀ for "pca", and P·XᵀX·P for
+    "mca", where P projects m out.
+    """
+    mean, vectors = np.zeros(data.shape[1]), components.T.astype(np.float64)
+    vectors /= np.linalg.norm(vectors, axis=0)
+    bands = slices(data.shape[0], _JUDGED_ROWS)
+    for rows in bands:
+        mean += data[rows].astype(np.float64).sum(axis=0) / data.shape[0]
+
+    def projected(block: np.ndarray) -> np.ndarray:
+        return block - np.outer(mean, mean @ block) / (mean @ mean) if kind == "mca" else block
+
+    image, block = np.zeros(vectors.shape), projected(vectors)
+    for rows in bands:
+        image += data[rows].T @ (data[rows] @ block)
+    if kind == "pca":
+        image -= data.shape[0] * np.outer(mean, mean @ vectors)
+    image = projected(image)
+    values = (vectors * image).sum(axis=0)
+    return {"residual": float((np.linalg.norm(image - vectors * values, axis=0) / values).max())}
+
+
+def ours(given: Samples) -> Trial:
+    def call(phases: Phases) -> np.ndarray:
+        found = analyze(given.data, COMPONENTS, device=given.backend.name)
+        phases.timings = found.timings
+        return found.components
+
+    return Trial(call, partial(judge, given.on_host(), "mca"), tolerance=TOLERANCE)
+
+
+def scikit_learn(kind: str, given: Samples) -> Trial:
+    """Like ours, it finds the components and every sample's scores."""
+    data = given.on_host()
+    model, solver, steps = {
+        "pca": (PCA, "svd_solver", "iterated_power"),
+        "svd": (TruncatedSVD, "algorithm", "n_iter"),
+    }[kind]
+    ladders = [[{solver: "arpack", "tol": tol} for tol in (0.1, 0.03, 0.01, 0.0)]]
+    if given.dense or kind == "svd":
+        ladders.insert(0, [{solver: "randomized", steps: count} for count in (1, 2, 3, 5, 8)])
+    if given.dense and kind == "pca":
+        ladders.insert(0, [{solver: "covariance_eigh"}])
+
+    def call(phases: Phases, **setting: Any) -> np.ndarray:
+        fitted = model(COMPONENTS, random_state=0, **setting)
+        fitted.fit_transform(data)
+        return fitted.components_
+
+    return Trial(call, partial(judge, data, kind), ladders, TOLERANCE)
+
+
+ANALYSES = {
+    "gpumod": Entrant(ours),
+    "pca": Entrant(partial(scikit_learn, "pca"), runs_on="cpu"),
+    "truncated-svd": Entrant(partial(scikit_learn, "svd"), runs_on="cpu"),
+}

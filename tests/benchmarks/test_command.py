@@ -1,0 +1,82 @@
+"""`python -m benchmarks`, end to end. Nothing here asserts a speed."""
+
+import json
+
+import pytest
+
+from benchmarks.__main__ import main
+from benchmarks.workloads import QUICK, WORKLOADS, select
+
+
+@pytest.fixture(scope="module")
+def quick(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("results")
+    status = main(["--quick", "--repeats", "1", "-o", str(folder)])
+    return status, folder, json.loads((folder / "results.json").read_text())
+
+
+def rows_of(quick, workload):
+    rows = [row for row in quick[2]["rows"] if row["workload"] == workload]
+    return {row["entrant"]: row for row in rows if row["status"] != "left out"}
+
+
+def test_every_row_is_measured_or_says_why_not(quick):
+    status, _, results = quick
+    expected = [(name, who) for name in QUICK for who in WORKLOADS[name].entrants]
+    assert [(row["workload"], row["entrant"]) for row in results["rows"]] == expected
+    for row in results["rows"]:
+        if row["status"] == "left out":
+            assert row["reason"] in ("it needs a GPU", "networkit is not installed")
+            continue
+        assert row["status"] == "ok", row
+        assert row["accurate"] and row["times"] == [row["seconds"]]
+        assert "cores" in row["hardware"] and {"gpumod", "scipy"} <= row["versions"].keys()
+        assert "peak_bytes" in row
+    assert status == 0
+
+
+def test_every_entrant_finds_the_planted_blocks(quick):
+    rows = rows_of(quick, "planted-200k")
+    assert all(row["nmi"] > 0.95 and 0.55 < row["q"] < 0.7 for row in rows.values())
+    assert {"solve", "k-means", "refine"} <= rows["gpumod"]["phases"].keys()
+    for name in ("gpumod", "stock-eigsh", "stock-lobpcg"):
+        assert 0 < rows[name]["residual"] < 1.01e-4
+        assert rows[name]["eigenvalue_sum"] == pytest.approx(rows["gpumod"]["eigenvalue_sum"])
+    command = rows_of(quick, "command")["gpumod"]
+    assert command["nmi"] > 0.95 and "read" in command["phases"] and command["peak_bytes"] > 1e7
+
+
+def test_kernels_are_right_and_stand_beside_their_floor(quick):
+    points = rows_of(quick, "k-means")["gpumod"]
+    assert points["floor_bytes"] == 20_000 * 31 * 4
+    assert points["floor_seconds"] == points["floor_bytes"] / quick[2]["copy_bandwidth"]
+    for workload in ("k-means", "product/planted-1m/16"):
+        assert all(row["error"] < 1e-5 for row in rows_of(quick, workload).values())
+
+
+def test_the_table_and_the_plot_are_written(quick):
+    _, folder, results = quick
+    table = (folder / "results.md").read_text("utf-8")
+    assert all(f"## {name}\n" in table for name in QUICK)
+    assert "| planted-200k | times faster than scikit-learn | ≥ 2 |" in table
+    assert "- raft, from solve/planted-1m: it needs a GPU." in table
+    assert all(target["outcome"].startswith("not judged") for target in results["targets"])
+    assert (folder / "results.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["planted"], "there is no workload 'planted'"),
+        (["--scale", "0"], "--scale must be above 0"),
+        (["--device", "gpu"], "device must be auto, cpu, cuda"),
+    ],
+)
+def test_bad_usage_is_explained(words, message, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(words)
+    assert message in capsys.readouterr().err
+
+
+def test_a_beginning_selects_whole_names():
+    assert list(select(["read", "planted-1m"])) == ["read/1m", "read/10m", "planted-1m"]

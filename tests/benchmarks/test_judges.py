@@ -1,0 +1,62 @@
+"""The harness's own figures, against dense algebra."""
+
+import gzip
+
+import numpy as np
+import pytest
+from sklearn.cluster import SpectralClustering
+
+from benchmarks import clustering, components, stock
+from benchmarks.graphs import Planted, Public
+from benchmarks.model import Case
+from gpumod.backend import CPU
+from gpumod.progress import Phases
+
+
+@pytest.fixture(scope="module")
+def network():
+    return Planted(300, 2400, 3)(Case(CPU))
+
+
+@pytest.mark.parametrize(("method", "share"), [("normalized", 0), ("regularized", 0.25)])
+def test_the_residual_is_true(network, method, share, monkeypatch):
+    monkeypatch.setattr(stock, "_BAND_ENTRIES", 1000)
+    adjacency = network.graph.to_scipy().toarray()
+    degrees = adjacency.sum(axis=1)
+    scale = (degrees + share * degrees.mean()) ** -0.5
+    matrix = np.outer(scale, scale) * (adjacency - np.outer(degrees, degrees) / degrees.sum())
+    values, vectors = np.linalg.eigh(matrix)
+    exact = stock.judge(network.matrix, method, 3 * vectors[:, -2:])
+    assert exact == pytest.approx({"residual": 0, "eigenvalue_sum": values[-2:].sum()}, abs=1e-12)
+    mixed = stock.judge(network.matrix, method, vectors[:, :1] + vectors[:, -1:])
+    assert mixed["residual"] == pytest.approx((values[-1] - values[0]) / 2)
+
+
+def test_the_two_halves_are_spectral_clustering(network):
+    fixed = {"eigen_solver": "lobpcg", "assign_labels": "cluster_qr", "random_state": 0}
+    whole = SpectralClustering(3, affinity="precomputed", **fixed).fit(network.graph.to_scipy())
+    labels, _ = clustering.scikit_learn(network).call(Phases())
+    np.testing.assert_array_equal(labels, whole.labels_)
+
+
+def test_each_analysis_is_judged_on_its_own_matrix():
+    samples = components.documents(1000, 60, 6, Case(CPU))
+    assert samples.data.has_canonical_format and set(np.diff(samples.data.indptr)) == {6}
+    data = samples.data.toarray().astype(float)
+    mean = data.mean(axis=0)
+    analysed = {
+        "svd": data,
+        "pca": data - mean,
+        "mca": data - np.outer(data @ mean, mean) / (mean @ mean),
+    }
+    for kind, matrix in analysed.items():
+        vectors = np.linalg.svd(matrix, full_matrices=False)[2][:4]
+        for judged in analysed:
+            residual = components.judge(samples.data, judged, vectors)["residual"]
+            assert (residual < 1e-9) == (judged == kind)
+
+
+def test_a_public_graph_loses_its_weights_and_its_lone_nodes(tmp_path):
+    (tmp_path / "graph.tsv.gz").write_bytes(gzip.compress(b"0\t1\t2.5\n1\t3\t1.5\n2\t2\t1.5\n"))
+    network = Public(tmp_path / "graph.tsv.gz")(Case(CPU))
+    assert network.size == "3 nodes, 2 edges" and not network.graph.weighted
