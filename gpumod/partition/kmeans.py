@@ -140,7 +140,7 @@ def kmeans(
         run = _search(points, k, restarts, draws)
     run = _fill_empty(points, run)
     centres = backend.asarray(run.centres * unit + origin, rows.dtype)
-    return KMeans(run.labels, centres, run.inertia * mass * unit * unit, run.iterations)
+    return KMeans(run.labels, centres, float(run.inertia) * mass * unit * unit, run.iterations)
 
 
 def _search(points: _Points, k: int, restarts: int | None, draws: Draws) -> _Run:

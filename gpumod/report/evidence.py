@@ -12,8 +12,8 @@ from gpumod.pipeline import open_run
 from gpumod.progress import Listener
 from gpumod.result import Result
 from gpumod.settings import Settings
-from gpumod.spectral.verdict import Verdict
 from gpumod.spectral.embedding import representatives
+from gpumod.spectral.verdict import Verdict
 
 # More cells a side than this would each be smaller than a pixel.
 MOST_CELLS = 256
