@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -58,6 +59,8 @@ class _WithoutPandas:
 def main() -> None:
     """The entry point, which has the process to itself."""
     stop_at_once()
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error already is
     sys.meta_path.insert(0, _WithoutPandas())
     # On a read-only root with no volume, kernels are compiled on each run rather than not at all.
     cache = os.environ.get("CUPY_CACHE_DIR")

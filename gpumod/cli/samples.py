@@ -55,7 +55,7 @@ def mca(
     file: SampleFile,
     n_components: Annotated[
         int | None,
-        general("How many components: 2, or with -k, K - 1.", "--n-components", "-n", metavar="N"),
+        general("How many components: 2, or as many as -k.", "--n-components", "-n", metavar="N"),
     ] = None,
     k: Annotated[
         int | None, general("Also put the samples in this many clusters.", "-k", metavar="K")
@@ -75,7 +75,7 @@ def mca(
     quiet: Quiet = False,
 ) -> None:
     """Find the modularity components of a data matrix, and write each sample's scores."""
-    usual = 2 if k is None else max(check_integer("k", k, 1) - 1, 1)
+    usual = 2 if k is None else check_integer("k", k, 1)
     check_outputs(
         [(output, TABLE_SUFFIXES), (summary, SUMMARY_SUFFIXES), (plot, PLOT_SUFFIXES)], [file.path]
     )

@@ -37,7 +37,7 @@ def test_clusters_and_a_plot(command, samples, device):
     done = command(f"mca table.npy -k 3 -o scores.parquet --plot plot.SVG --device {device}")
     assert pd.read_parquet("scores.parquet").cluster.tolist() == [0] * 30 + [1] * 20 + [2] * 10
     assert "<svg" in Path("plot.SVG").read_text("utf-8")
-    assert "2 components of 60 samples and 6 features" in done.err
+    assert "3 components of 60 samples and 6 features" in done.err
 
 
 def test_centred_data_is_said_to_be_pca_once_even_when_quiet(command, samples):
