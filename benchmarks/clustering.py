@@ -20,9 +20,10 @@ from gpumod.progress import Phases
 from gpumod.settings import TOLERANCE, Settings
 
 # A peer must reach ‖Mu − βu‖ ≤ TOLERANCE. gpumod stops at TOLERANCE·‖M‖, and ‖M‖ ≤ 1.
-# Single-vector Lanczos stops on the norm of all residuals together, so it may be asked for less.
+# Single-vector Lanczos often ends well inside its own tolerance, so it is first asked for less.
 _LANCZOS = [
-    [{"tol": share * TOLERANCE, "basis": basis} for share in (4, 2, 1, 0.25)] for basis in (4, 2, 8)
+    [{"tol": share * TOLERANCE, "basis": basis} for share in (64, 16, 4, 2, 1, 0.25)]
+    for basis in (4, 2, 8)
 ]
 _LOBPCG = [
     [

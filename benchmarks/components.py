@@ -108,12 +108,13 @@ def judge(data: np.ndarray | sparse.csr_array, kind: str, components: np.ndarray
 
 
 def ours(given: Samples) -> Trial:
-    def call(phases: Phases) -> np.ndarray:
-        found = analyze(given.data, COMPONENTS, device=given.backend.name)
+    def call(phases: Phases, tol: float) -> np.ndarray:
+        found = analyze(given.data, COMPONENTS, tol=tol, device=given.backend.name)
         phases.timings = found.timings
         return found.components
 
-    return Trial(call, partial(judge, given.on_host(), "mca"), tolerance=TOLERANCE)
+    ladder = [{"tol": tol} for tol in (1e-3, 3e-4, 1e-4, 1e-5)]
+    return Trial(call, partial(judge, given.on_host(), "mca"), [ladder], TOLERANCE)
 
 
 def scikit_learn(kind: str, given: Samples) -> Trial:

@@ -48,11 +48,11 @@ def test_a_failure_costs_only_its_own_row():
 
 
 def test_an_overlong_call_is_stopped_and_bounds_the_time():
-    rows = run({"hanging": Entrant(hanging)}, timeout=1)
+    rows = run({"hanging": Entrant(hanging)}, timeout=2)
     assert rows["hanging"]["status"] == "overlong"
     facts = {"command": "", "date": "", "scale": 1, "device": "cpu", "copy_bandwidth": 1}
     table = report.markdown(facts | {"rows": list(rows.values()), "targets": []})
-    assert "| hanging | cpu | > 1 s | **overlong**" in table
+    assert "| hanging | cpu | > 2 s | **overlong**" in table
 
 
 def test_what_cannot_run_is_left_out_with_the_reason(tmp_path):
