@@ -112,10 +112,11 @@ def planted_graph(seed: int) -> tuple[gpumod.Graph, str, int]:
     anti = seed % 5 == 4
     k = int(random.integers(2, 7)) if anti else round(2 * 100 ** random.random())
     mixing = random.uniform(0.05, 0.2 if anti else 0.4)
-    # A block shows when the degree is over 1/signal²; these have at least four times that.
-    signal = (1 - mixing) / (k - 1 if anti else 1)
+    sizes = random.integers(300 if anti else 150, 450, k) * (4 if k < 10 else 1)
+    # A block shows when the degree is over 1/signal²; these have at least four times that. The
+    # signal of an anticommunity is in proportion to its size.
+    signal = (1 - mixing) * (sizes.min() / (sizes.sum() - sizes.min()) if anti else 1)
     degree = max(random.uniform(12, 30), 4 / signal**2)
-    sizes = random.integers(150, 450, k) * (4 if k < 10 else 1)
     structure = "anticommunity" if anti else "community"
     graph, _ = gpumod.datasets.planted_partition(
         int(sizes.sum()), k, degree, mixing, seed,

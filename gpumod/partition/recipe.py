@@ -20,8 +20,8 @@ from gpumod.spectral.operator import REGULARIZATION, is_dense
 # do harm: it cuts up a large block to even out the volumes.
 GAP = 0.1
 
-# A second start must beat the first by this factor; within it, the first is the more accurate.
-SECOND_START = 1.02
+# A second start must beat the first by this share; within it, the first is the more accurate.
+SECOND_START = 0.02
 
 # V-cycles go on while one adds this share of the objective.
 CYCLE_GAIN = 0.002
@@ -94,10 +94,12 @@ class Refiner:
         """The default. If `free`, clusters may merge."""
         start, k = self._start, self._start.k
         if gap > GAP:
-            best = self._moves(start, self._penalized)
-            rival = self._moves(self._partition(second_start(), k, self._penalized))
-            margin = (SECOND_START - 1) * abs(self._value(best))
-            return rival if self._value(rival) > self._value(best) + margin else best
+            first = replace(start, objective=self._penalized)
+            second = self._partition(second_start(), k, self._penalized)
+            best = self._moves(first)
+            if self._beats(second, first) and self._beats(second := self._moves(second), best):
+                return second
+            return best
 
         best = self._cycles(self._moves(start), merging=free)
         if free:
@@ -172,6 +174,9 @@ class Refiner:
 
     def _value(self, partition: Partition, objective: Objective | None = None) -> float:
         return evaluate(objective or partition.objective, partition.totals, self._level.total)
+
+    def _beats(self, rival: Partition, best: Partition) -> bool:
+        return self._value(rival) - self._value(best) > SECOND_START * abs(self._value(best))
 
     def _improves(self, rival: Partition) -> bool:
         return self._value(rival) >= self._value(self._start, rival.objective)

@@ -7,68 +7,71 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from gpumod.backend.cpu.threads import parallel_map
+from gpumod.backend.cpu.threads import parallel_map, slices
 from gpumod.backend.structures import Csr, Recurrence
 
-# A band's rows of output stay in cache while the recurrence is folded in, and its entries are
-# few enough that every core gets several bands.
-_BAND_ROWS = 8192
-_BAND_ENTRIES = 1 << 18
+# A band of rows is one thread's task. Its entries are taken in column order, so that the block is
+# read as a stream and only the band's own rows, which stay in cache, are visited at random. On a
+# graph with shuffled ids that is several times quicker than going row by row.
+_BAND_ROWS = 1 << 16
+_BANDS = 12
+_BAND_ENTRIES = (1 << 16, 1 << 20)
 
 # A hub's row is summed in pieces of this length: one long float32 sum would lose the tolerance.
 _PIECE = 1024
+_PROJECTED_ROWS = 8192  # and so is the rank-one term
 
 
 class Band(NamedTuple):
     rows: slice
-    pieces: sparse.csr_array
-    join: sparse.csr_array | None  # adds up each row's pieces, if any row has several
+    pieces: sparse.coo_array  # the band's rows, and below them the further pieces of its hubs
+    hubs: np.ndarray
+    hub_starts: np.ndarray  # where each hub's further pieces begin
 
 
 def prepare_product(matrix: Csr, scale: np.ndarray, dtype: DTypeLike) -> list[Band]:
-    offsets = matrix.offsets
-    by_entries = np.searchsorted(offsets, np.arange(0, matrix.entries, _BAND_ENTRIES))
-    cuts = np.union1d(by_entries, np.r_[0 : matrix.size : _BAND_ROWS, matrix.size])
+    offsets, size = matrix.offsets, matrix.size
+    step = int(np.clip(matrix.entries // _BANDS, *_BAND_ENTRIES))
+    by_entries = np.searchsorted(offsets, np.arange(0, matrix.entries, step))
+    cuts = np.union1d(by_entries, np.r_[0:size:_BAND_ROWS, size])
+    shift = max(0, size.bit_length() - 16)  # NumPy sorts 16-bit keys in linear time
 
     def band(rows: slice) -> Band:
-        entries = slice(offsets[rows.start], offsets[rows.stop])
+        entries, counts = slice(offsets[rows.start], offsets[rows.stop]), matrix.counts[rows]
         columns = matrix.indices[entries]
-        values = np.repeat(scale[rows], matrix.counts[rows]) * scale.take(columns)
+        values = np.repeat(scale[rows], counts) * scale.take(columns)
         if matrix.weights is not None:
             values *= matrix.weights[entries]
-        starts = (offsets[rows.start : rows.stop + 1] - entries.start).astype(np.int32)
-        join = None
-        if matrix.counts[rows].max() > _PIECE:
-            starts, join = _cut_rows(starts, dtype)
-        shape = (len(starts) - 1, matrix.size)
-        return Band(rows, sparse.csr_array((values.astype(dtype), columns, starts), shape), join)
+        piece = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+        hubs, starts = np.flatnonzero(counts > _PIECE), [len(counts)]
+        for hub in hubs:
+            first, further = offsets[rows.start + hub] - entries.start, counts[hub] - _PIECE
+            piece[first : first + further] = starts[-1] + np.arange(further) // _PIECE
+            starts.append(piece[first + further - 1] + 1)
+        order = np.argsort((columns >> shift).astype(np.uint16), kind="stable")
+        arrays = (values.astype(dtype).take(order), (piece.take(order), columns.take(order)))
+        return Band(rows, sparse.coo_array(arrays, (starts[-1], size)), hubs, np.array(starts[:-1]))
 
     return parallel_map(band, [slice(*ends) for ends in pairwise(cuts.tolist())])
-
-
-def _cut_rows(starts: np.ndarray, dtype: DTypeLike) -> tuple[np.ndarray, sparse.csr_array]:
-    cuts = np.union1d(starts, np.arange(0, starts[-1], _PIECE, dtype=np.int32))
-    count = len(cuts) - 1
-    firsts = np.searchsorted(cuts, starts)
-    shape = (len(starts) - 1, count)
-    return cuts, sparse.csr_array((np.ones(count, dtype), np.arange(count), firsts), shape)
 
 
 def product(
     prepared: list[Band], vector: np.ndarray, block: np.ndarray, fused: Recurrence
 ) -> np.ndarray:
-    def project(band: Band) -> np.ndarray:
+    def project(rows: slice) -> np.ndarray:
         # einsum keeps clear of BLAS, whose idle threads would spin against the pool's.
-        return np.einsum("i,ij->j", vector[band.rows], block[band.rows])
+        return np.einsum("i,ij->j", vector[rows], block[rows])
 
-    along = np.sum(parallel_map(project, prepared), axis=0, dtype=np.float64).astype(block.dtype)
+    parts = parallel_map(project, slices(len(block), _PROJECTED_ROWS))
+    along = np.sum(parts, axis=0, dtype=np.float64).astype(block.dtype)
     result = np.empty(block.shape, block.dtype)
 
     def multiply(band: Band) -> None:
         rows, out = band.rows, result[band.rows]
-        image = band.pieces @ block
-        if band.join is not None:
-            image = band.join @ image
+        image = (band.pieces @ block).reshape(band.pieces.shape[0], block.shape[1])
+        if len(band.hubs):
+            image[band.hubs] += np.add.reduceat(image, band.hub_starts, dtype=np.float64)
+        image = image[: len(out)]
         image -= np.einsum("i,j->ij", vector[rows], along, out=out)
         np.multiply(image, float(fused.scale), out=out)
         if fused.shift:
