@@ -12,6 +12,17 @@ from gpumod.backend import CPU, Backend, Csr
 
 GRAPHS = Path(os.environ.get("GPUMOD_DATA", Path(__file__).parents[2] / "shared/data")) / "graphs"
 
+# The least Q accepted at k = 16, with weights ignored.
+LEAST_Q = {
+    "email-enron": 0.622,
+    "astro-ph": 0.727,
+    "power-grid": 0.911,
+    "com-dblp": 0.809,
+    "web-cnr-2000": 0.896,
+    "mesh-mdual": 0.910,
+    "road-fla": 0.931,
+}
+
 _LEAST_BLOCK = 100  # nodes, however small the scale
 
 

@@ -6,13 +6,11 @@ Prints a Markdown table for each section, and exits with status 1 if a target is
 """
 
 import argparse
-import os
 import random
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import igraph
@@ -23,25 +21,13 @@ from sklearn.metrics import adjusted_mutual_info_score, normalized_mutual_info_s
 
 import gpumod
 from benchmarks import families
-
-GRAPHS = Path(os.environ.get("GPUMOD_DATA", Path(__file__).parents[2] / "shared/data")) / "graphs"
+from benchmarks.graphs import GRAPHS, LEAST_Q
 
 LABELLED = (
     "karate", "dolphins", "polbooks", "football", "polblogs", "email-eu-core",
     "cora", "citeseer", "pubmed", "blogcatalog", "github-musae",
 )  # fmt: skip
 CHALLENGE = ("gc22-ll-1k", "gc22-lh-1k", "gc22-hl-1k", "gc22-hh-1k")
-
-# The least Q accepted at k = 16, with weights ignored.
-LARGE = {
-    "email-enron": 0.622,
-    "astro-ph": 0.727,
-    "power-grid": 0.911,
-    "com-dblp": 0.809,
-    "web-cnr-2000": 0.896,
-    "mesh-mdual": 0.910,
-    "road-fla": 0.931,
-}
 
 Row = Sequence[Any]
 
@@ -151,7 +137,7 @@ def large(device: str, seeds: int) -> Section:
     """Q at k = 16, with weights ignored"""
     yield "graph", "k-means only", "refined", "worst seed", "target", "Leiden, at its own k"
     met = True
-    for name, least in LARGE.items():
+    for name, least in LEAST_Q.items():
         graph = read(name, ignore_weights=True)
         results = (gpumod.cluster(graph, 16, device=device, seed=seed) for seed in range(seeds))
         scores = np.array([(found.unrefined.modularity, found.modularity) for found in results])

@@ -6,6 +6,7 @@ from functools import partial
 from statistics import geometric_mean
 
 from benchmarks.clustering import SCIKIT_LEARN, STOCK
+from benchmarks.graphs import LEAST_Q
 from benchmarks.model import Row
 from benchmarks.workloads import WORKLOADS, under
 
@@ -80,7 +81,7 @@ def _analysis(name: str) -> list[Target]:
 
 _RAFT = partial(_speedup, ["raft"])
 _MEAN_RAFT = partial(_RAFT, combine=geometric_mean)
-_LEAST_Q = {"com-dblp": 0.809, "web-cnr-2000": 0.896, "road-fla": 0.931}
+_LEAST_Q = {name: LEAST_Q[name] for name in ("com-dblp", "web-cnr-2000", "road-fla")}
 
 TARGETS = [
     *_race("planted-1m", "the stock pipeline", STOCK, 5),

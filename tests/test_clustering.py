@@ -174,6 +174,6 @@ def test_the_limit_on_k(planted):
 
 
 def test_importing_loads_nothing_optional():
-    optional = "cupy networkx pandas sklearn matplotlib jinja2 igraph polars".split()
+    optional = ["cupy", "networkx", "pandas", "sklearn", "matplotlib", "jinja2", "igraph", "polars"]
     code = f"import sys, gpumod; print([name for name in {optional} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -29,7 +29,7 @@ def test_modularity_at_sixteen_clusters(name):
     graph = gpumod.read_graph(data_file(f"graphs/{name}.edges.tsv.gz"), ignore_weights=True)
     result = gpumod.cluster(graph, 16)
     assert result.converged
-    assert result.modularity >= quality.LARGE[name]
+    assert result.modularity >= quality.LEAST_Q[name]
 
 
 def test_blocks_too_small_for_the_count_are_found():
@@ -45,9 +45,9 @@ def test_the_quality_benchmark_runs_beside_its_peers(capsys):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", quality.LARGE)
+@pytest.mark.parametrize("name", quality.LEAST_Q)
 def test_a_card_reaches_the_same_modularity(card, name):
     graph = gpumod.read_graph(data_file(f"graphs/{name}.edges.tsv.gz"), ignore_weights=True)
     result = gpumod.cluster(graph, 16, device="cuda")
     assert result.converged
-    assert result.modularity >= quality.LARGE[name]
+    assert result.modularity >= quality.LEAST_Q[name]

@@ -85,9 +85,12 @@ def agglomerate(level: Level, k: int, draws: Draws) -> Array | None:
         return None
     groups, everyone = _Groups(hierarchy.levels[-1]), np.arange(count)
 
+    def terms(totals: np.ndarray) -> np.ndarray:
+        inner, volume, size = totals
+        return objective.terms(inner, volume, size, level.total)
+
     def gains_with(a: int) -> np.ndarray:
-        apart = objective.terms(*groups.totals, total=level.total)
-        united = objective.terms(*groups.united(np.full(count, a), everyone), total=level.total)
+        apart, united = terms(groups.totals), terms(groups.united(np.full(count, a), everyone))
         return np.where(groups.alive & (everyone != a), united - apart[a] - apart, -np.inf)
 
     gains = np.array([gains_with(a) for a in range(count)])

@@ -38,6 +38,7 @@ LOOSE_WEIGHT_CAP = 6.0
 
 # Hubs account for an eigenvalue or two, which matters only when there are no more than this.
 FEW = 8
+CORE_DEGREE = 1.25  # a core's mean degree is at least this many times that of the rest
 
 _MEANINGS = {
     "community": "groups are linked mostly within themselves",
@@ -132,10 +133,11 @@ def _is_core(matrix: Csr, vectors: Array, column: int) -> bool:
     """
     backend = matrix.backend
     side = (vectors[:, column] > 0).astype(np.int32)
-    columns = (backend.inside_weights(matrix, side), backend.xp.ones(matrix.size))
-    inner, size = (backend.to_host(backend.group_sums(side, x, 2)) for x in columns)
-    across = (matrix.total - inner.sum()) / 2
-    return bool((inner * size[::-1] > across * (size - 1)).any())
+    columns = (backend.inside_weights(matrix, side), matrix.degrees, backend.xp.ones(matrix.size))
+    inner, volume, size = (backend.to_host(backend.group_sums(side, x, 2)) for x in columns)
+    heavier = volume * size[::-1] > CORE_DEGREE * volume[::-1] * size
+    denser_inside = inner * size[::-1] > (volume - inner) * (size - 1)
+    return bool((heavier & denser_inside).any())
 
 
 def _weigh(above: np.ndarray, below: np.ndarray) -> str:

@@ -25,8 +25,9 @@ def test_nvrtc_compiles_every_instantiation(file, architecture):
         for choices in kernel.instantiations()
         if kernel.file == file
     ]
-    # The launcher's options word for word, and the one that CuPy adds.
-    options = [option.encode() for option in (*OPTIONS, "-ftz=true", f"-arch={architecture}")]
+    # The launcher's options word for word, and those that CuPy adds.
+    added = ("-ftz=true", "--device-as-default-execution-space", f"-arch={architecture}")
+    options = [option.encode() for option in (*OPTIONS, *added)]
     _, program = nvrtc.nvrtcCreateProgram(source(file).encode(), file.encode(), 0, [], [])
     try:
         for name in names:
