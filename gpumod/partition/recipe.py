@@ -20,9 +20,6 @@ from gpumod.spectral.operator import REGULARIZATION, is_dense
 # do harm: it cuts up a large block to even out the volumes.
 GAP = 0.1
 
-# A second start must beat the first by this share; within it, the first is the more accurate.
-SECOND_START = 0.02
-
 # V-cycles go on while one adds this share of the objective.
 CYCLE_GAIN = 0.002
 MOST_CYCLES = 6
@@ -67,12 +64,18 @@ class Partition:
     def k(self) -> int:
         return len(self.totals.size)
 
+    @property
+    def least_leak(self) -> float:
+        """The share of its volume that leaves the best-separated cluster."""
+        return 1 - float((self.totals.inner / self.totals.volume).max())
+
 
 class Refiner:
     """Takes k-means' labels to a partition that is no worse under the objective it names."""
 
     def __init__(self, level: Level, start: Array, k: int, penalty: float, draws: Draws) -> None:
         self._level, self._draws = level, draws
+        self._description = Description(level)
         self._plain = objectives.modularity(level)
         self._normalized = objectives.normalized_modularity(level)
         self._penalized = objectives.penalized_modularity(level, penalty)
@@ -92,41 +95,44 @@ class Refiner:
 
     def communities(self, gap: float, second_start: Callable[[], Array], free: bool) -> Partition:
         """The default. If `free`, clusters may merge."""
-        start, k = self._start, self._start.k
         if gap > GAP:
-            first = replace(start, objective=self._penalized)
-            second = self._partition(second_start(), k, self._penalized)
-            best = self._moves(first)
-            if self._beats(second, first) and self._beats(second := self._moves(second), best):
-                return second
-            return best
+            return self._polished(second_start())
 
-        best = self._cycles(self._moves(start), merging=free)
+        best, k = self._cycles(self._moves(self._start), merging=free), self._start.k
+        # A partition that describes the graph worse than none does has mostly cut up noise, and
+        # may have lost a small community to do so.
+        if self._length(best) > self._length(self._partition(0 * best.labels, 1, self._plain)):
+            rival = self._polished(second_start())
+            if rival.least_leak < THIN_CUT * best.least_leak:
+                return self._shorter(best, rival)
         if free:
             return best
         if merge_by_modularity(self._level, best.labels, k, self._draws)[1] < STARVED * k:
-            return self._moves(start, self._penalized)
+            return self._moves(self._start, self._penalized)
         return self._thin_cut(best) if is_geometric(self._level.links) else best
 
     def recounted(self, best: Partition, labels: Array, k: int) -> Partition:
-        """Merge a partition with too many clusters down, and keep it if it describes more.
+        """Merge a partition with too many clusters down, and keep it if it is the better.
 
         A block can be too small to lift an eigenvalue out of the noise, and yet be plain to see.
         """
-        description = Description(self._level)
+        level, description = self._level, self._description
         rival = self._moves(self._partition(labels, k, self._penalized))
-        while (merged := merge_by_description(self._level, rival.labels, k, description))[1] < k:
+        while (merged := merge_by_description(level, rival.labels, k, description))[1] < k:
             labels, k = merged
             rival = self._moves(self._partition(labels, k, best.objective))
-        rival = replace(rival, objective=best.objective)
+        if self._value(rival, self._plain) < self._value(best, self._plain) - SAME_MODULARITY:
+            return best
+        return self._shorter(best, replace(rival, objective=best.objective))
 
-        def length(partition: Partition) -> float:
-            totals = (CPU.asarray(x) for x in vars(partition.totals).values())
-            return float(description.length(description.terms(*totals).sum(axis=1), partition.k))
-
-        loss = self._value(best, self._plain) - self._value(rival, self._plain)
-        better = length(rival) < length(best) and loss < SAME_MODULARITY
-        return rival if better and self._improves(rival) else best
+    def _polished(self, second_start: Array) -> Partition:
+        """Moves on Q_τ, from k-means' labels and from a second start that suits tiny clusters."""
+        best = self._moves(self._start, self._penalized)
+        second = self._partition(second_start, best.k, self._penalized)
+        # Q_τ cannot judge them: it rewards a cluster that sweeps up all the weakly linked nodes.
+        if self._length(second) < self._length(self._start):
+            return self._shorter(best, self._moves(second))
+        return best
 
     def _thin_cut(self, best: Partition) -> Partition:
         """Geometric graphs have no gap, yet want a small cut more than even volumes."""
@@ -175,8 +181,14 @@ class Refiner:
     def _value(self, partition: Partition, objective: Objective | None = None) -> float:
         return evaluate(objective or partition.objective, partition.totals, self._level.total)
 
-    def _beats(self, rival: Partition, best: Partition) -> bool:
-        return self._value(rival) - self._value(best) > SECOND_START * abs(self._value(best))
+    def _length(self, partition: Partition) -> float:
+        totals = (CPU.asarray(x) for x in vars(partition.totals).values())
+        sums = self._description.terms(*totals).sum(axis=1)
+        return float(self._description.length(sums, partition.k))
+
+    def _shorter(self, best: Partition, rival: Partition) -> Partition:
+        shorter = self._length(rival) < self._length(best)
+        return rival if shorter and self._improves(rival) else best
 
     def _improves(self, rival: Partition) -> bool:
         return self._value(rival) >= self._value(self._start, rival.objective)

@@ -102,6 +102,22 @@ def test_small_communities_are_kept_when_k_is_not_given():
     assert adjusted_mutual_info_score(truth, gpumod.cluster(graph).labels) >= 0.9
 
 
+@pytest.mark.parametrize(("small", "k"), [(8, 3), (8, 10), (1, 4)])
+def test_small_communities_are_not_traded_for_even_volumes_at_a_wrong_k(small, k):
+    graph, truth = families.unequal_blocks(small, seed=0)
+    labels = gpumod.cluster(graph, k).labels
+    apart = {label for label in range(k) if (truth[labels == label] > 0).mean() > 0.9}
+    assert len(apart) >= min(k - 1, small)
+
+
+def test_weakly_linked_nodes_are_not_swept_into_one_cluster():
+    sizes = np.random.default_rng(0).integers(150, 450, 100).tolist()
+    graph, _ = gpumod.datasets.planted_partition(sum(sizes), 100, 14.5, 0.39, sizes=sizes)
+    result = gpumod.cluster(graph, 100)
+    assert result.gap > 0.1
+    assert result.sizes[0] < 1.2 * max(sizes)
+
+
 def test_a_k_that_q_has_no_use_for_is_not_filled_with_single_nodes():
     graph, _ = gpumod.datasets.planted_partition(600, 2, 30, 0.1, exponent=None)
     assert gpumod.cluster(graph, 12).sizes.min() > 5
