@@ -84,10 +84,10 @@ class Rectangular:
     def to(self, backend: Backend) -> Rectangular:
         if backend is self.backend:
             return self
-        arrays = (self.values, self.indices, self.offsets)
-        return Rectangular(
-            backend, self.shape, *(None if x is None else backend.asarray(x) for x in arrays)
-        )
+        too_wide = self.values.itemsize > self.dtype.itemsize  # a card has no long double
+        values = backend.asarray(self.values, self.dtype if too_wide else None)
+        pattern = (None if x is None else backend.asarray(x) for x in (self.indices, self.offsets))
+        return Rectangular(backend, self.shape, values, *pattern)
 
     @cached_property
     def bands(self) -> list[slice]:
@@ -117,8 +117,7 @@ class Rectangular:
 
         def term(rows: slice) -> Array:
             band = self._band(rows, block.dtype)
-            image = band @ block  # first, so the transpose inherits CuPy's check of the format
-            return band.T @ image
+            return band.T @ (band @ block)
 
         return self._sum(term)
 
@@ -164,7 +163,9 @@ class Rectangular:
         on_host = self.backend is CPU
         csr = sparse.csr_array if on_host else import_module("cupyx.scipy.sparse").csr_matrix
         offsets = self.offsets[rows.start : rows.stop + 1] - span.start
-        return csr((values, self.indices[span], offsets), shape=(len(offsets) - 1, self.shape[1]))
+        band = csr((values, self.indices[span], offsets), shape=(len(offsets) - 1, self.shape[1]))
+        band.has_canonical_format = True  # or CuPy reads all of it to see, and the host waits
+        return band
 
     @property
     def _threaded(self) -> bool:

@@ -49,6 +49,7 @@ class Analysis:
     scores: Array  # samples × components: each column is √β times a unit eigenvector of B
     mean: np.ndarray  # the mean sample, before scaling
     feature_weights: np.ndarray  # what each feature is multiplied by: 1 unless `scale`
+    feature_names: list[Any] | None  # the columns, if the data was a table
     is_pca: bool  # whether the mean is zero
     converged: bool
     products: int  # 0 if one pass over the data served
@@ -58,8 +59,14 @@ class Analysis:
 
     def transform(self, data: Any) -> Array:
         """The scores of new samples, on the device that holds them."""
-        matrix = as_rectangular(data)
-        return project(matrix, self.components, self.feature_weights, column_names(data))
+        names = column_names(data)
+        for given, known in zip(names or (), self.feature_names or (), strict=False):
+            if given != known:
+                raise InputError(
+                    f"the data has column {given!r} where the analysis had {known!r}: "
+                    "give the same columns, in the same order"
+                )
+        return project(as_rectangular(data), self.components, self.feature_weights, names)
 
     def cluster(self, k: int, *, seed: int = 0) -> Array:
         """A label for each sample, 0..k − 1 and largest first, by k-means on B's eigenvectors."""
@@ -131,6 +138,7 @@ def analyze(
         scores=scores,
         mean=found.features.mean,
         feature_weights=found.features.weights,
+        feature_names=names,
         is_pca=found.features.direction is None,
         converged=found.converged,
         products=found.products,

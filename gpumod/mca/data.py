@@ -13,7 +13,7 @@ def as_rectangular(data: Any) -> Rectangular:
     """An array, sparse matrix or data frame where it lies. Only a sparse format is converted."""
     backend = backend_of(data)
     with backend.active():
-        matrix = data if is_sparse(data) else _array(data)
+        matrix = data if is_sparse(data) else _matrix(data)
         if len(matrix.shape) != 2 or 0 in matrix.shape:
             raise InputError(
                 f"the data must be a 2-D matrix of samples by features; got shape {matrix.shape}"
@@ -42,11 +42,20 @@ def refuse_non_finite(matrix: Rectangular, names: list[Any] | None) -> NoReturn:
     )
 
 
-def _array(data: Any) -> Any:
+def _matrix(data: Any) -> Any:
+    """A missing cell becomes NaN, and a pandas table of sparse columns stays sparse."""
+    if np.ma.is_masked(data):
+        return np.where(data.mask, np.nan, data.data)
+    types = getattr(data, "dtypes", ()) if column_names(data) else ()
+    if len(types) and all(getattr(kind, "fill_value", None) == 0 for kind in types):
+        return data.sparse.to_coo()
     try:
-        return adopt(data)
+        cells = adopt(data)
     except ValueError as error:
         raise InputError(f"the data must have one number in each cell: {error}") from None
+    if cells.dtype == object and hasattr(data, "isna"):
+        return np.where(data.isna(), np.nan, cells)
+    return cells
 
 
 def _numbers(cells: np.ndarray, names: list[Any] | None) -> np.ndarray:

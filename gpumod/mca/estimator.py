@@ -103,9 +103,9 @@ class MCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _validated(self, X: Any, reset: bool) -> Any:
         """scikit-learn's checks of the features' names and number, and of a plain host matrix.
 
-        Its conversion would fetch a GPU array, and would not name the faulty column of a table.
+        Its conversion would fetch a GPU array, drop a mask, and not name a table's faulty column.
         """
-        ours = backend_of(X) is not CPU or column_names(X) is not None
+        ours = backend_of(X) is not CPU or column_names(X) is not None or np.ma.is_masked(X)
         try:
             return validate_data(
                 self,

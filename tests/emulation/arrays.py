@@ -14,7 +14,7 @@ _METHODS = """all any argmax argmin argpartition argsort clip compress conj cump
     dot fill flatten max mean min nonzero partition prod ravel repeat reshape round searchsorted
     squeeze std sum swapaxes take trace transpose var view"""
 _FETCHING = "item tolist tobytes __bool__ __int__ __float__ __format__ __repr__"
-_OPERATORS = "neg pos abs invert lt le eq ne gt ge matmul rmatmul"
+_OPERATORS = "neg pos abs invert lt le eq ne gt ge rmatmul"
 _ARITHMETIC = "add sub mul truediv floordiv mod pow lshift rshift and or xor"
 
 # NumPy takes these keywords and CuPy 14.2 does not.
@@ -95,6 +95,12 @@ class ndarray:
             if not np.array_equal(host[index], wanted, equal_nan=True):
                 raise TypeError("on a card, any of the values for a repeated index may win")
 
+    def __matmul__(self, other):
+        if isinstance(other, ndarray) and max(self.ndim, other.ndim) > 2:
+            # CuPy copies each operand of a batched product that is not row-major, a transpose too.
+            self, other = (x.astype(x.dtype, "C", copy=False) for x in (self, other))
+        return _operator("__matmul__")(self, other)
+
     def copy(self, order="C"):
         return wrap(self._host.copy(order))  # onto the current card, from any
 
@@ -144,7 +150,7 @@ def wrap(result, inputs=()):
     if not isinstance(result, np.ndarray | np.generic):
         return result
     result = np.asarray(result)
-    if result.dtype.kind not in "biufc":
+    if result.dtype.kind not in "biufc" or result.dtype.char in "gG":
         raise ValueError(f"Unsupported dtype {result.dtype}")
     for array in inputs:
         if array._host is result:

@@ -14,6 +14,7 @@ class _Matrix:
     """Holds its arrays on the card, and lends them to SciPy for the work."""
 
     format: str
+    _canonical = None  # not known yet
 
     def __init__(self, source, shape=None, dtype=None):
         if isinstance(source, _Matrix):
@@ -56,21 +57,33 @@ class _Matrix:
 
     @property
     def T(self):
-        return self._like(self.get().T)
+        transpose = self._like(self.get().T)
+        transpose._canonical = self._canonical
+        return transpose
 
     @property
     def has_canonical_format(self):
-        return self.get().has_canonical_format
+        if self._canonical is None:
+            self._canonical = self.get().has_canonical_format
+        return self._canonical
+
+    @has_canonical_format.setter
+    def has_canonical_format(self, claim):
+        assert claim == self.get().has_canonical_format, "CuPy would believe it"
+        self._canonical = claim
 
     def sum_duplicates(self):
-        host = self.get()
-        host.sum_duplicates()
-        self.__init__(host)
+        if not self.has_canonical_format:
+            host = self.get()
+            host.sum_duplicates()
+            self.__init__(host)
+            self._canonical = True
 
     def toarray(self):
         return wrap(self.get().toarray())
 
     def __matmul__(self, block):
+        self.sum_duplicates()  # in place, as CuPy does before a product
         result = self.get() @ unwrap(block)
         return wrap(np.asfortranarray(result))  # as cuSPARSE leaves it
 

@@ -117,3 +117,10 @@ def test_memory_lives_as_long_as_its_last_view(stand_in):
     assert cupy.isnan(view).all()
     del view
     assert stand_in.live_bytes == before
+
+
+def test_a_batched_product_pays_for_its_transpose(stand_in):
+    slabs = cupy.ones((4, 1024, 2))
+    before = stand_in.live_bytes
+    slabs.transpose(0, 2, 1) @ slabs
+    assert stand_in.peak_bytes >= before + slabs.nbytes

@@ -6,6 +6,7 @@ from scipy import sparse
 from gpumod.backend import CPU, rectangular, select_backend
 from gpumod.backend.rectangular import Rectangular
 from gpumod.mca import analyze
+from tests.emulation.sparse import _Matrix
 from tests.mca.dense import assert_same_rows, blobs, by_definition, placed
 
 pytestmark = pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
@@ -43,3 +44,13 @@ def test_the_first_bad_value_is_found_in_any_band(device, layout, data):
 def test_bands_add_up_to_the_same_components(device, layout, data):
     found = analyze(placed(layout(data), device), 3)
     assert_same_rows(found.components, by_definition(data, 3)[1], 1e-7)
+
+
+def test_a_card_is_not_left_to_check_each_band(stand_in, layout, data, monkeypatch):
+    backend, checked = select_backend("cuda"), []
+    matrix = Rectangular.of(CPU, layout(data)).to(backend)
+    monkeypatch.setattr(
+        _Matrix, "sum_duplicates", lambda band: checked.append(band._canonical is None)
+    )
+    matrix.gram_times(backend.xp.ones((9, 2)))
+    assert checked == [False] * (0 if matrix.dense else 2 * len(matrix.bands))
