@@ -97,7 +97,7 @@ class Graph:
         return sparse.csr_array(arrays, shape=(matrix.size, matrix.size), copy=True)
 
     def __repr__(self) -> str:
-        kind = "weighted edges" if self.weighted else "edges"
+        kind = "weighted " * self.weighted + "edge" + "s" * (self.n_edges != 1)
         return f"<Graph: {self.n_nodes:,} nodes, {self.n_edges:,} {kind}, on {self.device}>"
 
     @classmethod
@@ -158,6 +158,9 @@ def number_nodes(source: Array, target: Array) -> tuple[Array, Array, Array]:
         common = np.int64 if highest < 2**63 else np.uint64
         source, target = source.astype(common, copy=False), target.astype(common, copy=False)
     ids = xp.concatenate([source, target])
+    whole = [end for end in (source, target) if end.dtype.kind in "iu" and ids.dtype.kind == "f"]
+    if any(max(int(end.max()), -int(end.min())) > 2**53 for end in whole):
+        raise InputError("ids this large would be rounded to floats: make both ends integers")
     if bool((ids != ids).any()):
         raise InputError("a node id is NaN: drop the rows that lack an id")
     try:

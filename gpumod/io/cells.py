@@ -134,6 +134,9 @@ def parse_numbers(
         fault = f"{shown(cell)} for its {what}, which is not a number" if cell else f"no {what}"
         if re.fullmatch(r"[\d.,]*\d[.,][\d.,]+", cell):
             remedy = f"write all numbers one way, or set {option('decimal')} to the decimal mark"
+            remedy = (
+                f"write all numbers with {decimal!r} as the decimal mark" if decimal else remedy
+            )
         raise InputError(f"{locate(row)} has {fault}: {remedy}")
     return text.cast(pa.float64()).to_numpy()
 

@@ -28,11 +28,14 @@ _WEIGHTS = (
     re.compile("w|wt|wgt|combinedscore"),
     re.compile(
         "(?:score|value|count|amount|rating|strength|similarity|affinity|correlation|frequency)s?"
-        "|freq|.+weight|weight.+"
+        "|freq|.+weight|weight.+(?<!id)(?<!date)(?<!time)(?<!stamp)"
     ),
 )
 _BOOKKEEPING = re.compile(r"|unnamed\d*|(?:edge|row)?id|index|key|t|ts|time.*|date.*|year|type")
 _NUMBER = re.compile(r"[-+]?(?:[.,]?\d[\d.,]*(?:e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
+
+_UNSIGNED = re.compile(r"[0-9]{1,20}(\.[0-9]*)?([eE][-+]?[0-9]{1,2})?")
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T].*)?|\d\d?:\d\d(:\d\d)?")
 
 # Unix times from 1990 to 2040 in s, ms, µs and ns; then years, and dates as YYYYMMDD.
 _TIMES = (*((6.3e8 * 1000**n, 2.2e9 * 1000**n) for n in range(4)), (1900, 2100), (19e6, 21e6))
@@ -155,7 +158,10 @@ def _ends(
         ]
         pair = named_ends(names) or twin_ends(names)
         if pair:
-            free = [at for at in pair if at in free]
+            # In `caller, callee, start, end`, the last two are when and not who.
+            span = plain[pair[0]] in ("start", "from") and all(_when(sample[at]) for at in pair)
+            doubtful = span and not given.keys() - {"weight"} and len({*likely} - {*pair}) > 1
+            free = [at for at in pair if at in free and not doubtful]
         elif len(likely) >= 2:
             free = likely
     else:
@@ -176,10 +182,14 @@ def _rival(sample: list[list[str]], source: int, target: int, rest: list[int]) -
     if not rest:
         return False
     indices, ids, weights = (_numbers(sample[at]) for at in (source, target, rest[0]))
+    if len(rest) > 1 and not all(value.is_integer() for value in indices or [0.0]):
+        return True  # measurements, and not ids
     if _counts_rows(indices) and len(set(weights)) > 3 and ids and not _counts_rows(ids):
         whole = all(value.is_integer() for value in weights)
         return whole and max(ids) <= 2 * max(weights) <= 4 * max(ids)
     first, second, third = (set(sample[at]) for at in (source, target, rest[0]))
+    if second <= {"->", "--", "<->", "=>", "→"}:
+        return True
     if first & second:
         return False
     shared = third & (first | second)
@@ -206,6 +216,8 @@ def _bare_weight(numeric: list[int], sample: list[list[str]]) -> int | None:
         raise _unclear(f"there is no header, and {len(found)} columns could be the weight")
     if found and _is_counter(_numbers(sample[found[0]])):
         raise _unclear(f"column {found[0] + 1} has no name and counts up like an id or a time")
+    if found and _is_mostly_time(_numbers(sample[found[0]])):
+        raise _unclear(f"column {found[0] + 1} has no name, and most of its values could be times")
     return found[0] if found else None
 
 
@@ -216,11 +228,20 @@ def _unclear(cause: str) -> InputError:
 
 
 def _numbers(cells: list[str]) -> list[float]:
-    return [float(cell) for cell in cells if re.fullmatch(r"[0-9]{1,20}(\.[0-9]*)?", cell)]
+    return [float(cell) for cell in cells if _UNSIGNED.fullmatch(cell)]
 
 
 def _is_time(values: list[float]) -> bool:
     return bool(values) and any(low <= min(values) and max(values) <= high for low, high in _TIMES)
+
+
+def _is_mostly_time(values: list[float]) -> bool:
+    """As when an unknown time is written as 0, or a few are older than the rest."""
+    return any(2 * sum(low <= x <= high for x in values) > len(values) for low, high in _TIMES)
+
+
+def _when(cells: list[str]) -> bool:
+    return _is_time(_numbers(cells)) or any(map(_DATE.fullmatch, cells))
 
 
 def _counts_rows(values: list[float]) -> bool:

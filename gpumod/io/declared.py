@@ -12,14 +12,14 @@ import pyarrow.compute as pc
 from gpumod.errors import InputError
 from gpumod.graph import NO_EDGES, Graph
 from gpumod.io.cells import TEXT, first_row, labels_or_ids, parse_numbers
-from gpumod.io.fields import Dialect, is_comment, read_table, split_rows
-from gpumod.io.matrices import Locate, check_declared_size, from_entries, from_rows
+from gpumod.io.fields import Dialect, read_table, split_rows
+from gpumod.io.matrices import Locate, check_declared_size, from_entries, from_rows, noted
 from gpumod.io.options import SPACES, EdgeOptions, option, shown
 from gpumod.io.source import Source, Text, split_lines
 from gpumod.limits import MAX_WIDE_LINE_LENGTH
 
 _WHOLE = re.compile("[0-9]{1,30}")
-_EDGE_SECTIONS = ("edges", "arcs", "edgeslist", "arcslist")
+_EDGE_SECTIONS = ("edges", "arcs", "edgeslist", "arcslist", "matrix")
 _DRAWING_KEYS = ("c", "l", "p", "w")  # colour, label, pattern and width, where a weight would be
 
 
@@ -56,11 +56,12 @@ def _check_count(where: str, declared: int, found: int, what: str, kind: str) ->
 
 
 def read_matrix_market(source: Source, options: EdgeOptions) -> Graph:
-    text = Text(source)
+    text = Text(source, remedy="the file is truncated or corrupt, so get a whole copy")
+    text.skip("(?!)")
     banner = re.fullmatch(
         r"%%?matrixmarket matrix (coordinate|array) (real|double|integer|pattern) "
         "(general|symmetric)",
-        " ".join(next((line for line in text if line.strip()), "").lower().split()),
+        " ".join(next(text, "").lower().split()),
     )
     if not banner:
         raise InputError(
@@ -69,10 +70,8 @@ def read_matrix_market(source: Source, options: EdgeOptions) -> Graph:
             f"{option('format', 'edges')}"
         )
     dense, pattern = banner[1] == "array", banner[2] == "pattern"
-    comment = ""
-    while (ahead := text.peek(1)) and (is_comment(ahead[0], "%") or not ahead[0].strip()):
-        comment = next(text)
-    where, sizes = text.where(text.line), _sizes("".join(ahead))
+    comment = "".join(text.skip("%")[-1:])
+    where, sizes = text.where(text.line), _sizes("".join(text.peek(1)))
     if not dense and len(sizes) != 3 and len(_sizes(comment.lstrip(" %"))) == 3:
         where, sizes = text.where(text.line - 1), _sizes(comment.lstrip(" %"))  # commented out
     else:
@@ -105,7 +104,8 @@ def read_matrix_market(source: Source, options: EdgeOptions) -> Graph:
 
 def read_metis(source: Source, options: EdgeOptions) -> Graph:
     text = Text(source, MAX_WIDE_LINE_LENGTH)
-    sizes = _sizes(next((line for line in text if line.strip() and not is_comment(line, "%")), ""))
+    text.skip("%")
+    sizes = _sizes(next(text, ""))
     where = text.where(max(text.line - 1, 1))
     size, edges, code, constraints = (*sizes, *(0, 0, 0, 1)[len(sizes) :])[:4]
     if not 2 <= len(sizes) <= 4 or not re.fullmatch("[01]{1,3}", str(code)) or constraints > 999:
@@ -150,26 +150,37 @@ def read_metis(source: Source, options: EdgeOptions) -> Graph:
 
 
 def read_pajek(source: Source, options: EdgeOptions) -> Graph:
-    """NetworkX's reader merges vertices that share a label, and misreads lists of neighbours."""
-    text = Text(source)
-    section, where, size = "", text.name, None
+    """Not through NetworkX, whose reader merges vertices that share a label, takes a list of
+    neighbours for one weighted edge, and takes a comment or a second section's title for an edge.
+    """
+    text = Text(source, remedy="correct the line")
+    section, where, size, matrix_row = "", text.name, 0, 0
     labels: dict[str, str] = {}
     edges: list[tuple[str, str, str]] = []
     lines: list[int] = []
     dialect = Dialect(SPACES, comments="%")
-    for span, block in text.blocks():
+    for span, block in (block for block in text.blocks() if not block.blank):
         for line, cells in split_rows(split_lines(block), span.start, dialect, text):
             if cells[0].startswith("*"):
                 section = cells[0][1:].lower()
-                if section == "vertices" and size is None and _sizes("".join(cells[1:2])):
+                if edges and (section == "matrix") != bool(matrix_row):
+                    raise InputError(f"{text.where(line)} mixes *Matrix with edges: keep one kind")
+                if section == "vertices" and not size and _sizes("".join(cells[1:2])):
                     where, size = text.where(line), int(cells[1])
-                elif section != "network" and (size is None or section not in _EDGE_SECTIONS):
+                elif section != "network" and (not size or section not in _EDGE_SECTIONS):
                     raise InputError(
                         f"{text.where(line)} has {shown(cells[0])}: a Pajek file must have "
-                        "*Vertices N, then *Edges, *Arcs or their lists"
+                        "*Vertices N, then *Edges, *Arcs, their lists or *Matrix"
                     )
             elif section == "vertices":
                 labels[cells[0]] = cells[min(1, len(cells) - 1)]
+            elif section == "matrix":
+                if len(cells) != size:
+                    raise InputError(f"{text.where(line)} must have {size:,} values, one a vertex")
+                node, matrix_row = str(matrix_row % size + 1), matrix_row + 1
+                edges += [
+                    (node, str(at), cell) for at, cell in enumerate(cells, 1) if cell.strip("0.")
+                ]
             elif section.endswith("list"):
                 edges += [(cells[0], other, "1") for other in cells[1:]]
             else:
@@ -178,9 +189,10 @@ def read_pajek(source: Source, options: EdgeOptions) -> Graph:
                 weighed = len(cells) > 2 and cells[2] not in _DRAWING_KEYS
                 edges.append((cells[0], cells[1], cells[2] if weighed else "1"))
             lines += [line] * (len(edges) - len(lines))
-    if not edges or size is None:
+    if not edges:
         raise InputError(f"{text.name} may be truncated, for {NO_EDGES}")
     check_declared_size(where, size, len(edges) + len(labels))
+    _check_count(where, -(-matrix_row // size) * size, matrix_row, "matrix rows", "Pajek")
 
     def locate(row: int) -> str:
         return text.where(lines[row])
@@ -192,6 +204,9 @@ def read_pajek(source: Source, options: EdgeOptions) -> Graph:
     if labels:
         names = [labels.get(str(node), str(node)) for node in range(1, size + 1)]
         nodes, notes = labels_or_ids(names, nodes)
+    if matrix_row:
+        values = parse_numbers(weights, "weight", locate, decimal=".")
+        return noted(from_entries(sources, targets, values, nodes, options, locate), *notes)
     weight = (
         None if options.ignore_weights else parse_numbers(weights, "weight", locate, decimal=".")
     )

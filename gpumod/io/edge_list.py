@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from gpumod.errors import InputError
 from gpumod.graph import NO_EDGES, Graph
+from gpumod.io.adjacency import from_matrix_columns, is_matrix
 from gpumod.io.cells import TEXT, first_row, number_ends, parse_numbers
 from gpumod.io.columns import (
     NO_WEIGHT,
@@ -20,7 +21,7 @@ from gpumod.io.columns import (
 )
 from gpumod.io.fields import Table, read_table
 from gpumod.io.layout import Layout, read_layout
-from gpumod.io.matrices import from_rows
+from gpumod.io.matrices import from_rows, noted
 from gpumod.io.options import SPACES, EdgeOptions, TextOptions, listed, option, shown
 from gpumod.io.source import Source, Text
 from gpumod.io.tables import WEIGHT_REMEDY
@@ -31,6 +32,11 @@ def read_edge_list(source: Source, options: EdgeOptions, style: TextOptions) -> 
     layout = read_layout(text, style, lambda cells, below: _names_ends(cells, below, options))
     if not layout.sample[0] and not text.peek(1):
         raise InputError(f"{text.name} has only a header, so {NO_EDGES}")
+    if is_matrix(layout.names, layout.sample, options):
+        table = read_table(text, layout.dialect, list(range(layout.dialect.width)))
+        marks = style.decimal, layout.usual_decimal
+        graph = from_matrix_columns(table.columns, layout.names, options, table.locate, *marks)
+        return noted(graph, *layout.notes)
     konect = re.match(r"%\s*(sym|asym|bip)\s+\w+\s*$", "".join(layout.comments[:1]))
     attributes = layout.dialect.width == 3 and _are_dicts(layout.sample[2])
     try:
@@ -50,6 +56,8 @@ def read_edge_list(source: Source, options: EdgeOptions, style: TextOptions) -> 
         ]
         notes += ("a bipartite file: its ids are prefixed with left: and right:",)
     nodes, sources, targets = number_ends(ends[0], ends[1], table.locate)
+    if layout.names and nodes.dtype == object:
+        _check_one_header([layout.names[at] for at in columns.used[:2]], ends, table)
     if style.header is None and nodes.dtype == object and not konect:
         _check_header(layout, columns, nodes, sources, targets, text)
 
@@ -59,7 +67,7 @@ def read_edge_list(source: Source, options: EdgeOptions, style: TextOptions) -> 
         weight = parse_numbers(
             cells, "weight", table.locate, WEIGHT_REMEDY, style.decimal, layout.usual_decimal
         )
-    notes += _shortfall(layout.comments, len(sources), bool(konect))
+    notes += _shortfall(layout.comments, len(sources), bool(konect)) + _look_alikes(nodes)
     return from_rows(sources, targets, weight, nodes, options, table.locate, notes)
 
 
@@ -131,11 +139,36 @@ def _check_ids(ends: list[pa.ChunkedArray], table: Table, delimiter: str) -> Non
                     f"{table.locate(row)} opens a quote that takes in the rows below it: close "
                     f"it, or set {option('ignore_quotes', True)}"
                 )
+        if (row := first_row(pc.starts_with(end, "\ufeff"))) is not None:
+            raise InputError(
+                f"{table.locate(row)} has a byte-order mark, as where two files were joined: "
+                "remove it"
+            )
+        stuck = r"^([(\[]+\d+,?|\d+[)\];:,]+)$"  # (1, 2) or 1 2;
+        row = 0 if re.match(stuck, end[0].as_py()) else None
+        if row is not None and not pc.all(pc.match_substring_regex(end, stuck)).as_py():
+            row = None
+        if row is None and other.type != TEXT:
+            row = first_row(pc.match_substring_regex(end, r"^\d+\s+[#%]"))
+        if row is not None:
+            raise InputError(
+                f"{table.locate(row)} has {shown(end[row])} for an id: remove the marks or the "
+                "comment around the number"
+            )
         if other.type != TEXT and pc.all(pc.match_substring_regex(end, r"^\d+\.0+$")).as_py():
             raise InputError(
                 f"{table.locate(0)} has the ids {shown(end[0])} and {shown(other[0])}: ids are "
                 "kept as written, so write both columns as whole numbers"
             )
+
+
+def _check_one_header(names: list[str], ends: list[pa.ChunkedArray], table: Table) -> None:
+    same = [pc.equal(end.cast(TEXT), name) for end, name in zip(ends, names, strict=True)]
+    if (row := first_row(pc.and_(*same))) is not None:
+        raise InputError(
+            f"{table.locate(row)} repeats the header, as where two files were joined: remove it, "
+            f"or set {option('header', False)} if both are edges"
+        )
 
 
 def _check_header(
@@ -170,10 +203,23 @@ def _check_header(
         )
 
 
+def _look_alikes(nodes: np.ndarray) -> tuple[str, ...]:
+    """A note if names differ only in letter case, kinds of space or how accents are stored."""
+    if nodes.dtype != object:
+        return ()
+    folded = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(pa.array(nodes), "NFKD")))
+    counts = folded.value_counts()
+    if len(counts) == len(nodes):
+        return ()
+    shared = counts.field("values")[int(counts.field("counts").to_numpy().argmax())]
+    pair = nodes[np.flatnonzero(pc.equal(folded, shared))[:2]]
+    return (f"names that look alike kept apart, such as {' and '.join(map(shown, pair))}",)
+
+
 def _shortfall(comments: list[str], rows: int, konect: bool) -> tuple[str, ...]:
     """A note if there are fewer rows than SNAP or KONECT promises. People take samples."""
     pattern = r"^%\s*(\d{1,18}) \d+ \d+\s*$" if konect else r"Nodes: \d+,? Edges: (\d{1,18})"
-    promised = re.search(pattern, "".join(comments), re.MULTILINE)
+    promised = re.search(pattern, "\n".join(comments), re.MULTILINE)
     if not promised or rows >= int(promised[1]):
         return ()
     return (f"the file has only {rows:,} of the {int(promised[1]):,} rows that it declares",)

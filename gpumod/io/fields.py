@@ -114,10 +114,11 @@ def _is_marked_row(line: str, number: int, dialect: Dialect, text: Text) -> bool
     except InputError:
         return False
     if len(cells) == dialect.width and dialect.marked_rows == "refuse":
-        raise InputError(
-            f"{text.where(number)} could be a comment, or a row that begins with the name "
-            f"{shown(cells[0])}: set {option('comments', cells[0][0])} to skip such lines, or "
-            f"{option('comments', '')} to read them"
+        raise text.fault(
+            number,
+            f"could be a comment, or a row that begins with the name {shown(cells[0])}",
+            f"set {option('comments', cells[0][0])} to skip such lines, or "
+            f"{option('comments', '')} to read them",
         )
     return len(cells) == dialect.width
 
@@ -135,12 +136,10 @@ def _split_with_care(
     def past(pattern: re.Pattern[str], at: int) -> int:
         return found.end() if (found := pattern.match(line, at)) else at
 
-    def refuse(fault: str) -> InputError:
-        return InputError(f"{text.where(start)} {fault}")
+    def unclosed() -> InputError:
+        remedy = f"close it, or set {option('ignore_quotes', True)}"
+        return text.fault(start, "opens a quote that does not close", remedy)
 
-    unclosed = (
-        f"opens a quote that does not close: close it, or set {option('ignore_quotes', True)}"
-    )
     cells: list[str] = []
     number, at = start, 0
     while True:
@@ -156,17 +155,17 @@ def _split_with_care(
                 number, line = next(following, (number, ""))
                 inside = 0
                 if not line or size > text.limit:
-                    raise refuse(unclosed)
+                    raise unclosed()
             after = closed.end() if mark == BLANKS else past(padding, closed.end())
             if past(bare, after) == after:
                 cell, at = "".join([*pieces, closed[1]]).replace('""', '"'), after
             elif pieces:
-                raise refuse(unclosed)
+                raise unclosed()
         if cell is None:
             begin, at = at, past(bare, at)
             cell = line[begin:at].rstrip(dialect.padding)
             if "\0" in cell:
-                raise refuse("has a NUL byte: the file is corrupt, or is not UTF-8 text")
+                raise text.fault(start, "has a NUL byte", "the file is corrupt, or is not UTF-8")
         cells.append(cell)
         if line[at : at + 1] in "\r\n":
             return cells, number
@@ -208,7 +207,7 @@ def _batches(text: Text) -> Iterator[list[Block]]:
     """Blocks to parse at once. One with a quote ends its batch, as it may need the next lines."""
     batch: list[Block] = []
     for block in text.blocks():
-        batch.append(block)
+        batch += [] if block.blank else [block]
         if len(batch) == BATCH_BLOCKS or '"' in block.text:
             yield batch
             batch = []
@@ -234,9 +233,7 @@ def _fitted(row: Row, dialect: Dialect, text: Text, cut: int) -> list[str]:
         remedy = "the file looks truncated"
         if surplus:
             remedy = f"quote any name that holds the delimiter, or set {option('delimiter')}"
-        raise InputError(
-            f"{text.where(row.line)} has {len(cells)} fields where the table has {width}: {remedy}"
-        )
+        raise text.fault(row.line, f"has {len(cells)} fields where the table has {width}", remedy)
     return cells[:width] + [""] * (width - len(cells))
 
 

@@ -110,16 +110,16 @@ def read_graph(
         return readers[kind](file, options)
 
 
-def read_labels(path: FilePath, graph: Graph) -> np.ndarray:
+def read_labels(path: FilePath, graph: Graph, *, partial: bool = False) -> np.ndarray:
     """One int64 label for each node of `graph`, in its order, from a table of nodes and labels.
 
     Whole numbers are kept, and other labels are numbered from 0 in sorted order. A node with no
-    edge may be left out, and then gets −1.
+    edge may be left out, and then gets −1. With `partial` any may be, and is a cluster of its own.
     """
     from gpumod.io.labels import labels_of
 
     with open_source(path) as file:
-        return labels_of(file, format_of(file) == "parquet", graph)
+        return labels_of(file, format_of(file) == "parquet", graph, partial)
 
 
 def read_data_matrix(
@@ -130,7 +130,9 @@ def read_data_matrix(
     header: bool | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
+    comments: str | None = None,
     skip_lines: int = 0,
+    ignore_quotes: bool = False,
 ) -> DataMatrix:
     """Read samples by features from delimited text, Parquet, .npy or .npz.
 
@@ -139,7 +141,7 @@ def read_data_matrix(
     """
     from gpumod.io import samples
 
-    style = TextOptions(header, delimiter, decimal, skip_lines=skip_lines)
+    style = TextOptions(header, delimiter, decimal, comments, skip_lines, ignore_quotes)
     drop = [drop] if isinstance(drop, str | int) else drop
     with open_source(path) as file:
         readers = {"parquet": samples.from_parquet, "npz": samples.from_array}

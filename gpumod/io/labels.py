@@ -16,7 +16,7 @@ from gpumod.io.columns import is_number, simplified
 from gpumod.io.fields import Table, read_table
 from gpumod.io.layout import read_layout
 from gpumod.io.matrices import Locate
-from gpumod.io.options import TextOptions, listed, shown
+from gpumod.io.options import TextOptions, listed, option, shown
 from gpumod.io.source import Source, Text
 from gpumod.io.spelling import arrow_column, escape_formulas
 
@@ -27,15 +27,17 @@ _LABEL_NAMES = ("cluster", "community", "modularityclass", "class", "group", "bl
 # Among numbers, these mark a missing label and not one more cluster.
 _NO_LABEL = re.compile(r"(?i)nan|n/?a|<na>|none|null|#.*")
 
+_REMEDY = "save the labels as plain CSV, with the header node,cluster and nothing above it"
 
-def labels_of(source: Source, parquet: bool, graph: Graph) -> np.ndarray:
+
+def labels_of(source: Source, parquet: bool, graph: Graph, partial: bool) -> np.ndarray:
     nodes = arrow_column(graph.nodes)
     if parquet:
         stored, locate = read_parquet(source)
         wanted = _columns(stored.column_names, list(range(stored.num_columns)), source.name)
         table, escaped = Table([stored.column(at) for at in wanted], locate), False
     else:
-        table, escaped = _read_text(Text(source), nodes)
+        table, escaped = _read_text(Text(source, remedy=_REMEDY), nodes)
     names, labels = table.columns
     position = _positions(names, nodes, escaped, table)
 
@@ -43,11 +45,13 @@ def labels_of(source: Source, parquet: bool, graph: Graph) -> np.ndarray:
     result[position] = _codes(labels, table.locate)
     missing = CPU.asarray(graph.adjacency.counts) > 0
     missing[position] = False
-    if missing.any():
+    if missing.any() and not partial:
         raise InputError(
             f"{source.name} has no label for {missing.sum():,} of the nodes that have an edge, "
-            f"such as {shown(nodes[int(missing.argmax())])}: add a row for each"
+            f"such as {shown(nodes[int(missing.argmax())])}: add a row for each, or set "
+            f"{option('partial', True)} to make each a cluster of its own"
         )
+    result[missing] = max(result.max(), -1) + 1 + np.arange(missing.sum())
     return result
 
 

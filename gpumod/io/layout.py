@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from gpumod.errors import InputError
 from gpumod.io.columns import SAMPLE_ROWS, is_number
 from gpumod.io.fields import (
+    SPREADSHEET_ERRORS,
     Dialect,
     Row,
     could_be_name,
@@ -24,6 +25,9 @@ DELIMITERS = ("\t", ";", ",", "|")
 
 # A title, export details and the header are looked for within this many rows.
 TOP_ROWS = 30
+
+# Only a data matrix has reason to be wider, and judging each column takes time.
+MAX_COLUMNS = 10_000
 
 # Whether some cells are a header by their words, given the rows below them.
 NamesColumns = Callable[[list[str], list[list[str]]], bool]
@@ -44,15 +48,24 @@ class Layout:
         return "," if self.dialect.delimiter == ";" else "."
 
 
-def read_layout(text: Text, options: TextOptions, names_columns: NamesColumns) -> Layout:
+def read_layout(
+    text: Text, options: TextOptions, names_columns: NamesColumns, wide: bool = False
+) -> Layout:
     """Work out the layout, and leave `text` at the table's first row."""
     marks = "#%" if options.comments is None else options.comments
     _skip_to(text, options.skip_lines + 1)
-    comments = _opening_comments(text, marks, options)
+    comments = text.skip(_sure_comment(marks, given=options.comments is not None))
     first, lines = text.line, text.peek(SAMPLE_ROWS, least=5)
     dialect, rows = _dialect(lines, marks, options, text)
+    widest = max(rows, key=lambda row: len(row.cells))
+    if len(widest.cells) > MAX_COLUMNS and not wide:
+        cause = f"has {len(widest.cells):,} fields, over the limit of {MAX_COLUMNS:,}"
+        raise text.fault(widest.line, cause, "give one edge a line")
     comments += [line for line in lines[: rows[0].line - first] if is_comment(line, marks)]
 
+    top, firsts = rows[0].cells, [row.cells[0] for row in rows[1:]]
+    if 2 < len(top) == dialect.width - 1 and firsts == top[: len(firsts)]:
+        top.insert(0, "")  # R leaves out the corner of a matrix
     start, headed = _table_start(rows, dialect.width, options.header, names_columns, text)
     line, cells = rows[start]
     body = [row.cells for row in rows[start + headed :]]
@@ -75,13 +88,12 @@ def read_layout(text: Text, options: TextOptions, names_columns: NamesColumns) -
     return Layout(dialect, names, sample, line, comments, notes)
 
 
-def _opening_comments(text: Text, marks: str, options: TextOptions) -> list[str]:
-    """Pass the blank lines and sure comments at the top. Returns the first few, and the last."""
-    comments: list[str] = []
-    while (ahead := text.peek(1)) and _is_surely_no_row(ahead[0], marks, options):
-        if (line := next(text)).strip():
-            comments[TOP_ROWS:] = [line]
-    return comments
+def _sure_comment(marks: str, given: bool) -> str:
+    """The pattern of a comment's start. Unless the user gave the marks, `#ai` may be a name."""
+    if not marks:
+        return "(?!)"
+    errors = "|".join(map(re.escape, SPREADSHEET_ERRORS))
+    return rf"// |(?!{errors})[{re.escape(marks)}]" if given else r"// |##|%%|[#%](?![^ \t\r\n])"
 
 
 def _dialect(
@@ -114,12 +126,6 @@ def _counts(body: list[list[str]]) -> bool:
 def _skip_to(text: Text, line: int) -> None:
     while text.line < line and next(text, None):
         pass
-
-
-def _is_surely_no_row(line: str, marks: str, options: TextOptions) -> bool:
-    if not is_comment(line, marks):
-        return not line.strip()
-    return options.comments is not None or not could_be_name(line)
 
 
 def _sample(lines: list[str], dialect: Dialect, text: Text) -> list[Row]:
@@ -158,10 +164,8 @@ def _delimiter(lines: list[str], dialect: Dialect, text: Text) -> str:
         return SPACES
     decimal_comma = re.compile(r"\S+\s+\S+\s+\d+,\d+")
     if best == "," and all(decimal_comma.fullmatch(",".join(cells)) for cells in alike[best]):
-        raise InputError(
-            f"the fields of {text.name} could be split at commas or at spaces: set "
-            f"{option('delimiter')} to comma or space"
-        )
+        remedy = f"set {option('delimiter')} to comma or space"
+        raise text.fault(text.line, "could be split at commas or at spaces", remedy)
     return best
 
 
@@ -205,21 +209,33 @@ def _table_start(
     def has_words_over_numbers(cells: list[str]) -> bool:
         return any(cell and not is_number(cell) for at, cell in enumerate(cells) if at in numeric)
 
+    def is_short_edge(row: Row, below: Row) -> bool:
+        """Whether a title could as well be two names that lack their weight."""
+        shaped = len(row.cells) == _filled(row.cells) == 2 and row.line + 1 == below.line
+        return shaped and not numeric & {0, 1}
+
+    def title_or_row(line: int) -> InputError:
+        remedy = f"set {option('skip_lines', line)} or {option('header', False)}"
+        return text.fault(line, "could be a title or a row", remedy)
+
     top = rows[:TOP_ROWS]
     for start, row in enumerate(top if header is not False else []):
         if names_columns(row.cells, [below.cells for below in rows[start + 1 :]]):
             apart = start and row.line > rows[start - 1].line + 1
             for title in rows[:start]:
                 if is_full(title.cells) and not apart and not has_words_over_numbers(title.cells):
-                    raise InputError(
-                        f"{text.where(row.line)} looks like a header, but line {title.line} above "
-                        f"it looks like a row, from {shown(title.cells[0])}: set "
-                        f"{option('skip_lines', row.line - 1)} or {option('header', False)}"
+                    raise text.fault(
+                        row.line,
+                        f"looks like a header, but line {title.line} above it looks like a row, "
+                        f"from {shown(title.cells[0])}",
+                        f"set {option('skip_lines', row.line - 1)} or {option('header', False)}",
                     )
             return start, True
         if is_data(row.cells):
             break
     start = next((at for at, row in enumerate(top) if is_full(row.cells) or is_data(row.cells)), 0)
+    if header is False and start and is_short_edge(rows[start - 1], rows[start]):
+        return start - 1, False
     if header is not None:
         return start, header
 
@@ -233,9 +249,9 @@ def _table_start(
         if is_label(below[0].cells):
             return start + 1, True
         if has_words_over_numbers(cells) and not is_label(cells):
-            raise InputError(
-                f"{text.where(rows[start].line)} could be a title or a row: set "
-                f"{option('skip_lines', rows[start].line)} or {option('header', False)}"
-            )
+            raise title_or_row(rows[start].line)
     over_row_names = not cells[0] and bool(below) and all(row.cells[0] for row in below)
-    return start, over_row_names or is_label(cells)
+    headed = over_row_names or is_label(cells)
+    if start and not headed and is_short_edge(rows[start - 1], rows[start]):
+        raise title_or_row(rows[start - 1].line)
+    return start, headed

@@ -4,7 +4,7 @@ import re
 import warnings
 from typing import Any
 
-from gpumod.errors import InputError
+from gpumod.errors import require_extra
 from gpumod.graph import Graph
 from gpumod.io.cells import labels_or_ids, written_ids
 from gpumod.io.networks import from_networkx
@@ -17,13 +17,7 @@ GML_START = r"(?m)^(?:[^#\n]*[\s\"])?graph\s*\["
 
 
 def _parsed(source: Source, parser: str, content: Any, **settings: Any) -> Any:
-    try:
-        import networkx
-    except ImportError:
-        raise InputError(
-            f'reading {source.name} needs NetworkX: run pip install ".[networkx]" in a clone of '
-            "gpumod"
-        ) from None
+    networkx = require_extra("networkx", "networkx")
     try:
         with warnings.catch_warnings(action="ignore"):  # about attributes that are of no use here
             return getattr(networkx, parser)(content, **settings)
@@ -34,7 +28,7 @@ def _parsed(source: Source, parser: str, content: Any, **settings: Any) -> Any:
 
 
 def read_gml(source: Source, options: EdgeOptions) -> Graph:
-    content = "".join(block for _, block in Text(source, MAX_WIDE_LINE_LENGTH).blocks())
+    content = "".join(block for _, block in Text(source, MAX_WIDE_LINE_LENGTH).blocks()).rstrip()
     # Published files repeat edges without saying so, which NetworkX would refuse.
     content = re.sub(GML_START, r"\g<0> multigraph 1 ", content, count=1)
     network = _parsed(source, "parse_gml", content, label="id")

@@ -38,6 +38,10 @@ def check_declared_size(where: str, count: int, entries: int, what: str = "nodes
         )
 
 
+def noted(graph: Graph, *notes: str) -> Graph:
+    return replace(graph, changes=replace(graph.changes, notes=notes + graph.changes.notes))
+
+
 def from_rows(
     source: Array,
     target: Array,
@@ -163,7 +167,7 @@ def from_dense(matrix: Any, options: EdgeOptions, nodes: Array | None = None) ->
     """The graph of a square NumPy, CuPy or DLPack array."""
     backend = backend_of(matrix)
     with backend.active():
-        matrix = backend.asarray(adopt(matrix))
+        matrix = backend.asarray(adopt(matrix.filled(0) if np.ma.isMA(matrix) else matrix))
         size = _size(matrix.shape, options)
         if matrix.dtype.kind not in "biuf":
             raise InputError(f"an adjacency matrix must hold real numbers; got {matrix.dtype}")

@@ -60,7 +60,7 @@ def check_outputs(
 
 def _fault(path: FilePath, suffixes: Collection[str]) -> str | None:
     if os.fspath(path) in _STANDARD_OUTPUT:
-        return None
+        return None if sys.stdout else "standard output is closed"
     if is_stream(path):
         return None if os.access(path, os.W_OK) else "it is not open for writing"
     file = Path(os.path.realpath(path))

@@ -22,6 +22,9 @@ from gpumod.limits import MAX_WIDE_LINE_LENGTH
 # What pandas, R and people call a column of row names, without punctuation.
 _ID_NAMES = ("", "id", "unnamed0", "indexlevel0")
 
+# Each column of each block has a fixed cost, so a wide table is read in longer blocks.
+_BLOCK_A_COLUMN = 2048
+
 _REMEDY = f"correct it, or set {option('drop')} or {option('id_column')} to that column"
 
 
@@ -47,12 +50,13 @@ def from_text(
         )
         return (words and above_numbers) or (bool(given) and given <= set(map(simplified, cells)))
 
-    layout = read_layout(text, style, is_header)
+    layout = read_layout(text, style, is_header, wide=True)
     width = layout.dialect.width
     ids, features = _choose(layout.names, width, id_column, drop)
     # A delimiter at the end of each row makes a last column with no name and no values.
     blank = not any(layout.sample[-1]) and not (layout.names and layout.names[-1])
     features = [at for at in features if at < width - blank]
+    text.least_block = min(width * _BLOCK_A_COLUMN, text.limit // 2)
     table = read_table(text, layout.dialect, features + ids, ids)
     data = _assemble(
         table, layout.names, features, ids, source, style.decimal, layout.usual_decimal

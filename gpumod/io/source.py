@@ -32,6 +32,9 @@ BLOCK = MAX_LINE_LENGTH
 # Enough of a file's start to tell its format by.
 HEAD_BYTES = 2**14
 
+# What a file says about itself is in this many of its opening comments, or in the last.
+KEPT_COMMENTS = 30
+
 _COMPRESSED = (".gz", ".bgz", ".bz2", ".xz", ".zst", ".zip")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
@@ -153,20 +156,31 @@ class Block(NamedTuple):
     lines: range  # their numbers
     text: str
 
+    @property
+    def blank(self) -> bool:
+        return not self.text.strip(" \t\r\n")
+
 
 class Text:
-    """The lines of a UTF-8 source, one at a time or in blocks. `line` is the next one's number."""
+    """The lines of a UTF-8 source, one at a time or in blocks. `line` is the next one's number.
 
-    def __init__(self, source: Source, limit: int = MAX_LINE_LENGTH) -> None:
-        self.name, self.limit, self.line = source.name, limit, 1
+    `remedy` is for a reader that takes no settings: messages give it instead of naming one.
+    """
+
+    def __init__(self, source: Source, limit: int = MAX_LINE_LENGTH, remedy: str = "") -> None:
+        self.name, self.limit, self.remedy, self.line = source.name, limit, remedy, 1
         # Bad bytes pass as surrogates, so that `_read` can name their line. The wrapper closes
         # what it wraps, which must not happen to standard input.
         stream = io.BufferedReader(_Rejoined(b"", source.stream))
         self._file = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape", newline="")
         self._ahead: deque[str] = deque()
+        self.least_block = 0  # a reader may ask for longer blocks, up to `limit`
 
     def where(self, line: int) -> str:
         return f"line {line} of {self.name}"
+
+    def fault(self, line: int, cause: str, remedy: str) -> InputError:
+        return InputError(f"{self.where(line)} {cause}: {self.remedy or remedy}")
 
     def __iter__(self) -> "Text":
         return self
@@ -191,8 +205,22 @@ class Text:
             self.line += count_line_ends(block) + (block[-1] not in "\r\n")
             yield Block(range(first, self.line), block)
 
+    def skip(self, comment: str) -> list[str]:
+        """Pass blank lines and those that begin with a pattern. Returns the first few and last."""
+        run = re.compile(rf"(?:\s*(?:[\r\n]|\Z)|[ \t]*+(?:{comment})[^\r\n]*+)*+")
+        comments: list[str] = []
+        for lines, block in self.blocks():
+            end = found.end() if (found := run.match(block)) else 0
+            comments += re.findall(r"\S[^\r\n]*", block[:end].strip())
+            del comments[KEPT_COMMENTS:-1]
+            if rest := split_lines(block[end:]):
+                self._ahead.extend(rest)
+                self.line = lines.stop - len(rest)
+                break
+        return comments
+
     def _read(self) -> str:
-        block = self._file.read(BLOCK)
+        block = self._file.read(max(BLOCK, self.least_block))
         block += self._file.readline(self.limit + 2)
 
         def place(offset: int) -> str:

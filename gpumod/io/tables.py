@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from gpumod.errors import InputError
 from gpumod.graph import NO_EDGES, Graph
+from gpumod.io.adjacency import from_matrix_columns, is_matrix
 from gpumod.io.cells import number_ends, parse_numbers, plain
 from gpumod.io.columns import SAMPLE_ROWS, choose_columns
 from gpumod.io.matrices import Locate, from_dense, from_rows
@@ -20,8 +21,9 @@ def from_pandas(frame: Any, options: EdgeOptions) -> Graph:
     """An edge table, or an adjacency matrix if its rows are labelled as its columns are."""
     labels = list(frame.columns)
     small_and_unnamed = labels in ([0, 1], [0, 1, 2])  # as a few edges with no names would be
-    if len(frame) == len(labels) and list(frame.index) == labels and not small_and_unnamed:
-        return from_dense(frame.to_numpy(), options, node_array(labels))
+    square = len(frame) == len(labels) == len(set(labels)) and not small_and_unnamed
+    if square and set(frame.index) == set(labels):
+        return from_dense(frame.loc[labels].to_numpy(), options, node_array(labels))
 
     def column(at: int) -> pa.ChunkedArray:
         try:
@@ -62,9 +64,12 @@ def _from_columns(
     if unnamed:
         options = _by_position(names, options)
     cells = [[str(value) for value in values] for values in sample]
-    columns = choose_columns(None if unnamed else names, cells, options)
+    header, locate = None if unnamed else names, locate or "the row at position {}".format
+    if is_matrix(header, cells, options):
+        return from_matrix_columns([*map(column, range(len(names)))], header, options, locate)
+    columns = choose_columns(header, cells, options)
     ends = column(columns.source), column(columns.target)
-    nodes, source, target = number_ends(*ends, locate or "the row at position {}".format)
+    nodes, source, target = number_ends(*ends, locate)
 
     def name_pair(row: int) -> str:
         return "the pair ({!r}, {!r})".format(*(end[row].as_py() for end in ends))

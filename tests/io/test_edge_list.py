@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 
 from gpumod import InputError, read_graph
+from gpumod.io import fields
+from gpumod.io.source import Text
 from tests.io.helpers import account, edges_of
 
 CLEAN = "source,target,weight\nann,bob,1.5\nbob,cy,2000\ncy,dee,3\ndee,ann,1\n"
@@ -73,6 +75,8 @@ def test_block_boundaries_change_nothing(read, small_blocks, name):
         "1,2,2019\n2,3,2004\n3,4,2011\n",
         "1,2,2019-01-05\n2,3,2004-03-01\n3,4,2011-02-02\n",
         "id,source,target,timestamp\n7,1,2,50\n8,2,3,60\n9,3,4,70\n",
+        "1 2 1.08e+09\n2 3 1.09e+09\n3 4 1.1e+09\n",
+        "source,target,weight_id\n1,2,5\n2,3,6\n3,4,7\n",
         "source,target,edge_id\n1,2,5\n2,3,6\n3,4,7\n",
         ",0,1\n0,1,2\n1,2,3\n2,3,4\n",
         "% sym unweighted\n1 2 1 5\n2 3 1 6\n3 4 1 7\n",
@@ -123,6 +127,17 @@ def test_rows_that_resemble_headers_or_comments_are_edges(read, text, pairs):
             {"source": 2, "target": 3},
             8,
         ),
+        ("1 -> 2\n2 -> 3\n", "ends of an edge", {"source": 1, "target": 3}, 2),
+        ("who,whom,start,end\na,b,9:00,9:30\n", "ends of an edge", {"source": 1, "target": 2}, 1),
+        ("1 2 0\n2 3 1700000005\n3 4 1700000006\n", "could be times", {"weight": "none"}, 3),
+        ("a b\t1\na\tc\t1\nb\tc\t2\n", "title or a row", {"skip_lines": 1}, 2),
+        (
+            "0 1 1 0\n1 0 1 0\n1 1 0 1\n",
+            "begins an adjacency",
+            {"source": 1, "weight": 3},
+            1,
+        ),
+        ("p,q,r,s\n1.5,2,3,4\n2,1,0,1\n", "ends of an edge", {"source": 3, "target": 4}, 2),
         ("a binds b\nb binds c\n", "ends of an edge", {"source": 1, "target": 3}, 2),
         ('a\t"b\nb\tc\nc\td"\n', "opens a quote", {"ignore_quotes": True}, 3),
     ],
@@ -157,6 +172,31 @@ def test_a_bad_row_is_named_by_its_true_line(read, small_blocks, end, delimiter,
 
 
 @pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (",a,b,c\na,0,1.5,0\nb,1.5,0,2\nc,0,2,0\n", "abc"),
+        ('"a";"b";"c"\n"a";0;1,5;0\n"b";1,5;0;2\n"c";0;2;0\n', "abc"),
+        ("a,b,c\n0,1.5,0\n1.5,0,2\n0,2,0\n", "abc"),
+        ("a,b,c,d\n0,3,0,0\n0,0,4,0\n0,0,0,0\n0,0,0,0\n", "abcd"),
+        ("0.0e+00 1.5e+00 0\n1.5e+00 0.0e+00 2\n0 2 0.0e+00\n", [0, 1, 2]),
+        ("*Vertices 3\n1 a\n2 b\n3 c\n*Matrix\n0 1.5 0\n1.5 0 2\n0 2 0\n", "abc"),
+    ],
+)
+def test_an_adjacency_matrix_in_text_is_not_taken_for_edges(read, text, names):
+    assert edges_of(read(text)) == {(names[0], names[1]): 1.5, (names[1], names[2]): 2}
+
+
+def test_blank_lines_are_passed_in_blocks_and_still_counted(read, monkeypatch):
+    monkeypatch.setattr("gpumod.io.source.BLOCK", 1000)
+    parsed, by_row = [], fields._read_by_row
+    monkeypatch.setattr(fields, "_read_by_row", lambda *a: parsed.append(a) or by_row(*a))
+    monkeypatch.delattr(Text, "__next__")
+    with pytest.raises(InputError, match=r"line 100002 .* no target"):
+        read("\n" * 50_000 + "1 2\n" + "\n" * 50_000 + "3\n")
+    assert len(parsed) <= 2
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         ("", "empty"),
@@ -170,7 +210,13 @@ def test_a_bad_row_is_named_by_its_true_line(read, small_blocks, end, delimiter,
         (b"a,b\nb,Zo\xeb\n", "line 2 .* not UTF-8"),
         ("a,b\n".encode("utf-16"), "not UTF-8"),
         ("1 2\n" + "x" * 2**21, "line 2 .* longer than the limit"),
-        ("1 2\n" + "{'a " * 10**5, "three words or more"),
+        ("1 2\n" + "{'a " * 10**5, "line 2 .* 100,000 fields, over the limit"),
+        ("source,target\n1,2\nsource,target\n3,4\n", "line 3 .* repeats the header"),
+        ("1,2\n\ufeff2,3\n", "line 2 .* byte-order mark"),
+        ("(1, 2)\n(2, 3)\n", "line 1 .* remove the marks"),
+        ("1: 2 3\n2: 1 3\n", "line 1 .* remove the marks"),
+        ("1,2\n2,3 # why\n", "line 2 .* the comment"),
+        (",a,b,c\na,0,1,1\nb,1,0,2\n", "line 2 .* not the same distinct nodes"),
         ("Oslo Rome\nNew York Rome\nRome San Jose\n", "quote any name with a space"),
         ('{"nodes": [1, 2]}', "JSON"),
         ("c roads\np edge 3 2\ne 1 2\ne 2 3\n", "DIMACS"),
@@ -253,3 +299,11 @@ def test_the_sides_of_a_bipartite_konect_file_stay_apart(read):
 def test_a_bad_setting_is_named(read, options):
     with pytest.raises(InputError, match=next(iter(options))):
         read(CLEAN, **options)
+
+
+@pytest.mark.parametrize("twin", ["ZOË A", "Zoe\u0308 A", "Zoë\u00a0A"])
+def test_the_account_points_out_names_that_look_alike(read, twin):
+    assert "look alike" not in account(read("from,to\nZoë A,b\nb,Zoe A\n"))
+    graph = read(f"from,to\nZoë A,b\nb,{twin}\n")
+    assert graph.n_nodes == 3
+    assert f"{twin!r}" in account(graph).partition("look alike")[2]

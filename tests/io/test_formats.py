@@ -141,7 +141,7 @@ def test_graphml_from_igraph_keeps_its_names(tmp_path):
 
 def test_markup_without_networkx_names_the_extra(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "networkx", None)
-    with pytest.raises(InputError, match=r"\.\[networkx\]"):
+    with pytest.raises(ModuleNotFoundError, match=r"\.\[networkx\]"):
         read(WHOLE_FILES["gml"])
 
 
@@ -163,7 +163,10 @@ def csr_file(**changes):
         ("a.graph", "2 1\n2\nx\n", "line 3 .* 'x'"),
         ("a.graph", "2 1 1\n2 4\n1\n", "line 3 .* lacks a weight"),
         ("a.net", "*Vertices 2\n*Edges\n1 2 -3\n", "line 3 .* negative"),
-        ("a.net", "*Vertices 2\n*Matrix\n0 1\n1 0\n", "line 2"),
+        ("a.net", "*Vertices 2\n*Matrix\n0 1\n1\n", "line 4"),
+        ("a.net", "*Vertices 2\n*Matrix\n0 1\n", "2 matrix rows but 1"),
+        ("a.net", "*Vertices 2\n*Edges\n1 2\n*Matrix\n", "line 4 .* mixes"),
+        ("a.net", "*Vertices 2\n*Edges\n1 2 2,5\n", "line 3 .* with '.' as the decimal mark$"),
         ("a.npz", csr_file(indices=[7]), "corrupt"),
         ("a.npz", csr_file(indptr=[0, 9, 0]), "corrupt"),
         ("a.npz", csr_file(data=np.array([print])), "pickled"),

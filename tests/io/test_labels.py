@@ -122,3 +122,10 @@ def test_a_graph_on_the_gpu_is_written_and_labelled(cuda, tmp_path):
 def test_edges_are_written_once_each(tmp_path):
     write_edges(path_on([1, 2, 3]), tmp_path / "a.tsv.gz")
     assert gzip.decompress((tmp_path / "a.tsv.gz").read_bytes()) == b"source\ttarget\n1\t2\n2\t3\n"
+
+
+@pytest.mark.parametrize("text", ['a,0\n"b,1\n', "a,0\nb,1\nc,1,2,3\n", "a b 0,5\nc d 1,5\n"])
+def test_a_message_about_labels_names_no_setting_of_the_graph(saved, text):
+    with pytest.raises(InputError, match="save the labels as plain CSV") as refusal:
+        read_labels(saved(text), path_on("abc"))
+    assert "--" not in str(refusal.value)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from gpumod import InputError, as_graph
+from gpumod import Graph, InputError, as_graph
 from gpumod.backend import backend_of
 from tests.io.helpers import account, edges_of
 
@@ -171,3 +171,21 @@ def test_a_matrix_loads_no_other_library():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "gpumod.io" in loaded
     assert not {"pyarrow", "pandas", "polars", "networkx", "igraph", "cupy"} & set(loaded)
+
+
+def test_a_table_that_is_an_adjacency_matrix_is_not_taken_for_edges():
+    frame = nx.to_pandas_adjacency(nx.path_graph("abcd"))
+    columns = frame.to_dict("list")
+    named = pl.DataFrame({"node": list("abcd")} | columns)
+    for table in (frame.iloc[::-1], pd.DataFrame(columns), pa.table(columns), named):
+        assert edges_of(as_graph(table)) == {("a", "b"): 1, ("b", "c"): 1, ("c", "d"): 1}
+
+
+def test_a_masked_entry_is_no_edge():
+    matrix = np.ma.masked_equal([[0, 1, 9], [1, 0, 1], [9, 1, 0]], 9)
+    assert edges_of(as_graph(matrix)) == {(0, 1): 1, (1, 2): 1}
+
+
+def test_large_ids_are_not_rounded_to_match_a_column_of_floats():
+    with pytest.raises(InputError, match="rounded"):
+        Graph.from_edges(np.array([2**53 + 1, 2**53]), np.array([1.0, 2.0]))
