@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from gpumod import datasets, mca
+from gpumod import _startup, datasets, mca  # noqa: F401 (_startup acts when it is loaded)
 from gpumod.analysis import Spectrum, diagnose, spectrum
 from gpumod.clustering import cluster, sweep
 from gpumod.errors import ConvergenceWarning, InputError, InsufficientMemory

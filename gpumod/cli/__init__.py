@@ -56,9 +56,18 @@ class _WithoutPandas:
             raise ModuleNotFoundError("the gpumod command runs without pandas", name=name)
 
 
+def _fill_closed_streams() -> None:
+    """No file may take a closed stream's number. Standard output stays None, and is refused."""
+    while (number := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    sys.stdin = sys.stdin or os.fdopen(number, closefd=False)
+    sys.stderr = sys.stderr or os.fdopen(number, "w", errors="ignore", closefd=False)
+
+
 def main() -> None:
     """The entry point, which has the process to itself."""
     stop_at_once()
+    _fill_closed_streams()
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as standard error already is
     sys.meta_path.insert(0, _WithoutPandas())

@@ -131,6 +131,7 @@ def diagnose(
 ) -> None:
     """Say whether a graph has communities, anticommunities, both or neither, and how many."""
     Settings(max_k=max_k, seed=seed)  # refuses them before the file is read
+    check_outputs([(STANDARD, ())], [file.path])
     with progress(quiet) as listener:
         graph = file.read(Phases(listener))
         verdict = gpumod.diagnose(
@@ -143,6 +144,9 @@ def diagnose(
 def score(
     file: GraphFile,
     labels: Annotated[str, Argument(metavar="LABELS", help="A table of nodes and their clusters.")],
+    partial: Annotated[
+        bool, general("Make each node that has no label a cluster of its own.", "--partial")
+    ] = False,
     device: Device = Settings.device,
     json: Json = False,
     quiet: Quiet = False,
@@ -150,11 +154,12 @@ def score(
     """Print the modularities and cuts of a partition."""
     if file.path == labels == STANDARD:
         raise InputError("only one of the graph and the labels can come from standard input")
+    check_outputs([(STANDARD, ())], [file.path, labels])
     with progress(quiet) as listener:
         phases = Phases(listener)
         graph = file.read(phases)
         with phases.phase("score"):
-            scores = gpumod.score(graph, read_labels(labels, graph), device=device)
+            scores = gpumod.score(graph, read_labels(labels, graph, partial=partial), device=device)
     tell(quiet, describe(graph))
     totals = {"k": len(scores.sizes), **scores.totals()}
     if json:

@@ -79,6 +79,12 @@ class TextFile:
     ] = None
     decimal: Annotated[str | None, reading("The decimal mark: '.' or ','.", metavar="MARK")] = None
     skip_lines: Annotated[int, reading("Lines to pass over at the top.", metavar="N")] = 0
+    comments: Annotated[
+        str | None, reading("The characters that begin a comment line.", metavar="MARKS")
+    ] = None
+    ignore_quotes: Annotated[
+        bool, reading("Take quotation marks as part of the names.", "--ignore-quotes")
+    ] = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,12 +94,6 @@ class GraphFile(TextFile):
     path: Annotated[
         str, Argument(metavar="FILE", help="A graph, compressed or not; - is standard input.")
     ]
-    comments: Annotated[
-        str | None, reading("The characters that begin a comment line.", metavar="MARKS")
-    ] = None
-    ignore_quotes: Annotated[
-        bool, reading("Take quotation marks as part of the names.", "--ignore-quotes")
-    ] = False
     format: Annotated[str | None, reading(f"{either(FORMATS)}.", metavar="NAME")] = None
     source: Annotated[str | None, column("One end of each edge")] = None
     target: Annotated[str | None, column("The other end")] = None

@@ -27,7 +27,7 @@ class NotConverged(Exception):
 
 def table(columns: Mapping[str, Any]) -> Writer:
     def write(path: str, outputs: Outputs) -> int:
-        on_screen = is_stream(path) and sys.stdout.isatty()
+        on_screen = is_stream(path) and sys.stdout and sys.stdout.isatty()
         shown = {name: _printable(cells) if on_screen else cells for name, cells in columns.items()}
         return write_table(path, shown, outputs=outputs)
 

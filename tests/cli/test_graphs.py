@@ -195,3 +195,10 @@ def test_score_prints_a_name_and_a_value_on_each_line(command):
     scores = dict(map(str.split, command("score cliques.csv l.csv").out.splitlines()))
     assert float(scores["modularity"]) == pytest.approx(Q, abs=1e-9)
     assert (scores["k"], scores["edge_cut"]) == ("2", "1")
+
+
+def test_score_takes_partial_labels_only_when_asked(command):
+    Path("some.csv").write_text("".join(f"{node},0\n" for node in "abcde"))
+    assert "--partial" in command("score cliques.csv some.csv", status=2).err
+    scored = json.loads(command("score cliques.csv some.csv --partial --json").out)
+    assert scored["sizes"] == [5, 1, 1, 1, 1]

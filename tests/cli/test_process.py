@@ -142,3 +142,34 @@ os.access = lambda *_: {writable}  # permissions do not bind root
 atexit.register(lambda: print(os.environ.get("CUPY_CACHE_IN_MEMORY"), end="", file=sys.stderr))
 """
     assert finish(start("--version", scene)) == (0, in_memory)
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "out", "err"),
+    [
+        (
+            "cluster cliques.csv >&-",
+            2,
+            [],
+            "gpumod: error: cannot write -: standard output is closed",
+        ),
+        ("cluster - -q <&-", 2, [], "gpumod: error: standard input is empty"),
+        ("cluster cliques.csv -k 2 2>&-", 0, ["node,cluster", "z,1"], ""),
+    ],
+)
+def test_a_closed_stream(line, status, out, err):
+    words = ["sh", "-c", f'"$0" -m gpumod {line}', sys.executable]
+    done = subprocess.run(words, capture_output=True, text=True)
+    lines = done.stdout.splitlines()
+    assert (done.returncode, lines[:1] + lines[-1:], done.stderr.strip()) == (status, out, err)
+
+
+@pytest.mark.parametrize(("program", "traceback"), [("gpumod", False), ("mine.py", True)])
+def test_ctrl_c_during_the_imports_is_quiet_only_for_the_command(program, traceback):
+    scene = f"""
+import sys
+sys.argv[0] = "bin/{program}"
+sys.addaudithook(lambda e, a: e == "import" and a[0] == "numpy" and signal.raise_signal(2))
+"""
+    status, err = finish(start(JOB, scene))
+    assert (status, "KeyboardInterrupt" in err) == (-signal.SIGINT, traceback)

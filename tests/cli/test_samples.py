@@ -63,3 +63,9 @@ def test_an_unconverged_solve_writes_no_scores(command):
     done = command("mca noise.npy -k 3 --max-products 2 --summary s.json", status=3)
     assert done.out == ""
     assert json.loads(Path("s.json").read_text())["converged"] is False
+
+
+def test_the_option_that_a_message_names_exists(command):
+    Path("inches.csv").write_text('id,x,y\na,1,9\n"b,9,1\nc,8,1\n')
+    assert "--ignore-quotes" in command("mca inches.csv", status=2).err
+    assert '"""b",' in command("mca inches.csv --ignore-quotes").out
