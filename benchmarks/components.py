@@ -113,7 +113,7 @@ def ours(given: Samples) -> Trial:
         phases.timings = found.timings
         return found.components
 
-    ladder = [{"tol": tol} for tol in (1e-3, 3e-4, 1e-4, 1e-5)]
+    ladder = [{"tol": tol} for tol in (3e-3, 1e-3, 3e-4, 1e-4, 1e-5)]
     return Trial(call, partial(judge, given.on_host(), "mca"), [ladder], TOLERANCE)
 
 

@@ -208,6 +208,7 @@ def build_graph(
     if not kept:
         raise InputError(NO_EDGES)
     if kept < rows:
+        keep = xp.flatnonzero(keep)  # CuPy counts a mask in 32 bits
         source, target = source[keep], target[keep]
         weight = None if weight is None else weight[keep]
 

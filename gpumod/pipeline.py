@@ -18,7 +18,6 @@ from gpumod.io import as_graph
 from gpumod.memory import memory_guard, require_memory
 from gpumod.partition.components import gather_components
 from gpumod.partition.kmeans import kmeans
-from gpumod.partition.levels import exact_level
 from gpumod.partition.recipe import Partition, Refiner, node_penalty
 from gpumod.partition.scores import Scores, score_partition
 from gpumod.progress import Listener, Phases, listening
@@ -50,6 +49,7 @@ class Start:
     """What k-means makes of the embedding."""
 
     labels: Array
+    k: int
     embedding: Array
     k_variance: float
 
@@ -119,7 +119,9 @@ class Run:
             note=self.phases.note,
         )
 
-    def kmeans(self, pairs: Eigenpairs, k: int, structure: str, unscaled: bool = False) -> Start:
+    def kmeans(
+        self, pairs: Eigenpairs, k: int, structure: str, free: bool, unscaled: bool = False
+    ) -> Start:
         matrix, method = self.matrix, self.settings.method
         _, sign = _ENDS.get(structure, _POSITIVE)
         pairs = pairs.leading(self.settings.dimensions or k - 1)
@@ -127,29 +129,31 @@ class Run:
         if method == "regularized" and not unscaled:
             points = directions(matrix, points)
         fit = kmeans(matrix.backend, points, weights, k, self.draws(2))
-        labels = gather_components(matrix, fit.labels, k) if sign > 0 else fit.labels
-        return Start(labels, points, fit.inertia)
+        labels, k = gather_components(matrix, fit.labels, k, free) if sign > 0 else (fit.labels, k)
+        return Start(labels, k, points, fit.inertia)
 
     def refine(
-        self, labels: Array, pairs: Eigenpairs, k: int, structure: str, verdict: Verdict | None
+        self, start: Start, pairs: Eigenpairs, structure: str, verdict: Verdict | None
     ) -> Partition:
         """Improve k-means' labels. After a verdict, the default method may change their number."""
         settings, (_, sign) = self.settings, _ENDS.get(structure, _POSITIVE)
-        refiner = Refiner(exact_level(self.matrix), labels, k, self._penalty, self.draws(3))
+        refiner = Refiner(self.matrix, (start.labels, start.k), self._penalty, self.draws(3))
         if settings.method != "regularized":
             return refiner.by_method(settings.method, sign)
         if sign < 0:
-            return refiner.anticommunities()
+            return refiner.anticommunities(pairs.gap)
+        k, free = len(pairs.values) + 1, verdict is not None
 
-        def second_start() -> Array:
-            return self.kmeans(pairs, k, structure, unscaled=True).labels
+        def restart(pairs: Eigenpairs, k: int, unscaled: bool) -> tuple[Array, int]:
+            found = self.kmeans(pairs, k, structure, free, unscaled)
+            return found.labels, found.k
 
-        best = refiner.communities(pairs.gap, second_start, free=verdict is not None)
+        best = refiner.communities(pairs.gap, lambda: restart(pairs, k, unscaled=True), free)
         more = min(_OVERSHOOT * k, settings.max_k, self.matrix.size)
         if verdict is None or verdict.saturated or pairs.gap > CLEAR_GAP or more == k:
             return best
         rough = self._eigenpairs(more - 1, structure, _ROUGH_TOLERANCE)
-        return refiner.recounted(best, self.kmeans(rough, more, structure).labels, more)
+        return refiner.recounted(best, restart(rough, more, unscaled=False))
 
     def score(self, labels: Array, k: int) -> Scores:
         return score_partition(
@@ -172,15 +176,15 @@ class Run:
         backend, phase = self.matrix.backend, self.phases.phase
         with phase("k-means"):
             if k > 1:
-                start = self.kmeans(pairs, k, structure)
+                start = self.kmeans(pairs, k, structure, free=verdict is not None)
             else:
-                start = Start(backend.xp.zeros(self.matrix.size, np.int32), pairs.vectors, 0.0)
+                start = Start(backend.xp.zeros(self.matrix.size, np.int32), 1, pairs.vectors, 0.0)
         refined = None
-        if self.settings.refine and k > 1:
+        if self.settings.refine and start.k > 1:
             with phase("refine"):
-                refined = self.refine(start.labels, pairs, k, structure, verdict)
+                refined = self.refine(start, pairs, structure, verdict)
         with phase("score"):
-            labels, scores = start.labels, self.score(start.labels, k)
+            labels, scores = start.labels, self.score(start.labels, start.k)
             unrefined = scores.reordered(np.argsort(-scores.sizes, kind="stable"))
             if refined:
                 # Moves weigh rounded weights. The user's own have the last word.

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from gpumod.backend import Csr
 from gpumod.errors import InputError, check_choice, check_integer
 from gpumod.limits import MAX_CLUSTERS
-from gpumod.spectral.operator import METHODS, default_regularization
+from gpumod.spectral.operator import METHODS, default_regularization, is_dense
 from gpumod.spectral.solve import MAX_PRODUCTS, SOLVERS
 
 STRUCTURES = ("auto", "community", "anticommunity", "blocks")
@@ -80,7 +80,8 @@ class Settings:
         if dtype is None:
             uneven = float(matrix.degrees.max() / matrix.degrees.min()) > _FLOAT32_DEGREE_RANGE
             strict = self.tol is not None and self.tol < _FLOAT32_TOLERANCE
-            dtype = np.float64 if exact or uneven or strict else np.float32
+            # In a nearly full matrix the two terms of M all but cancel.
+            dtype = np.float64 if exact or uneven or strict or is_dense(matrix) else np.float32
         dtype = _dtype_name(dtype)
         tol = self.tol or (_SMALL_TOLERANCE if exact and dtype == "float64" else TOLERANCE)
         regularized = self.method == "regularized"

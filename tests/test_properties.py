@@ -71,6 +71,7 @@ def hub():
 
 AWKWARD = {
     "complete": (lambda: graph_of(nx.complete_graph(320)), 4),
+    "all but complete": (lambda: gpumod.as_graph(1 - np.kron(np.eye(120), np.ones((3, 3)))), 4),
     "star": (lambda: graph_of(nx.star_graph(1200)), 3),
     "path": (lambda: graph_of(nx.path_graph(400)), 5),
     "one edge": (lambda: gpumod.Graph.from_edges([0], [1]), 2),

@@ -46,14 +46,14 @@ class Csr:
     @cached_property
     def counts(self) -> Array:
         """The number of neighbours of each node."""
-        return self.offsets[1:] - self.offsets[:-1]
+        return self._finished(self.offsets[1:] - self.offsets[:-1])
 
     @cached_property
     def degrees(self) -> Array:
         """d = A·1, in float64."""
         if self.weights is None:
-            return self.counts.astype(np.float64)
-        return self.backend.segment_sums(self.offsets, self.weights)
+            return self._finished(self.counts.astype(np.float64))
+        return self._finished(self.backend.segment_sums(self.offsets, self.weights))
 
     @cached_property
     def total(self) -> float:
@@ -63,7 +63,12 @@ class Csr:
     @cached_property
     def components(self) -> Array:
         """The lowest node of each node's connected component."""
-        return self.backend.components(self)
+        return self._finished(self.backend.components(self))
+
+    def _finished(self, array: Array) -> Array:
+        """What is cached must be complete: its next reader may be on another stream."""
+        self.backend.synchronize()
+        return array
 
     def rows(self) -> Array:
         """The row of each entry, as int32."""
@@ -75,6 +80,12 @@ class Csr:
 
     def reweighted(self, weights: Array | None) -> Csr:
         return replace(self, weights=weights)
+
+    def capped(self, times_mean: float) -> Csr:
+        if self.weights is None:
+            return self
+        most = times_mean * self.total / self.entries
+        return self.reweighted(self.backend.xp.minimum(self.weights, most))
 
     def select(self, keep: Array) -> Csr:
         """The matrix of the entries that a symmetric mask keeps."""
@@ -92,7 +103,7 @@ class Csr:
             return self
         position = xp.cumsum(linked, dtype=np.int32) - 1
         offsets = xp.concatenate([self.offsets[:-1][linked], self.offsets[-1:]])
-        return Csr(self.backend, offsets, position[self.indices], self.weights)
+        return Csr(self.backend, offsets, self._finished(position[self.indices]), self.weights)
 
     def to(self, backend: Backend) -> Csr:
         if backend is self.backend:

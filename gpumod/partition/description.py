@@ -8,16 +8,23 @@ would merge, and gains nothing by cutting up a random one.
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from gpumod.backend import Array
-from gpumod.backend.structures import Level
+from gpumod.backend import CPU, Array
+from gpumod.backend.structures import Level, Totals
 
 
 class Description:
     def __init__(self, finest: Level) -> None:
-        weights = finest.links.weights
+        self.level, weights = finest, finest.links.weights
         # Uneven weights carry the information of fewer edges than there are.
         self._edge = 1.0 if weights is None else float((weights * weights).sum()) / finest.total
         self._total, self._nodes = finest.total, finest.links.size
+
+    def saving(self, totals: Totals) -> float:
+        """How much shorter a partition makes the description than no partition does."""
+        parts = np.stack([CPU.asarray(x) for x in (totals.inner, totals.volume, totals.size)])
+        whole = self.terms(self._total, self._total, self._nodes)
+        parted = self.terms(*parts).sum(axis=1)
+        return float(self.length(whole, 1) - self.length(parted, parts.shape[1]))
 
     def terms(self, inner: Array, volume: Array, size: Array) -> np.ndarray:
         """What `length` needs of each cluster, stacked on a new first axis. All are summed."""

@@ -54,10 +54,9 @@ def merge_by_modularity(level: Level, labels: Array, k: int, draws: Draws) -> tu
     return hierarchy.spread(xp.arange(count, dtype=np.int32))[labels], count
 
 
-def merge_by_description(
-    level: Level, labels: Array, k: int, description: Description
-) -> tuple[Array, int]:
+def merge_by_description(description: Description, labels: Array, k: int) -> tuple[Array, int]:
     """Merge the linked pair that shortens the description most, while one does and k > 2."""
+    level = description.level
     groups = _Groups(contract(level, labels, k))
     while k > 2 and groups.between.any():
         a, b = np.nonzero(np.triu(groups.between))

@@ -4,25 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from gpumod.backend import CPU, Array, Csr
+from gpumod.backend import Array, Csr
 from gpumod.backend.structures import Level, Objective, Totals
 from gpumod.partition import objectives
 from gpumod.partition.description import Description
-from gpumod.partition.levels import evaluate, tally
+from gpumod.partition.levels import evaluate, exact_level, tally
 from gpumod.partition.merging import agglomerate, merge_by_description, merge_by_modularity
 from gpumod.partition.moves import move_nodes
 from gpumod.partition.multilevel import v_cycle
 from gpumod.randomness import Draws
+from gpumod.spectral.diagnosis import NO_GAP, WEIGHT_CAP
 from gpumod.spectral.operator import REGULARIZATION, is_dense
-
-# Above this gap the spectrum has singled out k clusters, of whatever sizes. Raising Q would then
-# do harm: it cuts up a large block to even out the volumes.
-GAP = 0.1
 
 # V-cycles go on while one adds this share of the objective.
 CYCLE_GAIN = 0.002
 MOST_CYCLES = 6
+
+# To be worth a lower Q, a partition must shorten the graph's description by this much more.
+DECISIVE_FACTOR = 1.2
+DECISIVE_NATS = 50
 
 # If Q would rather have fewer than this share of k clusters, it only keeps the rest as crumbs.
 STARVED = 0.5
@@ -36,6 +38,8 @@ THIN_CUT_TRIES = 3
 
 # Q is flat near its top: partitions this close are as good, and the description decides.
 SAME_MODULARITY = 0.01
+
+Labels = tuple[Array, int]  # and how many clusters they name
 
 
 def node_penalty(matrix: Csr, regularization: float | None) -> float:
@@ -64,22 +68,16 @@ class Partition:
     def k(self) -> int:
         return len(self.totals.size)
 
-    @property
-    def least_leak(self) -> float:
-        """The share of its volume that leaves the best-separated cluster."""
-        return 1 - float((self.totals.inner / self.totals.volume).max())
-
 
 class Refiner:
     """Takes k-means' labels to a partition that is no worse under the objective it names."""
 
-    def __init__(self, level: Level, start: Array, k: int, penalty: float, draws: Draws) -> None:
-        self._level, self._draws = level, draws
-        self._description = Description(level)
-        self._plain = objectives.modularity(level)
-        self._normalized = objectives.normalized_modularity(level)
-        self._penalized = objectives.penalized_modularity(level, penalty)
-        self._start = self._partition(start, k, self._plain)
+    def __init__(self, matrix: Csr, start: Labels, penalty: float, draws: Draws) -> None:
+        self._matrix, self._level, self._draws = matrix, exact_level(matrix), draws
+        self._plain = objectives.modularity(self._level)
+        self._normalized = objectives.normalized_modularity(self._level)
+        self._penalized = objectives.penalized_modularity(self._level, penalty)
+        self._start = self._partition(start, self._plain)
 
     def by_method(self, method: str, sign: float) -> Partition:
         """The paper's methods raise their own objective, or lower it for anticommunities."""
@@ -88,70 +86,66 @@ class Refiner:
         best = self._moves(self._start, own)
         return self._cycles(best) if sign > 0 else best  # groups are made along edges
 
-    def anticommunities(self) -> Partition:
-        start = replace(self._start, objective=replace(self._plain, sign=-1.0))
-        # With no edge inside any cluster, a lower Q could only come of adding some.
-        return self._moves(start) if float(start.totals.inner.max()) > 0 else start
+    def anticommunities(self, gap: float) -> Partition:
+        objective = self._normalized if gap > NO_GAP else self._plain
+        return self._moves(self._start, replace(objective, sign=-1.0))
 
-    def communities(self, gap: float, second_start: Callable[[], Array], free: bool) -> Partition:
+    def communities(self, gap: float, second_start: Callable[[], Labels], free: bool) -> Partition:
         """The default. If `free`, clusters may merge."""
-        if gap > GAP:
+        # A gap singles out k clusters, of whatever sizes. Raising Q would then do harm: it cuts
+        # up a large block to even out the volumes.
+        if gap > NO_GAP:
             return self._polished(second_start())
 
-        best, k = self._cycles(self._moves(self._start), merging=free), self._start.k
-        # A partition that describes the graph worse than none does has mostly cut up noise, and
-        # may have lost a small community to do so.
-        if self._length(best) > self._length(self._partition(0 * best.labels, 1, self._plain)):
+        best = self._cycles(self._moves(self._start), merging=free)
+        if not free and is_geometric(self._matrix) and (thin := self._thin_cut(best)):
+            return thin
+        # If Q did cut up noise, it may have given up a small community to do so.
+        saved = max(0.0, self._saving(self._condensed(best)))
+        if saved > self._saving(best):
             rival = self._polished(second_start())
-            if rival.least_leak < THIN_CUT * best.least_leak:
-                return self._shorter(best, rival)
-        if free:
-            return best
-        if merge_by_modularity(self._level, best.labels, k, self._draws)[1] < STARVED * k:
-            return self._moves(self._start, self._penalized)
-        return self._thin_cut(best) if is_geometric(self._level.links) else best
+            if self._saving(self._condensed(rival)) > DECISIVE_FACTOR * saved + DECISIVE_NATS:
+                return rival
+        wanted = merge_by_modularity(self._level, best.labels, best.k, self._draws)[1]
+        return self._moves(self._start, self._penalized) if wanted < STARVED * best.k else best
 
-    def recounted(self, best: Partition, labels: Array, k: int) -> Partition:
+    def recounted(self, best: Partition, too_many: Labels) -> Partition:
         """Merge a partition with too many clusters down, and keep it if it is the better.
 
         A block can be too small to lift an eigenvalue out of the noise, and yet be plain to see.
         """
-        level, description = self._level, self._description
-        rival = self._moves(self._partition(labels, k, self._penalized))
-        while (merged := merge_by_description(level, rival.labels, k, description))[1] < k:
-            labels, k = merged
-            rival = self._moves(self._partition(labels, k, best.objective))
+        rival = self._moves(self._partition(too_many, self._penalized))
+        while (condensed := self._condensed(rival)).k < rival.k:
+            rival = self._moves(condensed, best.objective)
         if self._value(rival, self._plain) < self._value(best, self._plain) - SAME_MODULARITY:
             return best
         return self._shorter(best, replace(rival, objective=best.objective))
 
-    def _polished(self, second_start: Array) -> Partition:
+    def _polished(self, second_start: Labels) -> Partition:
         """Moves on Q_τ, from k-means' labels and from a second start that suits tiny clusters."""
         best = self._moves(self._start, self._penalized)
-        second = self._partition(second_start, best.k, self._penalized)
+        second = self._partition(second_start, self._penalized)
         # Q_τ cannot judge them: it rewards a cluster that sweeps up all the weakly linked nodes.
-        if self._length(second) < self._length(self._start):
+        if self._saving(second) > self._saving(self._start):
             return self._shorter(best, self._moves(second))
         return best
 
-    def _thin_cut(self, best: Partition) -> Partition:
+    def _thin_cut(self, best: Partition) -> Partition | None:
         """Geometric graphs have no gap, yet want a small cut more than even volumes."""
 
         def cut(partition: Partition) -> float:
-            return partition.k - 1 - self._value(partition, self._normalized)
+            totals = self._evidence(partition)
+            return float((1 - totals.inner / totals.volume).sum())
 
         rivals = []
         for _ in range(THIN_CUT_TRIES):
-            if (labels := agglomerate(self._level, best.k, self._draws)) is None:
+            if (labels := agglomerate(self._description.level, best.k, self._draws)) is None:
                 break
-            rivals.append(self._partition(labels, best.k, self._penalized))
+            rivals.append(self._partition((labels, best.k), self._normalized))
             if cut(rivals[0]) > cut(best):
                 break  # a mesh with no waist
-        thinnest = min(rivals, key=cut, default=best)
-        if cut(thinnest) >= THIN_CUT * cut(best):
-            return best
-        rival = self._moves(thinnest)
-        return rival if self._improves(rival) else best
+        rival = min(rivals, key=cut, default=best)
+        return rival if cut(rival) < THIN_CUT * cut(best) and self._improves(rival) else None
 
     def _moves(self, start: Partition, objective: Objective | None = None) -> Partition:
         objective = objective or start.objective
@@ -162,33 +156,52 @@ class Refiner:
         return Partition(*moved, objective)
 
     def _cycles(self, best: Partition, merging: bool = False) -> Partition:
-        level, objective = self._level, best.objective
+        level, objective, draws = self._level, best.objective, self._draws
         for _ in range(MOST_CYCLES):
             before = self._value(best)
-            best = Partition(
-                *v_cycle(level, best.labels, best.k, objective, self._draws), objective
-            )
+            best = Partition(*v_cycle(level, best.labels, best.k, objective, draws), objective)
             if merging:
-                merged = merge_by_modularity(level, best.labels, best.k, self._draws)
-                best = self._partition(*merged, objective)
+                merged = merge_by_modularity(level, best.labels, best.k, draws)
+                best = self._partition(merged, objective)
             if self._value(best) - before <= CYCLE_GAIN * abs(before):
                 break
         return best
 
-    def _partition(self, labels: Array, k: int, objective: Objective) -> Partition:
-        return Partition(labels, tally(self._level, labels, k), objective)
+    def _partition(self, labels: Labels, objective: Objective) -> Partition:
+        return Partition(labels[0], tally(self._level, *labels), objective)
 
     def _value(self, partition: Partition, objective: Objective | None = None) -> float:
         return evaluate(objective or partition.objective, partition.totals, self._level.total)
 
-    def _length(self, partition: Partition) -> float:
-        totals = (CPU.asarray(x) for x in vars(partition.totals).values())
-        sums = self._description.terms(*totals).sum(axis=1)
-        return float(self._description.length(sums, partition.k))
-
-    def _shorter(self, best: Partition, rival: Partition) -> Partition:
-        shorter = self._length(rival) < self._length(best)
-        return rival if shorter and self._improves(rival) else best
-
     def _improves(self, rival: Partition) -> bool:
         return self._value(rival) >= self._value(self._start, rival.objective)
+
+    @cached_property
+    def _description(self) -> Description:
+        """Rivals are judged on capped weights, or one heavy edge would pass for a community."""
+        weighted = self._matrix.weights is not None
+        return Description(
+            exact_level(self._matrix.capped(WEIGHT_CAP)) if weighted else self._level
+        )
+
+    def _evidence(self, partition: Partition) -> Totals:
+        level = self._description.level
+        return (
+            partition.totals
+            if level is self._level
+            else tally(level, partition.labels, partition.k)
+        )
+
+    def _saving(self, partition: Partition) -> float:
+        return self._description.saving(self._evidence(partition))
+
+    def _condensed(self, partition: Partition) -> Partition:
+        """What is left when the clusters that the description has no use for are merged."""
+        merged = merge_by_description(self._description, partition.labels, partition.k)
+        return (
+            self._partition(merged, partition.objective) if merged[1] < partition.k else partition
+        )
+
+    def _shorter(self, best: Partition, rival: Partition) -> Partition:
+        shorter = self._saving(rival) > self._saving(best)
+        return rival if shorter and self._improves(rival) else best

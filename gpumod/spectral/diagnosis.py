@@ -25,10 +25,12 @@ ENOUGH = 64
 # Two ends whose masses are within this factor of each other are balanced.
 BALANCE = 2.0
 
-# A gap is the fall from one eigenvalue to the next, as a share of the first. Where the threshold
-# cuts through a band with no gap, a clear one is sought up to this many times the count.
+# A gap is the fall from one eigenvalue to the next, as a share of the first. Those within a band
+# of like eigenvalues stay under the first figure; past the second, nothing is near enough to doubt.
 NO_GAP = 0.1
 CLEAR_GAP = 0.3
+
+# Where the threshold cuts through a band, a clear gap is sought up to this many times the count.
 REACH = 3
 
 # Weights are capped at these multiples of their mean, since a few heavy edges make outliers of
@@ -38,7 +40,7 @@ LOOSE_WEIGHT_CAP = 6.0
 
 # Hubs account for an eigenvalue or two, which matters only when there are no more than this.
 FEW = 8
-CORE_DEGREE = 1.25  # a core's mean degree is at least this many times that of the rest
+CORE_CONTRAST = 1.25  # the rest is linked to a core at least this much more densely than to itself
 
 _MEANINGS = {
     "community": "groups are linked mostly within themselves",
@@ -53,17 +55,14 @@ def find_verdict(
 ) -> Verdict:
     """The verdict on a graph with no isolated node. `sought` can fix which end is counted."""
 
-    def count(cap: float | None) -> Verdict:
-        weights = matrix.weights if cap else None
-        if cap and weights is not None:
-            weights = matrix.backend.xp.minimum(weights, cap * float(weights.mean()))
-        return _count(matrix.reweighted(weights), max_k, draws, note, sought)
+    def count(weighted: Csr) -> Verdict:
+        return _count(weighted, max_k, draws, note, sought)
 
-    verdict = count(None)
+    verdict = count(matrix.reweighted(None))
     if matrix.weights is not None:
-        verdict = max(verdict, count(WEIGHT_CAP), key=lambda found: found.k)
+        verdict = max(verdict, count(matrix.capped(WEIGHT_CAP)), key=lambda found: found.k)
         if verdict.k == 1:
-            verdict = count(LOOSE_WEIGHT_CAP)
+            verdict = count(matrix.capped(LOOSE_WEIGHT_CAP))
 
     def exactly(structure: str, k: int, what: str) -> Verdict:
         found = replace(verdict, k=min(k, max_k), reason=f"The graph {what}.", saturated=k > max_k)
@@ -87,12 +86,7 @@ def _count(
     extent = measure_extent(model.operator, draws)
     top = End(model.operator, extent, model.upper, draws, note)
     bottom = End(Negated(model.operator), extent.negated(), model.lower, draws, note)
-    top.census(ENOUGH)
-    vectors = bottom.census(ENOUGH)
-    cores = [c for c in range(bottom.count) if bottom.count <= FEW and _is_core(matrix, vectors, c)]
-    del vectors
-
-    above, below = top.excess, np.delete(bottom.excess, cores)
+    (above, top_cores), (below, bottom_cores) = (_survey(matrix, end) for end in (top, bottom))
     structure = _weigh(above, below)
     if sought != "auto" and structure != "random":
         evidence = {"community": above, "anticommunity": below}
@@ -103,14 +97,19 @@ def _count(
         end.census(max_k, int(1.2 * expected))  # the estimate is good to about a tenth
     counted = ["at least " * side.saturated + str(side.count) for side in (top, bottom)]
     reason = f"Eigenvalues outside the noise: {counted[0]} above and {counted[1]} below"
-    if cores:
-        reason += f", of which {len(cores)} only set{'s' * (len(cores) == 1)} hubs apart"
+    if cores := top_cores + bottom_cores:
+        reason += f", of which {cores} only set{'s' * (cores == 1)} hubs apart"
 
     if structure == "random":
         k = 1
-        reason += ", so no structure shows; give k (-k on the command line) to force a partition."
+        if len(above) or len(below):
+            reason += f", so no {sought} structure shows; leave structure out to use the other end."
+        else:
+            reason += (
+                ", so no structure shows; give k (-k on the command line) to force a partition."
+            )
     else:
-        k = 1 + (len(below) if end is bottom and cores else end.count)
+        k = 1 + end.count - (bottom_cores if end is bottom else top_cores)
         if structure == "blocks":
             k += len(below)
         elif end.saturated:
@@ -125,19 +124,26 @@ def _count(
     )
 
 
-def _is_core(matrix: Csr, vectors: Array, column: int) -> bool:
+def _survey(matrix: Csr, end: End) -> tuple[np.ndarray, int]:
+    """How far each structural eigenvalue stands out, and how many more were put down to hubs."""
+    vectors = end.census(ENOUGH)
+    cores = [at for at in range(end.count) if end.count <= FEW and _is_core(matrix, vectors[:, at])]
+    return np.delete(end.excess, cores), len(cores)
+
+
+def _is_core(matrix: Csr, vector: Array) -> bool:
     """Whether an eigenvector only parts a dense core from the rest.
 
-    Two hubs cannot share the many edges that their degrees predict, so a dense random graph has a
-    negative eigenvalue. But its hubs are linked more densely to each other than to the rest.
+    Two hubs cannot share the many edges that their degrees predict, so a dense random graph has an
+    outlying eigenvalue or two. But there the density across lies between those of the two sides,
+    whereas for a community it is below both, and for an anticommunity above.
     """
-    backend = matrix.backend
-    side = (vectors[:, column] > 0).astype(np.int32)
-    columns = (backend.inside_weights(matrix, side), matrix.degrees, backend.xp.ones(matrix.size))
-    inner, volume, size = (backend.to_host(backend.group_sums(side, x, 2)) for x in columns)
-    heavier = volume * size[::-1] > CORE_DEGREE * volume[::-1] * size
-    denser_inside = inner * size[::-1] > (volume - inner) * (size - 1)
-    return bool((heavier & denser_inside).any())
+    backend, side = matrix.backend, (vector > 0).astype(np.int32)
+    columns = (backend.inside_weights(matrix, side), backend.xp.ones(matrix.size))
+    inner, size = (backend.to_host(backend.group_sums(side, x, 2)) for x in columns)
+    rest, core = np.sort(inner / np.maximum(size * (size - 1), 1))
+    across = (matrix.total - inner.sum()) / max(2 * size.prod(), 1)
+    return bool(CORE_CONTRAST * rest < across < core)
 
 
 def _weigh(above: np.ndarray, below: np.ndarray) -> str:

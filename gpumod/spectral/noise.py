@@ -13,7 +13,7 @@ from gpumod.backend import Array, Csr
 from gpumod.memory import require_memory
 from gpumod.randomness import Draws
 from gpumod.spectral.extent import measure_extent
-from gpumod.spectral.operator import SparseOperator
+from gpumod.spectral.operator import SparseOperator, is_dense
 from gpumod.spectral.solve import solve
 
 # A node is a hub if it has this many times the mean number of neighbours, and so many that hubs
@@ -68,7 +68,8 @@ def noise_model(matrix: Csr, draws: Draws) -> NoiseModel:
     upper = min(1.0, 1.05 * math.sqrt(unexplained)) * (1 + margin)
     lower = upper + total / ((n - 1) * float(diagonal.sum()))  # the zero diagonal shifts it down
 
-    whole = SparseOperator.build(links, diagonal**-0.5, xp.zeros(n), np.float32)
+    dtype = np.float64 if is_dense(matrix) else np.float32
+    whole = SparseOperator.build(links, diagonal**-0.5, xp.zeros(n), dtype)
     extent = measure_extent(whole, draws)
     first = solve(whole, 1, tol=0.01 * upper / extent.norm, draws=draws, extent=extent)
     deflation = backend.asarray(first.vectors[:, 0] * math.sqrt(first.values[0]))

@@ -28,6 +28,7 @@ _DENSE_SIZE = 300
 # The most blocks that each solver holds at once.
 _BLOCKS_HELD = {"lobpcg": 13, "lanczos": 13}
 _BLOCKS_HELD_BY_DEFAULT = 7
+_DENSE_COPIES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,9 @@ class Eigenpairs:
     def gap(self) -> float:
         """How far the next eigenvalue falls short of the last one, as a share of the last."""
         last = float(self.values[-1])
-        return 1 - self.following / last if abs(last) > self.tol * self.norm else 0.0
+        if abs(last) <= self.tol * self.norm:
+            return 0.0
+        return min(1.0, max(0.0, 1 - self.following / last))
 
     def leading(self, count: int) -> Eigenpairs:
         if count >= len(self.values):
@@ -88,6 +91,8 @@ def block_width(count: int, size: int) -> int:
 
 def solve_memory(size: int, count: int, solver: str, dtype: np.dtype) -> int:
     """About the most bytes that `solve` holds at once."""
+    if solver == "dense":
+        return _DENSE_COPIES * size * size * 8
     blocks = _BLOCKS_HELD.get(solver, _BLOCKS_HELD_BY_DEFAULT)
     return blocks * size * block_width(count, size) * dtype.itemsize
 

@@ -2,6 +2,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from pytest import approx
+from scipy import sparse
 from sklearn.metrics import adjusted_mutual_info_score
 
 import gpumod
@@ -69,13 +70,13 @@ def test_the_true_blocks_have_the_shortest_description():
     level = exact_level(graph.linked)
     description = Description(level)
 
-    def length(labels):
+    def saving(labels):
         k = labels.max() + 1
-        totals = tally(level, labels.astype(np.int32), k)
-        return description.length(description.terms(*vars(totals).values()).sum(axis=1), k)
+        return description.saving(tally(level, labels.astype(np.int32), k))
 
     overfit = gpumod.cluster(graph, 8, method="normalized", refine=True).labels
-    assert length(truth) < min(length(truth // 2), length(overfit), length(0 * truth))
+    assert saving(truth) > max(saving(truth // 2), saving(overfit))
+    assert saving(truth // 2) > saving(0 * truth) == approx(0, abs=1e-6)
 
 
 @pytest.mark.parametrize("structure", ["community", "anticommunity"])
@@ -116,6 +117,26 @@ def test_weakly_linked_nodes_are_not_swept_into_one_cluster():
     result = gpumod.cluster(graph, 100)
     assert result.gap > 0.1
     assert result.sizes[0] < 1.2 * max(sizes)
+
+
+def test_a_few_heavy_edges_do_not_pass_for_communities():
+    graph, truth = gpumod.datasets.planted_partition(1800, 6, 20, 0.2, exponent=None)
+    edges = sparse.triu(graph.to_scipy()).tocoo()
+    weights = np.random.default_rng(0).lognormal(0, 1.5, edges.nnz)
+    result = gpumod.cluster(gpumod.Graph.from_edges(edges.row, edges.col, weights), 6)
+    assert adjusted_mutual_info_score(truth, result.labels) > 0.8
+
+
+def test_unequal_anticommunities_are_not_evened_out():
+    sizes = [300, 100, 30]
+    network = nx.stochastic_block_model(sizes, 0.8 - 0.78 * np.eye(3), seed=0)
+    assert gpumod.cluster(graph_of(network)).sizes.tolist() == sizes
+
+
+def test_a_small_component_is_not_split_when_k_is_free():
+    blocks = nx.planted_partition_graph(4, 300, 0.06, 0.003, seed=0)
+    result = gpumod.cluster(graph_of(nx.disjoint_union(blocks, nx.barbell_graph(10, 2))))
+    assert result.sizes.tolist() == [300, 300, 300, 300, 22]
 
 
 def test_a_k_that_q_has_no_use_for_is_not_filled_with_single_nodes():
