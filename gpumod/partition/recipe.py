@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from gpumod.backend import Array, Csr
-from gpumod.backend.structures import Level, Objective, Totals
+from gpumod.backend.structures import Objective, Totals
 from gpumod.partition import objectives
 from gpumod.partition.description import Description
 from gpumod.partition.levels import evaluate, exact_level, tally
@@ -37,7 +37,7 @@ THIN_CUT = 2 / 3
 THIN_CUT_TRIES = 3
 
 # Q is flat near its top: partitions this close are as good, and the description decides.
-SAME_MODULARITY = 0.01
+SAME_MODULARITY = 0.005
 
 Labels = tuple[Array, int]  # and how many clusters they name
 
