@@ -71,7 +71,7 @@ def leiden(graph: gpumod.Graph, seed: int) -> np.ndarray:
 def agreement(
     draw: Callable[[int], families.Labelled], measure: Callable[..., float], device: str, seeds: int
 ) -> np.ndarray:
-    """Mean agreement with the truth: ours with k, without, the k found, scikit-learn, Leiden."""
+    """A row a seed: k, our agreement with it and without, the k found, scikit-learn, Leiden."""
     rows = []
     for seed in range(seeds):
         graph, truth = draw(seed)
@@ -83,7 +83,7 @@ def agreement(
         found = (given.labels, free.labels, scikit_learn(graph, k, seed), leiden(graph, seed))
         scores = [measure(truth[known], labels[known]) for labels in found]
         rows.append([k, *scores[:2], free.k, *scores[2:]])
-    return np.mean(rows, axis=0)
+    return np.array(rows)
 
 
 AGREEMENT = ("graph", "k", "k given", "k not given", "k found", "scikit-learn", "Leiden")
@@ -100,7 +100,7 @@ def published(
     for name in names:
         graph = read(name)
         labelled = (graph, published_labels(name, graph))
-        table.append(agreement(lambda seed, same=labelled: same, measure, device, seeds))
+        table.append(agreement(lambda seed, same=labelled: same, measure, device, seeds).mean(0))
     mean = np.mean(table, axis=0)
     rows = [AGREEMENT, *map(agreement_row, names, table), ["mean", "", *mean[1:3], "", *mean[4:]]]
     return rows, mean
@@ -123,12 +123,16 @@ def challenge(device: str, seeds: int) -> Section:
 
 def kinds(device: str, seeds: int) -> Section:
     """AMI on generated graphs with unequal or geometric clusters"""
-    yield AGREEMENT
+    yield *AGREEMENT, "worst draw, k given"
     table = {}
     for name, draw in families.HARD_KINDS.items():
-        table[name] = agreement(draw, adjusted_mutual_info_score, device, seeds)
-        yield agreement_row(name, table[name])
-    yield Target("AMI ≥ 0.9 on each with k given", all(row[1] >= 0.9 for row in table.values()))
+        # Here a seed draws a new graph, and a miss is all or nothing, so more are needed.
+        rows = agreement(draw, adjusted_mutual_info_score, device, 4 * seeds)
+        table[name] = rows.mean(axis=0)
+        yield *agreement_row(name, table[name]), rows[:, 1].min()
+    yield Target(
+        "mean AMI ≥ 0.9 on each with k given", all(row[1] >= 0.9 for row in table.values())
+    )
     blocks = [row[2] for name, row in table.items() if "block" in name]
     yield Target("AMI ≥ 0.9 on the unequal blocks without", min(blocks) >= 0.9)
 

@@ -34,7 +34,10 @@ STARVED = 0.5
 GEOMETRIC_SPREAD = 0.5
 GEOMETRIC_LEAVES = 0.01
 THIN_CUT = 2 / 3
-THIN_CUT_TRIES = 3
+
+# Greedy merging can miss the thinnest cut, so it is tried as often as this many entries allow.
+THIN_CUT_WORK = 1 << 21
+THIN_CUT_TRIES = (2, 10)
 
 # Q is flat near its top: partitions this close are as good, and the description decides.
 SAME_MODULARITY = 0.005
@@ -137,8 +140,8 @@ class Refiner:
             totals = self._evidence(partition)
             return float((1 - totals.inner / totals.volume).sum())
 
-        rivals = []
-        for _ in range(THIN_CUT_TRIES):
+        rivals, (fewest, most) = [], THIN_CUT_TRIES
+        for _ in range(min(max(THIN_CUT_WORK // self._matrix.entries, fewest), most)):
             if (labels := agglomerate(self._description.level, best.k, self._draws)) is None:
                 break
             rivals.append(self._partition((labels, best.k), self._normalized))
