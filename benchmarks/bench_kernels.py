@@ -13,8 +13,8 @@ import pytest
 from benchmarks import kernels, meters
 from benchmarks.model import Case
 from benchmarks.workloads import PLANTED, WIDTHS, WORKLOADS
-from gpumod.backend import CPU, select_backend
-from gpumod.backend.structures import Objective, Totals
+from gpumod.backend import select_backend
+from gpumod.backend.contract.moves import Objective, Totals
 from gpumod.partition.levels import exact_level
 
 
@@ -22,7 +22,7 @@ from gpumod.partition.levels import exact_level
 def case():
     backend = select_backend("auto", work=2**62)
     with backend.active():
-        yield Case(backend, 0.1 if backend is CPU else 1.0)
+        yield Case(backend, 0.1 if backend.on_host else 1.0)
 
 
 @pytest.fixture(scope="module")

@@ -10,11 +10,11 @@ from sklearn.decomposition import PCA, TruncatedSVD
 
 from benchmarks.model import Case, Entrant, Row, Trial
 from benchmarks.stock import sparse_module
-from gpumod.backend import CPU, Backend
-from gpumod.backend.cpu.threads import slices
+from gpumod.backend import Backend
 from gpumod.mca import analyze
 from gpumod.progress import Phases
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
+from gpumod.threads import slices
 
 COMPONENTS = 16
 
@@ -47,32 +47,32 @@ class Samples:
         return sum(part.nbytes for part in parts)
 
     def on_host(self) -> Any:
-        data = self.data if self.backend is CPU else self.data.get()
+        data = self.data if self.backend.on_host else self.data.get()
         return data if self.dense else sparse.csr_array(data)
 
 
-def _groups(draws: Draws, samples: int, case: Case) -> Any:
+def _groups(rng: Rng, samples: int, case: Case) -> Any:
     count = max(round(samples * case.scale), _LEAST_SAMPLES)
-    return (_GROUPS * draws.uniform(count) ** 1.5).astype(np.int64)
+    return (_GROUPS * rng.uniform(count) ** 1.5).astype(np.int64)
 
 
 def images(samples: int, features: int, case: Case) -> Samples:
     """Each sample is its group's pattern, under noise as strong."""
-    draws = Draws(case.backend, 0)
-    patterns = draws.uniform(_GROUPS * features, np.float32).reshape(_GROUPS, features)
-    data = patterns[_groups(draws, samples, case)]
-    data += draws.uniform(data.size, np.float32).reshape(data.shape)
+    rng = Rng(case.backend, 0)
+    patterns = rng.uniform(_GROUPS * features, np.float32).reshape(_GROUPS, features)
+    data = patterns[_groups(rng, samples, case)]
+    data += rng.uniform(data.size, np.float32).reshape(data.shape)
     return Samples(case.backend, data)
 
 
 def documents(samples: int, features: int, entries: int, case: Case) -> Samples:
     """A sample takes one word from each run of columns by Zipf's law, half in its group's order."""
-    draws, xp, run = Draws(case.backend, 0), case.backend.xp, features // entries
+    rng, xp, run = Rng(case.backend, 0), case.backend.xp, features // entries
 
     def uniform(rows: int) -> Any:
-        return draws.uniform(rows * entries, np.float32).reshape(rows, entries)
+        return rng.uniform(rows * entries, np.float32).reshape(rows, entries)
 
-    groups = _groups(draws, samples, case)
+    groups = _groups(rng, samples, case)
     count, shifts = len(groups), (run * uniform(_GROUPS)).astype(np.int32)
     ranks = (run ** uniform(count)).astype(np.int32) + shifts[groups] * (uniform(count) < 0.5)
     columns = ranks % run + run * xp.arange(entries, dtype=np.int32)

@@ -12,7 +12,7 @@ from benchmarks.graphs import Network
 from benchmarks.model import Case, Entrant, Row, Trial
 from gpumod.backend import Array, Backend, Csr, adopt
 from gpumod.progress import Phases
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 from gpumod.spectral.operator import modularity_operator
 
 
@@ -28,7 +28,7 @@ class Product:
     @classmethod
     def make(cls, graph: Callable[[Case], Network], width: int, case: Case) -> "Product":
         matrix = graph(case).matrix
-        return cls(matrix, Draws(case.backend, 0).block(matrix.size, width, np.float32))
+        return cls(matrix, Rng(case.backend, 0).block(matrix.size, width, np.float32))
 
     @property
     def size(self) -> str:
@@ -80,10 +80,10 @@ class Blobs:
 
     @classmethod
     def make(cls, count: int, dimensions: int, k: int, case: Case) -> "Blobs":
-        draws, count = Draws(case.backend, 0), max(k, round(count * case.scale))
-        centres = draws.uniform(k * dimensions, np.float32).reshape(k, dimensions)
-        points = draws.uniform(count * dimensions, np.float32).reshape(count, dimensions) - 0.5
-        points += centres[(draws.uniform(count) * k).astype(np.int64)]
+        rng, count = Rng(case.backend, 0), max(k, round(count * case.scale))
+        centres = rng.uniform(k * dimensions, np.float32).reshape(k, dimensions)
+        points = rng.uniform(count * dimensions, np.float32).reshape(count, dimensions) - 0.5
+        points += centres[(rng.uniform(count) * k).astype(np.int64)]
         return cls(case.backend, points, centres)
 
     @property

@@ -18,9 +18,9 @@ import numpy as np
 import psutil
 
 from benchmarks.model import Row
-from gpumod.backend import CPU, Backend
-from gpumod.backend.cpu.threads import parallel_map, slices
+from gpumod.backend import Backend
 from gpumod.backend.devices import describe_devices
+from gpumod.threads import parallel_map, slices
 
 _LIBRARIES = "numpy scipy pyarrow cupy sklearn igraph networkit pylibraft flash_kmeans torch"
 
@@ -30,8 +30,8 @@ _POLL_SECONDS = 0.005
 
 
 def wait(backend: Backend) -> None:
-    """Wait for every stream of the card, since a peer may queue work on one of its own."""
-    if backend is not CPU:
+    """Wait for every stream of the GPU, since a peer may queue work on one of its own."""
+    if not backend.on_host:
         backend.xp.cuda.Device().synchronize()
 
 
@@ -50,7 +50,7 @@ def copy_bandwidth(backend: Backend, scale: float = 1.0) -> float:
     source = backend.uniform(1 + int(_COPY_BYTES * min(scale, 1)) // 4, 0, np.float32)
     target = source.copy()
     cores = len(os.sched_getaffinity(0))
-    parts = slices(len(source), -(-len(source) // cores) if backend is CPU else len(source))
+    parts = slices(len(source), -(-len(source) // cores) if backend.on_host else len(source))
 
     def copy() -> None:
         parallel_map(lambda part: backend.xp.copyto(target[part], source[part]), parts)
@@ -60,7 +60,7 @@ def copy_bandwidth(backend: Backend, scale: float = 1.0) -> float:
 
 def peak_memory(backend: Backend) -> AbstractContextManager[Callable[[], int]]:
     gc.collect()
-    return _resident_peak() if backend is CPU else _pool_peak(backend.xp)
+    return _resident_peak() if backend.on_host else _pool_peak(backend.xp)
 
 
 @contextmanager
@@ -112,7 +112,7 @@ def children_peak() -> Iterator[Callable[[], int]]:
 
 
 def hardware(backend: Backend) -> str:
-    if backend is not CPU:
+    if not backend.on_host:
         facts = describe_devices()
         return f"{facts[backend.name]}, driver for {facts['driver']}"
     names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

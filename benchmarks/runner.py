@@ -16,7 +16,7 @@ from benchmarks.measure import Options, measure
 from benchmarks.model import Entrant, Row, Workload, is_ours
 from gpumod.backend import select_backend
 
-# The server imports the libraries once, and never opens a card: a CUDA context cannot be forked.
+# The server imports the libraries once, and never opens a GPU: a CUDA context cannot be forked.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(["benchmarks.runner", "benchmarks.workloads"])
 

@@ -1,4 +1,4 @@
-"""The method in stock array code: CuPy on a card, NumPy and SciPy on the CPU.
+"""The method in stock array code: CuPy on a GPU, NumPy and SciPy on the CPU.
 
 It is the baseline in float32, and in float64 the judge of every entrant's eigenvectors.
 """
@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from benchmarks.model import Row
-from gpumod.backend import CPU, Array, Backend, Csr
-from gpumod.backend.cpu.threads import slices
+from gpumod.backend import Array, Backend, Csr
 from gpumod.spectral.operator import default_regularization
+from gpumod.threads import slices
 
 _MOST_LOBPCG_STEPS = 10_000
 
-# The judge multiplies about this many entries at once, so a billion edges still fit the card.
+# The judge multiplies about this many entries at once, so a billion edges still fit the GPU.
 _BAND_ENTRIES = 1 << 26
 
 # k-means: the points that seeds are chosen among, the candidates for each, and when to stop.
@@ -28,7 +28,7 @@ _MOST_STEPS = 100
 
 
 def sparse_module(backend: Backend, name: str = "") -> ModuleType:
-    return import_module(("scipy.sparse" if backend is CPU else "cupyx.scipy.sparse") + name)
+    return import_module(("scipy.sparse" if backend.on_host else "cupyx.scipy.sparse") + name)
 
 
 def node_weights(matrix: Csr, method: str) -> Array:

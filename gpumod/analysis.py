@@ -85,5 +85,5 @@ def diagnose(
     with open_run(graph, Settings(device=device, seed=seed, max_k=max_k), progress) as run:
         verdict = run.diagnose()
         with run.phases.phase("gap"):
-            gap = largest_gap(run.matrix, verdict, run.draws(1))
+            gap = largest_gap(run.matrix, verdict, run.rng(1))
         return replace(verdict, largest_gap=gap)

@@ -9,7 +9,7 @@ from gpumod.backend import Array, select_backend
 from gpumod.errors import InputError, check_choice, check_integer
 from gpumod.graph import Changes, Graph, check_node_count
 from gpumod.memory import memory_guard
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 
 # The heaviest node of a block expects this many times the edges of the lightest.
 _DEGREE_RANGE = 30.0
@@ -57,30 +57,30 @@ def planted_partition(
     edges = math.ceil(n * mean_degree / 2)
     backend = select_backend(device, work=2 * edges)
     with memory_guard(backend, _BYTES_AN_EDGE * edges):
-        xp, draws = backend.xp, Draws(backend, check_integer("seed", seed, 0))
+        xp, rng = backend.xp, Rng(backend, check_integer("seed", seed, 0))
         size, start = backend.asarray(counts), backend.asarray(np.cumsum(counts) - counts)
         # Nodes lie in block order, the heaviest of a block first, and `ids` then shuffles them.
         block_at = xp.searchsorted(start, xp.arange(n), side="right").astype(np.int32) - 1
-        ids = xp.argsort(draws.uniform(n)).astype(np.int32)
+        ids = xp.argsort(rng.uniform(n)).astype(np.int32)
 
         def any_block(count: int) -> Array:
-            return block_at[(draws.uniform(count) * n).astype(np.int64)]
+            return block_at[(rng.uniform(count) * n).astype(np.int64)]
 
         def node_of(block: Array) -> Array:
-            place = _power_law(draws.uniform(len(block)), exponent) * size[block]
+            place = _power_law(rng.uniform(len(block)), exponent) * size[block]
             return ids[start[block] + xp.minimum(place.astype(np.int64), size[block] - 1)]
 
         def partner_of(block: Array) -> Array:
             if structure == "community" or k == 1:
                 return block
-            place = (draws.uniform(len(block)) * (n - size[block])).astype(np.int64)
+            place = (rng.uniform(len(block)) * (n - size[block])).astype(np.int64)
             return block_at[place + size[block] * (place >= start[block])]
 
         sources, targets = [], []
         for done in range(0, edges, _BATCH):
             count = min(_BATCH, edges - done)
             block = any_block(count)
-            other = xp.where(draws.uniform(count) < mixing, any_block(count), partner_of(block))
+            other = xp.where(rng.uniform(count) < mixing, any_block(count), partner_of(block))
             source, target = node_of(block), node_of(other)
             distinct = source != target
             sources.append(source[distinct])

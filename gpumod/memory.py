@@ -34,7 +34,7 @@ def memory_guard(backend: Backend, needed: int = 0) -> Iterator[None]:
 
 
 def _shortage(backend: Backend, needed: str, free: int) -> InsufficientMemory:
-    elsewhere = "a machine with more" if backend.name == "cpu" else "a larger card or device cpu"
+    elsewhere = "a machine with more" if backend.name == "cpu" else "a larger GPU or device cpu"
     return InsufficientMemory(
         f"not enough memory on {backend.name}: the job needs {needed} and {_amount(free)} is free. "
         f"Ask for fewer clusters or components, keep the default solver, or use {elsewhere}."

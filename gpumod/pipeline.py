@@ -18,10 +18,10 @@ from gpumod.io import as_graph
 from gpumod.memory import memory_guard, require_memory
 from gpumod.partition.components import gather_components
 from gpumod.partition.kmeans import kmeans
-from gpumod.partition.recipe import Partition, Refiner, node_penalty
+from gpumod.partition.recipe import Refined, Refiner, node_penalty
 from gpumod.partition.scores import Scores, score_partition
 from gpumod.progress import Listener, Phases, listening
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 from gpumod.result import Result, spread_rows
 from gpumod.settings import Settings
 from gpumod.spectral.diagnosis import CLEAR_GAP, find_verdict
@@ -65,7 +65,7 @@ def open_run(graph: Any, settings: Settings, progress: bool | Listener = False) 
                 graph = as_graph(graph)
         backend = select_backend(settings.device, graph.backend, graph.adjacency.entries)
         phases.wait = backend.synchronize
-        with memory_guard(backend, 0 if backend is graph.backend else graph.adjacency.nbytes):
+        with memory_guard(backend, 0 if backend.name == graph.device else graph.adjacency.nbytes):
             with phases.phase("prepare"):
                 graph = graph.to(backend.name)
                 settings = settings.resolved(graph.linked)
@@ -86,14 +86,14 @@ class Run:
     def node_weights(self) -> Array:
         return node_weights(self.matrix, self.settings.method, self.settings.regularization or 0.0)
 
-    def draws(self, step: int) -> Draws:
+    def rng(self, step: int) -> Rng:
         """Each step has numbers of its own, so that none depends on how many another took."""
-        return Draws(self.matrix.backend, self.settings.seed, step)
+        return Rng(self.matrix.backend, self.settings.seed, step)
 
     def diagnose(self) -> Verdict:
         with self.phases.phase("diagnose"):
             side, max_k = self.settings.structure, min(self.settings.max_k, self.matrix.size)
-            return find_verdict(self.matrix, max_k, self.draws(0), self.phases.note, side)
+            return find_verdict(self.matrix, max_k, self.rng(0), self.phases.note, side)
 
     def solve(self, count: int, structure: str) -> Eigenpairs:
         assert self.settings.tol is not None
@@ -114,7 +114,7 @@ class Run:
             end,
             solver=settings.solver,
             tol=tol,
-            draws=self.draws(1),
+            rng=self.rng(1),
             max_products=settings.max_products,
             note=self.phases.note,
         )
@@ -128,16 +128,16 @@ class Run:
         points, weights = representatives(matrix, self.node_weights, pairs, method, sign)
         if method == "regularized" and not unscaled:
             points = directions(matrix, points)
-        fit = kmeans(matrix.backend, points, weights, k, self.draws(2))
+        fit = kmeans(matrix.backend, points, weights, k, self.rng(2))
         labels, k = gather_components(matrix, fit.labels, k, free) if sign > 0 else (fit.labels, k)
         return Start(labels, k, points, fit.inertia)
 
     def refine(
         self, start: Start, pairs: Eigenpairs, structure: str, verdict: Verdict | None
-    ) -> Partition:
+    ) -> Refined:
         """Improve k-means' labels. After a verdict, the default method may change their number."""
         settings, (_, sign) = self.settings, _ENDS.get(structure, _POSITIVE)
-        refiner = Refiner(self.matrix, (start.labels, start.k), self._penalty, self.draws(3))
+        refiner = Refiner(self.matrix, (start.labels, start.k), self._penalty, self.rng(3))
         if settings.method != "regularized":
             return refiner.by_method(settings.method, sign)
         if sign < 0:
@@ -161,7 +161,7 @@ class Run:
             labels,
             k,
             weight_unit=self.graph.weight_unit,
-            penalty=self._penalty,
+            tau=self._penalty,
             by_size=self.settings.method == "balanced",
         )
 
@@ -188,9 +188,12 @@ class Run:
             unrefined = scores.reordered(np.argsort(-scores.sizes, kind="stable"))
             if refined:
                 # Moves weigh rounded weights. The user's own have the last word.
-                after, name = self.score(refined.labels, refined.k), refined.objective.name
+                after, name = (
+                    self.score(backend.asarray(refined.labels), refined.k),
+                    refined.objective.name,
+                )
                 if refined.objective.sign * (getattr(after, name) - getattr(scores, name)) >= 0:
-                    labels, scores = refined.labels, after
+                    labels, scores = backend.asarray(refined.labels), after
             order = np.argsort(-scores.sizes, kind="stable")
             labels = spread_rows(self.graph, backend.asarray(order.argsort(), np.int32)[labels], -1)
 

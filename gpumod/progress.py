@@ -4,10 +4,24 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeAlias
 
 # Called with a phase and a detail: "" as the phase starts, then news such as "residual 3e-03".
 Listener: TypeAlias = Callable[[str, str], None]
+
+_running: ContextVar["Phases | None"] = ContextVar("phases", default=None)
+
+
+def announce(notice: str) -> None:
+    """Say why the running phase will take unusually long, once a run."""
+    if (phases := _running.get()) and notice not in phases.announced:
+        phases.announced.add(notice)
+        phases.note(Notice(notice))
+
+
+class Notice(str):
+    """A detail that even a quiet log must show."""
 
 
 class Phases:
@@ -17,14 +31,18 @@ class Phases:
         self.timings: dict[str, float] = {}
         self._listener = listener
         self.wait: Callable[[], None] = lambda: None  # so queued work counts in its own phase
+        self.announced: set[str] = set()
         self._current = ""
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
         self._current = name
         self.note("")
-        start = time.perf_counter()
-        yield
+        start, outer = time.perf_counter(), _running.set(self)
+        try:
+            yield
+        finally:
+            _running.reset(outer)
         self.wait()
         self.timings[name] = self.timings.get(name, 0.0) + time.perf_counter() - start
 
@@ -72,6 +90,6 @@ class _PlainLines:
 
     def __call__(self, phase: str, detail: str) -> None:
         now = time.monotonic()
-        if not detail or now - self._last > self._QUIET_SECONDS:
+        if not detail or isinstance(detail, Notice) or now - self._last > self._QUIET_SECONDS:
             self._last = now
             print(f"[{now - self._start:6.1f} s] {phase} {detail}".rstrip(), file=sys.stderr)

@@ -6,16 +6,20 @@ from numpy.typing import DTypeLike
 from gpumod.backend import Array, Backend
 
 
-class Draws:
+class Rng:
     """A repeatable source of uniform numbers on one backend."""
 
     def __init__(self, backend: Backend, seed: int, step: int = 0) -> None:
         self._backend = backend
         self._streams = np.random.PCG64([step, seed])
 
+    def seed(self) -> int:
+        """64 fresh bits, for a step that draws its own numbers."""
+        return int(self._streams.random_raw())
+
     def uniform(self, count: int, dtype: DTypeLike = np.float64) -> Array:
         """`count` fresh numbers in [0, 1)."""
-        return self._backend.uniform(count, int(self._streams.random_raw()), dtype)
+        return self._backend.uniform(count, self.seed(), dtype)
 
     def block(self, rows: int, width: int, dtype: DTypeLike) -> Array:
         """A fresh block with zero mean, whose columns have about unit length."""

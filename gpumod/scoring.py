@@ -29,7 +29,7 @@ def score(graph: Any, labels: Any, *, device: str = "auto") -> Scores:
             graph.backend.asarray(numbers, np.int32),
             k,
             weight_unit=graph.weight_unit,
-            penalty=node_penalty(run.matrix, None),
+            tau=node_penalty(run.matrix, None),
         )
     return scores.reordered(np.flatnonzero(scores.volumes > 0))
 

@@ -78,7 +78,8 @@ class Settings:
         exact = matrix.entries <= _SMALL_ENTRIES
         dtype = self.dtype
         if dtype is None:
-            uneven = float(matrix.degrees.max() / matrix.degrees.min()) > _FLOAT32_DEGREE_RANGE
+            least, most = matrix.degree_range
+            uneven = most / least > _FLOAT32_DEGREE_RANGE
             strict = self.tol is not None and self.tol < _FLOAT32_TOLERANCE
             # In a nearly full matrix the two terms of M all but cancel.
             dtype = np.float64 if exact or uneven or strict or is_dense(matrix) else np.float32

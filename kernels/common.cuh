@@ -5,7 +5,7 @@
 #pragma once
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
-#error "gpumod needs a card of compute capability 7.0 or later"
+#error "gpumod needs a GPU of compute capability 7.0 or later"
 #endif
 
 using i64 = long long;

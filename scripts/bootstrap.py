@@ -21,13 +21,13 @@ TASKS = {
     "install": (["dev"], ["gpumod", "info"]),
 }
 
-# CUDA 13 cannot compile for cards older than this.
-OLDEST_CARD_OF_CUDA_13 = (7, 5)
+# CUDA 13 cannot compile for GPUs older than this.
+OLDEST_GPU_OF_CUDA_13 = (7, 5)
 _CAPABILITY_ATTRIBUTES = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 
 
 def cuda_extras():
-    """The extra that suits the driver and the first card, or none."""
+    """The extra that suits the driver and the first GPU, or none."""
     try:
         driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
     except OSError:
@@ -40,12 +40,12 @@ def cuda_extras():
         function(ctypes.pointer(answer), *arguments)
         return answer.value
 
-    version, card = ask(driver.cuDriverGetVersion) // 1000, ask(driver.cuDeviceGet, 0)
+    version, gpu = ask(driver.cuDriverGetVersion) // 1000, ask(driver.cuDeviceGet, 0)
     if version < 12:
         print(f"The driver is for CUDA {version} and gpumod needs 12, so the CPU will be used.")
         return []
-    capability = tuple(ask(driver.cuDeviceGetAttribute, at, card) for at in _CAPABILITY_ATTRIBUTES)
-    return ["cuda13" if version >= 13 and capability >= OLDEST_CARD_OF_CUDA_13 else "cuda12"]
+    capability = tuple(ask(driver.cuDeviceGetAttribute, at, gpu) for at in _CAPABILITY_ATTRIBUTES)
+    return ["cuda13" if version >= 13 and capability >= OLDEST_GPU_OF_CUDA_13 else "cuda12"]
 
 
 def run(*command):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gpumod.backend import select_backend
-from gpumod.backend.devices import card_present
+from gpumod.backend.devices import gpu_present
 from tests.emulation.stand_in import installed
 
 # A device fixture holds nothing that one example could leave for the next.
@@ -16,7 +16,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-ON_A_CARD = pytest.param("card", marks=pytest.mark.gpu)
+ON_A_GPU = pytest.param("gpu", marks=pytest.mark.gpu)
 
 
 def pytest_addoption(parser):
@@ -35,27 +35,27 @@ def stand_in():
 
 
 @pytest.fixture
-def card(request):
-    """A real card. One that is present but unusable fails the test."""
-    if not card_present():
-        pytest.skip("no NVIDIA driver shows a card")
+def gpu(request):
+    """A real GPU. One that is present but unusable fails the test."""
+    if not gpu_present():
+        pytest.skip("no NVIDIA driver shows a GPU")
     backend = select_backend("cuda")
     if request.config.getoption("--no-pool"):
         backend.xp.cuda.set_allocator(None)
     return backend
 
 
-@pytest.fixture(params=["cpu", "stand_in", ON_A_CARD])
+@pytest.fixture(params=["cpu", "stand_in", ON_A_GPU])
 def device(request):
-    """A device string: "cpu", "cuda" on the stand-in, and "cuda" on a real card."""
+    """A device string: "cpu", "cuda" on the stand-in, and "cuda" on a real GPU."""
     if request.param == "cpu":
         return "cpu"
     request.getfixturevalue(request.param)
     return "cuda"
 
 
-@pytest.fixture(params=["stand_in", ON_A_CARD])
+@pytest.fixture(params=["stand_in", ON_A_GPU])
 def cuda(request):
-    """The CUDA backend, on the stand-in and on a real card."""
+    """The CUDA backend, on the stand-in and on a real GPU."""
     request.getfixturevalue(request.param)
     return select_backend("cuda")

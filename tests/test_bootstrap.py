@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[1]
         (100, 13000, (9, 0), []),
     ],
 )
-def test_the_extra_suits_the_driver_and_the_card(monkeypatch, status, version, capability, extras):
+def test_the_extra_suits_the_driver_and_the_gpu(monkeypatch, status, version, capability, extras):
     driver = SimpleNamespace(
         cuInit=lambda _: status,
         cuDriverGetVersion=lambda answer: answer.__setitem__(0, version),

@@ -117,9 +117,9 @@ def test_the_settings_repeat_the_run(k):
 
 
 def test_results_go_where_the_users_arrays_were(cuda, planted):
-    on_card, _ = planted_partition(400, 2, device="cuda")
+    on_gpu, _ = planted_partition(400, 2, device="cuda")
     for device in ("auto", "cpu"):
-        result = gpumod.cluster(on_card, 2, device=device)
+        result = gpumod.cluster(on_gpu, 2, device=device)
         assert isinstance(result.labels, cuda.xp.ndarray)
         assert isinstance(result.embedding, cuda.xp.ndarray)
         assert len(result.communities()[0]) == (host(result.labels) == 0).sum()

@@ -36,7 +36,7 @@ def test_cupy_in_gives_cupy_out(cuda):
 
 
 @pytest.mark.gpu
-def test_cupys_solver_takes_it(card):
+def test_cupys_solver_takes_it(gpu):
     from cupyx.scipy.sparse.linalg import aslinearoperator, eigsh
 
     operator = aslinearoperator(gpumod.ModularityOperator(GRAPH, device="cuda"))

@@ -46,7 +46,7 @@ def test_the_quality_benchmark_runs_beside_its_peers(capsys):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", quality.LEAST_Q)
-def test_a_card_reaches_the_same_modularity(card, name):
+def test_a_gpu_reaches_the_same_modularity(gpu, name):
     graph = gpumod.read_graph(data_file(f"graphs/{name}.edges.tsv.gz"), ignore_weights=True)
     result = gpumod.cluster(graph, 16, device="cuda")
     assert result.converged

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import gpumod
+from gpumod import resources
 from gpumod.backend import CPU
-from gpumod.backend.cpu import memory
 from gpumod.datasets import planted_partition
 
 SHORTAGE = r"needs (about|over) [\d.,]+ [MG]iB and [\d.,]+ [MG]iB is free\. Ask for fewer"
@@ -54,8 +54,8 @@ def test_a_containers_limit_counts(tmp_path, monkeypatch):
     for group, limit in (("job", "5000"), ("job/step", "max")):
         (tmp_path / group / "memory.max").write_text(limit)
         (tmp_path / group / "memory.stat").write_text("anon 1000\nfile 3000\n")
-    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "own")
+    monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(resources, "_MEMBERSHIP", tmp_path / "own")
     assert CPU.free_memory() == 4000
 
 

@@ -10,21 +10,24 @@ from typing import Any
 
 import numpy as np
 
-from gpumod.backend.base import Backend
-from gpumod.backend.cpu import CPU
+from gpumod.backend.contract.device import Array
+from gpumod.backend.contract.graphs import Backend
 from gpumod.backend.cuda import CudaBackend
-from gpumod.backend.structures import Array
+from gpumod.backend.reference import CPU
 from gpumod.errors import InputError
 
-# Importing CuPy and opening a card take a second or more, which is about what the CPU needs for a
+# Importing CuPy and opening a GPU take a second or more, which is about what the CPU needs for a
 # whole graph with this many entries.
 GPU_WORK = 500_000
+
+# Loading Numba and its cache takes about as long as NumPy needs for a graph with this many entries.
+COMPILED_WORK = 20_000
 
 OLDEST_CUPY = (14, 2)  # earlier ones cast 64-bit sparse indices to 32 bits
 
 _INSTALL = 'run pip install ".[cuda12]", or ".[cuda13]" for CUDA 13, in a clone of gpumod'
 _DLPACK_CUDA = (2, 13)  # kDLCUDA and kDLCUDAManaged
-_NO_CARD = (34, 100)  # CUDA_ERROR_STUB_LIBRARY and CUDA_ERROR_NO_DEVICE
+_NO_GPU = (34, 100)  # CUDA_ERROR_STUB_LIBRARY and CUDA_ERROR_NO_DEVICE
 
 _opening = Lock()
 
@@ -36,27 +39,36 @@ class _UnusableError(InputError):
 def select_backend(device: str, resident: Backend = CPU, work: int = 0) -> Backend:
     """The backend for "cpu", "cuda", "cuda:N" or "auto".
 
-    `resident` is where the data is now, and `work` is how many numbers it holds. Data on a card
-    stays on it unless another device is named; otherwise "cuda" is CuPy's current card.
+    `resident` is where the data is now, and `work` is how many numbers it holds. Data on a GPU
+    stays on it unless another device is named; otherwise "cuda" is CuPy's current GPU.
     """
     if not isinstance(device, str) or not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,9})?", device):
         raise InputError(
             f"device must be auto, cpu, cuda or cuda:N, such as cuda:0; got {device!r}"
         )
-    if device in ("auto", "cuda") and resident is not CPU:
+    if device in ("auto", "cuda") and not resident.on_host:
         return resident
     if device == "cpu" or (device == "auto" and work < GPU_WORK):
-        return CPU
+        return host_backend(work)
     try:
-        return _card(int(device[5:]) if ":" in device else None)
+        return _gpu(int(device[5:]) if ":" in device else None)
     except _UnusableError as reason:
         if device != "auto":
             raise InputError(
                 f"cannot use device {device}: {reason}; or choose device cpu"
             ) from None
-        if card_present():
+        if gpu_present():
             _warn_once(f"running on the CPU, though this machine has a GPU: {reason}")
+        return host_backend(work)
+
+
+def host_backend(work: int) -> Backend:
+    """The CPU's backend for this many numbers. Small inputs never wait for a compiler."""
+    if work < COMPILED_WORK:
         return CPU
+    from gpumod.backend.compiled import COMPILED
+
+    return COMPILED
 
 
 def backend_of(array: Any) -> Backend:
@@ -64,12 +76,12 @@ def backend_of(array: Any) -> Backend:
     sparse = sys.modules.get("cupyx.scipy.sparse")
     if sparse is not None and sparse.issparse(array):
         array = array.data
-    return _card(adopt(array).device.id) if _on_a_card(array) else CPU
+    return _gpu(adopt(array).device.id) if _on_a_gpu(array) else CPU
 
 
 def adopt(array: Any) -> Array:
     """Any of those dense arrays as a NumPy or CuPy array on the same device, without a copy."""
-    if not _on_a_card(array):
+    if not _on_a_gpu(array):
         only_dlpack = hasattr(array, "__dlpack__") and not hasattr(array, "__array__")
         return np.from_dlpack(array) if only_dlpack else np.asarray(array)
     cupy = _cupy()
@@ -79,35 +91,35 @@ def adopt(array: Any) -> Array:
 
 
 def describe_devices() -> dict[str, str]:
-    """CuPy's version and each card with its memory, or under "gpu" the reason there is none."""
+    """CuPy's version and each GPU with its memory, or under "gpu" the reason there is none."""
     facts = {}
     try:
         cupy = _cupy()
         facts["cupy"] = cupy.__version__
         for index in range(_count(cupy)):
-            card = cupy.cuda.runtime.getDeviceProperties(index)
+            gpu = cupy.cuda.runtime.getDeviceProperties(index)
             facts[f"cuda:{index}"] = (
-                f"{card['name'].decode()}, {card['totalGlobalMem'] / 2**30:.1f} GiB, "
-                f"compute capability {card['major']}.{card['minor']}"
+                f"{gpu['name'].decode()}, {gpu['totalGlobalMem'] / 2**30:.1f} GiB, "
+                f"compute capability {gpu['major']}.{gpu['minor']}"
             )
         version = cupy.cuda.runtime.driverGetVersion()
         facts["driver"] = f"CUDA {version // 1000}.{version % 1000 // 10}"
-        _card(None)
+        _gpu(None)
     except _UnusableError as reason:
         facts["gpu"] = f"none usable: {reason}"
     return facts
 
 
-def card_present() -> bool:
-    """Whether an NVIDIA driver shows this process a card, working or not. Needs no CuPy."""
+def gpu_present() -> bool:
+    """Whether an NVIDIA driver shows this process a GPU, working or not. Needs no CuPy."""
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return False
-    return driver.cuInit(0) not in _NO_CARD
+    return driver.cuInit(0) not in _NO_GPU
 
 
-def _on_a_card(array: Any) -> bool:
+def _on_a_gpu(array: Any) -> bool:
     if hasattr(array, "__cuda_array_interface__"):
         return True
     try:
@@ -141,13 +153,13 @@ def _count(cupy: Any) -> int:
         ) from None
 
 
-def _card(index: int | None) -> Backend:
-    """The one backend of a card, or of the current card."""
+def _gpu(index: int | None) -> Backend:
+    """The one backend of a GPU, or of the current GPU."""
     cupy = _cupy()
     count = _count(cupy)
     if index is not None and index >= count:
         names = ", ".join(f"cuda:{other}" for other in range(count))
-        raise _UnusableError(f"there is no such card; name one of {names}")
+        raise _UnusableError(f"there is no such GPU; name one of {names}")
     try:
         with _opening:
             return _open(cupy, cupy.cuda.runtime.getDevice() if index is None else index)

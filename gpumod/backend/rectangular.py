@@ -3,7 +3,7 @@
 Only a band is ever converted or copied, and no transpose is stored, so a product needs little
 memory beyond the matrix itself. The graph kernels cannot serve here: they gather along rows, so
 Xᵀ·Y would need a second copy of X. Sparse bands go to SciPy or cuSPARSE, and as cuSPARSE does not
-fix the order of its sums, their last bits may differ from run to run on a card.
+fix the order of its sums, their last bits may differ from run to run on a GPU.
 """
 
 from __future__ import annotations
@@ -20,12 +20,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from gpumod.backend.base import Backend
-from gpumod.backend.cpu import CPU
-from gpumod.backend.cpu.threads import parallel_map, slices
-from gpumod.backend.structures import Array
+from gpumod.backend.contract.device import Array
+from gpumod.backend.contract.graphs import Backend
+from gpumod.threads import parallel_map, slices
 
-# A float64 copy of a band is at most the values' size over this. Fewer bands are quicker on a card.
+# A float64 copy of a band is at most the values' size over this. Fewer bands are quicker on a GPU.
 _BAND_SHARE = 4
 
 # The entries in a band: enough to outweigh the cost of a call, and at most 512 MiB in float64.
@@ -43,8 +42,8 @@ _MOST_THREADS = 32
 
 def is_sparse(matrix: Any) -> bool:
     """Whether this is a SciPy or CuPy sparse matrix."""
-    on_card = sys.modules.get("cupyx.scipy.sparse")
-    return sparse.issparse(matrix) or (on_card is not None and on_card.issparse(matrix))
+    on_gpu = sys.modules.get("cupyx.scipy.sparse")
+    return sparse.issparse(matrix) or (on_gpu is not None and on_gpu.issparse(matrix))
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +83,7 @@ class Rectangular:
     def to(self, backend: Backend) -> Rectangular:
         if backend is self.backend:
             return self
-        too_wide = self.values.itemsize > self.dtype.itemsize  # a card has no long double
+        too_wide = self.values.itemsize > self.dtype.itemsize  # a GPU has no long double
         values = backend.asarray(self.values, self.dtype if too_wide else None)
         pattern = (None if x is None else backend.asarray(x) for x in (self.indices, self.offsets))
         return Rectangular(backend, self.shape, values, *pattern)
@@ -160,7 +159,7 @@ class Rectangular:
             values = values**power
         if self.indices is None or self.offsets is None:
             return values
-        on_host = self.backend is CPU
+        on_host = self.backend.on_host
         csr = sparse.csr_array if on_host else import_module("cupyx.scipy.sparse").csr_matrix
         offsets = self.offsets[rows.start : rows.stop + 1] - span.start
         band = csr((values, self.indices[span], offsets), shape=(len(offsets) - 1, self.shape[1]))
@@ -169,8 +168,8 @@ class Rectangular:
 
     @property
     def _threaded(self) -> bool:
-        """BLAS and a card spread their own work; SciPy's sparse products take one core each."""
-        return self.backend is CPU and not self.dense
+        """BLAS and a GPU spread their own work; SciPy's sparse products take one core each."""
+        return self.backend.on_host and not self.dense
 
     def _each(self, work: Callable[[Any], Any], items: list[Any]) -> list[Any]:
         def quietly(item: Any) -> Any:

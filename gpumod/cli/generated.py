@@ -78,7 +78,7 @@ def demo(
     """Cluster a generated graph, and show how well its planted blocks were recovered."""
     backend = select_backend(device, work=_GPU_NODES)
     if nodes is None:
-        nodes = _CPU_NODES if backend is CPU else _GPU_NODES
+        nodes = _CPU_NODES if backend.on_host else _GPU_NODES
     with progress(quiet) as listener:
         with Phases(listener).phase("generate"):
             graph, blocks = planted_partition(nodes, _BLOCKS, seed=seed, device=backend.name)

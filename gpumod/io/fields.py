@@ -15,13 +15,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from gpumod.backend.cpu.threads import parallel_map
 from gpumod.errors import InputError
 from gpumod.io.cells import integers_if_canonical, joined
 from gpumod.io.columns import is_number
 from gpumod.io.matrices import Locate
 from gpumod.io.options import SPACES, option, shown
 from gpumod.io.source import Block, Text, split_lines
+from gpumod.threads import parallel_map
 
 # This many blocks are parsed side by side.
 BATCH_BLOCKS = 8

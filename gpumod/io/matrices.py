@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from gpumod.backend import CPU, Array, Csr, adopt, backend_of
-from gpumod.backend.structures import offset_dtype
+from gpumod.backend.contract.graphs import offset_dtype
 from gpumod.errors import InputError
 from gpumod.graph import (
     Changes,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumod.backend import CPU, Array, backend_of
+from gpumod.backend import Array, backend_of
 from gpumod.errors import InputError, require_extra
 from gpumod.mca.analysis import MAX_PRODUCTS, analyze, project
 from gpumod.mca.data import as_rectangular, column_names
@@ -105,7 +105,7 @@ class MCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Its conversion would fetch a GPU array, drop a mask, and not name a table's faulty column.
         """
-        ours = backend_of(X) is not CPU or column_names(X) is not None or np.ma.is_masked(X)
+        ours = not backend_of(X).on_host or column_names(X) is not None or np.ma.is_masked(X)
         try:
             return validate_data(
                 self,

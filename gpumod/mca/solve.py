@@ -11,10 +11,10 @@ import numpy as np
 from scipy.linalg import eigh
 
 from gpumod.backend import CPU, Array
+from gpumod.backend.contract.blocks import PLAIN, Recurrence
 from gpumod.backend.rectangular import Rectangular
-from gpumod.backend.structures import PLAIN, Recurrence
 from gpumod.mca.features import Complement, Features
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 from gpumod.spectral.solve import solve, solve_memory
 
 # Residuals as a share of the largest eigenvalue: the default in each type, and the least asked for.
@@ -177,7 +177,7 @@ def _by_lanczos(
         min(request.count, operator.size),
         solver="lanczos",
         tol=tol,
-        draws=Draws(backend, request.seed),
+        rng=Rng(backend, request.seed),
         max_products=request.max_products,
         note=request.note,
     )

@@ -13,7 +13,7 @@ def gather_components(matrix: Csr, labels: Array, k: int, free: bool) -> tuple[A
     A component is small if it has less than half of an average cluster's volume. Unless k is
     `free` to fall, one stays split if several clusters have nothing else.
     """
-    backend, xp, roots = matrix.backend, matrix.backend.xp, matrix.components
+    backend, xp, roots = matrix.backend, matrix.backend.xp, matrix.backend.components(matrix)
     if int(roots.max()) == 0:
         return labels, k
     small = backend.group_sums(roots, matrix.degrees, matrix.size) < matrix.total / (2 * k)

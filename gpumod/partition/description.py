@@ -8,8 +8,7 @@ would merge, and gains nothing by cutting up a random one.
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from gpumod.backend import CPU, Array
-from gpumod.backend.structures import Level, Totals
+from gpumod.backend import Array, Level
 
 
 class Description:
@@ -19,9 +18,9 @@ class Description:
         self._edge = 1.0 if weights is None else float((weights * weights).sum()) / finest.total
         self._total, self._nodes = finest.total, finest.links.size
 
-    def saving(self, totals: Totals) -> float:
+    def saving(self, totals: np.ndarray) -> float:
         """How much shorter a partition makes the description than no partition does."""
-        parts = np.stack([CPU.asarray(x) for x in (totals.inner, totals.volume, totals.size)])
+        parts = totals.T
         whole = self.terms(self._total, self._total, self._nodes)
         parted = self.terms(*parts).sum(axis=1)
         return float(self.length(whole, 1) - self.length(parted, parts.shape[1]))

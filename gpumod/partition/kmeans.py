@@ -10,7 +10,7 @@ from gpumod.backend import Array, Backend, adopt, backend_of, select_backend
 from gpumod.errors import InputError, check_integer
 from gpumod.limits import MAX_CLUSTERS
 from gpumod.partition.seeding import add_seeds, sample, squared_lengths
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 
 # Seeds and restarts are tried on a sample of this size, when there are over twice as many points.
 _SAMPLE = 8192
@@ -99,8 +99,8 @@ def weighted_kmeans(
             init = backend.to_host(backend.asarray(adopt(init), np.float64))
             if init.shape != (k, points.shape[1]) or not np.isfinite(init).all():
                 raise InputError(f"init must hold {k} finite centres of {points.shape[1]} numbers")
-        draws = Draws(backend, check_integer("seed", seed, 0))
-        fit = kmeans(backend, points, weights, k, draws, init, restarts, max_iter, tol)
+        rng = Rng(backend, check_integer("seed", seed, 0))
+        fit = kmeans(backend, points, weights, k, rng, init, restarts, max_iter, tol)
         return KMeans(
             home.asarray(fit.labels), home.asarray(fit.centers), fit.inertia, fit.iterations
         )
@@ -111,7 +111,7 @@ def kmeans(
     rows: Array,
     weights: Array,
     k: int,
-    draws: Draws,
+    rng: Rng,
     init: np.ndarray | None = None,
     restarts: int | None = None,
     max_iter: int = 100,
@@ -133,31 +133,31 @@ def kmeans(
         run = _lloyd(points, (init[None] - origin) / unit)
     elif len(rows) > 2 * (count := max(_SAMPLE, _SAMPLE_A_CLUSTER * k)):
         few = _Points(
-            backend, *sample(backend, rows, weights, count, draws), tol * variance, max_iter
+            backend, *sample(backend, rows, weights, count, rng), tol * variance, max_iter
         )
-        run = _lloyd(points, _search(few, k, restarts, draws).centres[None])
+        run = _lloyd(points, _search(few, k, restarts, rng).centres[None])
     else:
-        run = _search(points, k, restarts, draws)
+        run = _search(points, k, restarts, rng)
     run = _fill_empty(points, run)
     centres = backend.asarray(run.centres * unit + origin, rows.dtype)
     return KMeans(run.labels, centres, float(run.inertia) * mass * unit * unit, run.iterations)
 
 
-def _search(points: _Points, k: int, restarts: int | None, draws: Draws) -> _Run:
+def _search(points: _Points, k: int, restarts: int | None, rng: Rng) -> _Run:
     backend, rows = points.backend, points.rows
     affordable = min(_RESTART_WORK // (rows.size * k), _RESTART_POINTS // len(rows))
     runs = restarts or min(max(affordable, 1), _MOST_RESTARTS)
     nearest = backend.xp.full((runs, len(rows)), np.inf, rows.dtype)
     trials = 2 + int(math.log(k))
     # A greedy first seed would be the same central point in every run.
-    first = backend.xp.minimum(draws.uniform(runs) * len(rows), len(rows) - 1).astype(np.int64)
+    first = backend.xp.minimum(rng.uniform(runs) * len(rows), len(rows) - 1).astype(np.int64)
     first, nearest = backend.try_seeds(rows, points.weights, nearest, first[:, None])
     seeds = [rows[first][:, None]]
     if k > 1:
-        seeds.append(add_seeds(backend, rows, points.weights, nearest, k - 1, trials, draws))
+        seeds.append(add_seeds(backend, rows, points.weights, nearest, k - 1, trials, rng))
     run = _lloyd(points, backend.to_host(backend.xp.concatenate(seeds, axis=1)))
     while 1 < k < len(rows) and run.inertia > 0:
-        rival = _reseed(points, run, draws)
+        rival = _reseed(points, run, rng)
         if rival.inertia > (1 - _RESEED_GAIN) * run.inertia:
             return min(run, rival, key=lambda run: run.inertia)
         run = rival
@@ -189,7 +189,7 @@ def _lloyd(points: _Points, centres: np.ndarray) -> _Run:
         centres, iterations = means, iterations + 1
 
 
-def _reseed(points: _Points, run: _Run, draws: Draws) -> _Run:
+def _reseed(points: _Points, run: _Run, rng: Rng) -> _Run:
     """Add centres where they help most, then merge the pairs that cost least, back down to k.
 
     With many clusters, seeding leaves two centres in one and none in another. No amount of
@@ -198,7 +198,7 @@ def _reseed(points: _Points, run: _Run, draws: Draws) -> _Run:
     backend, k = points.backend, len(run.centres)
     nearest = points.distances(run.centres, run.labels)[None, :]
     extra = min(1 + k // 8, len(points.rows) - k, MAX_CLUSTERS // 8)
-    seeds = add_seeds(backend, points.rows, points.weights, nearest, extra, _RESEED_TRIALS, draws)
+    seeds = add_seeds(backend, points.rows, points.weights, nearest, extra, _RESEED_TRIALS, rng)
     wide = _lloyd(points, np.concatenate([run.centres[None], backend.to_host(seeds)], axis=1))
 
     centres, masses = wide.centres.astype(float), wide.masses + 1e-100

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from gpumod.backend import CPU, Array
-from gpumod.backend.structures import Level
+from gpumod.backend import CPU, Array, Level
 from gpumod.partition.description import Description
-from gpumod.partition.levels import contract, renumber
-from gpumod.partition.multilevel import coarsen, descend
+from gpumod.partition.levels import Partition, contract, renumber
+from gpumod.partition.multilevel import coarsen, uncoarsen
 from gpumod.partition.objectives import normalized_modularity
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 
 # Greedy merging holds a dense matrix of the groups, and takes time with the cube of their number.
 _MOST_GROUPS = 1024
@@ -24,7 +23,7 @@ class _Groups:
         links = level.links.to(CPU)
         self.between = np.zeros((links.size, links.size))
         self.between[links.rows(), links.indices] = links.values()
-        self.totals = np.stack([CPU.asarray(x) for x in (level.inner, level.volume, level.size)])
+        self.totals = CPU.asarray(level.totals).T.copy()
         self.alive = np.ones(links.size, bool)
         self._labels = np.arange(links.size)
 
@@ -44,20 +43,20 @@ class _Groups:
         return renumber(CPU, self._labels, len(self.alive))
 
 
-def merge_by_modularity(level: Level, labels: Array, k: int, draws: Draws) -> tuple[Array, int]:
+def merge_by_modularity(level: Level, labels: Array, k: int, rng: Rng) -> tuple[Array, int]:
     """Let clusters merge while Q rises, though never into one."""
-    xp = level.links.backend.xp
-    hierarchy = coarsen(contract(level, labels, k), xp.zeros(k, np.int32), draws)
+    coarse, _ = contract(Partition.of(level, labels, k))
+    hierarchy = coarsen(coarse, coarse.backend.xp.zeros(k, np.int32), rng)
     count = hierarchy.levels[-1].links.size
     if count == 1:
         return labels, k
-    return hierarchy.spread(xp.arange(count, dtype=np.int32))[labels], count
+    return level.backend.asarray(hierarchy.prolong(np.arange(count, dtype=np.int32)))[labels], count
 
 
 def merge_by_description(description: Description, labels: Array, k: int) -> tuple[Array, int]:
     """Merge the linked pair that shortens the description most, while one does and k > 2."""
     level = description.level
-    groups = _Groups(contract(level, labels, k))
+    groups = _Groups(contract(Partition.of(level, labels, k))[0])
     while k > 2 and groups.between.any():
         a, b = np.nonzero(np.triu(groups.between))
         terms = description.terms(*groups.totals)
@@ -72,21 +71,20 @@ def merge_by_description(description: Description, labels: Array, k: int) -> tup
     return level.links.backend.asarray(groups.labels()[0])[labels], k
 
 
-def agglomerate(level: Level, k: int, draws: Draws) -> Array | None:
+def agglomerate(level: Level, k: int, rng: Rng) -> Array | None:
     """k clusters with a thin cut: coarsen freely, merge greedily by Q_N, refine on the way back.
 
     None if coarsening leaves too many groups.
     """
-    backend, objective = level.links.backend, normalized_modularity(level)
-    hierarchy = coarsen(level, backend.xp.zeros(level.links.size, np.int32), draws, least=k)
+    backend, objective = level.links.backend, normalized_modularity()
+    hierarchy = coarsen(level, backend.xp.zeros(level.links.size, np.int32), rng, least=k)
     count = hierarchy.levels[-1].links.size
     if count > _MOST_GROUPS:
         return None
     groups, everyone = _Groups(hierarchy.levels[-1]), np.arange(count)
 
     def terms(totals: np.ndarray) -> np.ndarray:
-        inner, volume, size = totals
-        return objective.terms(inner, volume, size, level.total)
+        return objective.terms(totals.T, level.total)
 
     def gains_with(a: int) -> np.ndarray:
         apart, united = terms(groups.totals), terms(groups.united(np.full(count, a), everyone))
@@ -100,4 +98,4 @@ def agglomerate(level: Level, k: int, draws: Draws) -> Array | None:
         groups.merge(a, rows[row])
         gains[:, rows[row]] = -np.inf
         gains[a] = gains[:, a] = gains_with(a)
-    return descend(hierarchy, backend.asarray(groups.labels()[0]), k, objective, draws)[0]
+    return uncoarsen(hierarchy, groups.labels()[0], k, objective, rng).labels

@@ -6,15 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from gpumod.backend import Array, Csr
-from gpumod.backend.structures import Objective, Totals
+from gpumod.backend.contract.moves import Modularity
 from gpumod.partition import objectives
 from gpumod.partition.description import Description
-from gpumod.partition.levels import evaluate, exact_level, tally
+from gpumod.partition.levels import Partition, finest_level
 from gpumod.partition.merging import agglomerate, merge_by_description, merge_by_modularity
-from gpumod.partition.moves import move_nodes
-from gpumod.partition.multilevel import v_cycle
-from gpumod.randomness import Draws
+from gpumod.partition.multilevel import move_nodes, v_cycle
+from gpumod.randomness import Rng
 from gpumod.spectral.diagnosis import NO_GAP, WEIGHT_CAP
 from gpumod.spectral.operator import REGULARIZATION, is_dense
 
@@ -46,13 +47,14 @@ Labels = tuple[Array, int]  # and how many clusters they name
 
 
 def node_penalty(matrix: Csr, regularization: float | None) -> float:
-    """What Q_τ charges for a node, in mean degrees: 1 by default.
+    """What Q_τ charges for a node, by default the mean degree.
 
     In a dense similarity matrix any charge would drive the faintest nodes to the largest cluster.
     """
     if is_dense(matrix):
         return 0.0
-    return 1.0 if regularization is None else regularization / REGULARIZATION
+    share = 1.0 if regularization is None else regularization / REGULARIZATION
+    return share * matrix.total / matrix.size
 
 
 def is_geometric(matrix: Csr) -> bool:
@@ -62,38 +64,38 @@ def is_geometric(matrix: Csr) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Partition:
-    labels: Array
-    totals: Totals
-    objective: Objective  # the one that it was refined on
+class Refined(Partition):
+    objective: Modularity  # the one that it was refined on
 
-    @property
-    def k(self) -> int:
-        return len(self.totals.size)
+
+def _on(found: Partition, objective: Modularity) -> Refined:
+    return Refined(found.level, found.labels, found.totals, objective)
 
 
 class Refiner:
     """Takes k-means' labels to a partition that is no worse under the objective it names."""
 
-    def __init__(self, matrix: Csr, start: Labels, penalty: float, draws: Draws) -> None:
-        self._matrix, self._level, self._draws = matrix, exact_level(matrix), draws
-        self._plain = objectives.modularity(self._level)
-        self._normalized = objectives.normalized_modularity(self._level)
-        self._penalized = objectives.penalized_modularity(self._level, penalty)
+    def __init__(self, matrix: Csr, start: Labels, penalty: float, rng: Rng) -> None:
+        self._matrix, self._level, self._rng = matrix, finest_level(matrix), rng
+        self._plain = objectives.modularity(self._level.total)
+        self._normalized = objectives.normalized_modularity()
+        self._penalized = objectives.penalized_modularity(
+            penalty * self._level.total / matrix.total
+        )
         self._start = self._partition(start, self._plain)
 
-    def by_method(self, method: str, sign: float) -> Partition:
+    def by_method(self, method: str, sign: float) -> Refined:
         """The paper's methods raise their own objective, or lower it for anticommunities."""
-        balanced = objectives.balanced_modularity(self._level)
+        balanced = objectives.balanced_modularity(self._level.total)
         own = replace(balanced if method == "balanced" else self._normalized, sign=sign)
         best = self._moves(self._start, own)
         return self._cycles(best) if sign > 0 else best  # groups are made along edges
 
-    def anticommunities(self, gap: float) -> Partition:
+    def anticommunities(self, gap: float) -> Refined:
         objective = self._normalized if gap > NO_GAP else self._plain
         return self._moves(self._start, replace(objective, sign=-1.0))
 
-    def communities(self, gap: float, second_start: Callable[[], Labels], free: bool) -> Partition:
+    def communities(self, gap: float, second_start: Callable[[], Labels], free: bool) -> Refined:
         """The default. If `free`, clusters may merge."""
         # A gap singles out k clusters, of whatever sizes. Raising Q would then do harm: it cuts
         # up a large block to even out the volumes.
@@ -109,10 +111,10 @@ class Refiner:
             rival = self._polished(second_start())
             if self._saving(self._condensed(rival)) > DECISIVE_FACTOR * saved + DECISIVE_NATS:
                 return rival
-        wanted = merge_by_modularity(self._level, best.labels, best.k, self._draws)[1]
+        wanted = merge_by_modularity(self._level, best.labels, best.k, self._rng)[1]
         return self._moves(self._start, self._penalized) if wanted < STARVED * best.k else best
 
-    def recounted(self, best: Partition, too_many: Labels) -> Partition:
+    def recounted(self, best: Refined, too_many: Labels) -> Refined:
         """Merge a partition with too many clusters down, and keep it if it is the better.
 
         A block can be too small to lift an eigenvalue out of the noise, and yet be plain to see.
@@ -124,7 +126,7 @@ class Refiner:
             return best
         return self._shorter(best, replace(rival, objective=best.objective))
 
-    def _polished(self, second_start: Labels) -> Partition:
+    def _polished(self, second_start: Labels) -> Refined:
         """Moves on Q_τ, from k-means' labels and from a second start that suits tiny clusters."""
         best = self._moves(self._start, self._penalized)
         second = self._partition(second_start, self._penalized)
@@ -133,16 +135,16 @@ class Refiner:
             return self._shorter(best, self._moves(second))
         return best
 
-    def _thin_cut(self, best: Partition) -> Partition | None:
+    def _thin_cut(self, best: Refined) -> Refined | None:
         """Geometric graphs have no gap, yet want a small cut more than even volumes."""
 
-        def cut(partition: Partition) -> float:
+        def cut(partition: Refined) -> float:
             totals = self._evidence(partition)
-            return float((1 - totals.inner / totals.volume).sum())
+            return float((1 - totals[:, 0] / totals[:, 1]).sum())
 
         rivals, (fewest, most) = [], THIN_CUT_TRIES
         for _ in range(min(max(THIN_CUT_WORK // self._matrix.entries, fewest), most)):
-            if (labels := agglomerate(self._description.level, best.k, self._draws)) is None:
+            if (labels := agglomerate(self._description.level, best.k, self._rng)) is None:
                 break
             rivals.append(self._partition((labels, best.k), self._normalized))
             if cut(rivals[0]) > cut(best):
@@ -150,33 +152,30 @@ class Refiner:
         rival = min(rivals, key=cut, default=best)
         return rival if cut(rival) < THIN_CUT * cut(best) and self._improves(rival) else None
 
-    def _moves(self, start: Partition, objective: Objective | None = None) -> Partition:
+    def _moves(self, start: Refined, objective: Modularity | None = None) -> Refined:
         objective = objective or start.objective
         anywhere = objective.sign < 0  # a node's best anticommunity holds none of its neighbours
-        moved = move_nodes(
-            self._level, start.labels, start.totals, objective, self._draws, anywhere=anywhere
-        )
-        return Partition(*moved, objective)
+        return _on(move_nodes(start, objective, self._rng, anywhere), objective)
 
-    def _cycles(self, best: Partition, merging: bool = False) -> Partition:
-        level, objective, draws = self._level, best.objective, self._draws
+    def _cycles(self, best: Refined, merging: bool = False) -> Refined:
+        level, objective, rng = self._level, best.objective, self._rng
         for _ in range(MOST_CYCLES):
             before = self._value(best)
-            best = Partition(*v_cycle(level, best.labels, best.k, objective, draws), objective)
+            best = _on(v_cycle(best, objective, rng), objective)
             if merging:
-                merged = merge_by_modularity(level, best.labels, best.k, draws)
+                merged = merge_by_modularity(level, best.labels, best.k, rng)
                 best = self._partition(merged, objective)
             if self._value(best) - before <= CYCLE_GAIN * abs(before):
                 break
         return best
 
-    def _partition(self, labels: Labels, objective: Objective) -> Partition:
-        return Partition(labels[0], tally(self._level, *labels), objective)
+    def _partition(self, labels: Labels, objective: Modularity) -> Refined:
+        return _on(Partition.of(self._level, *labels), objective)
 
-    def _value(self, partition: Partition, objective: Objective | None = None) -> float:
-        return evaluate(objective or partition.objective, partition.totals, self._level.total)
+    def _value(self, partition: Refined, objective: Modularity | None = None) -> float:
+        return partition.value(objective or partition.objective)
 
-    def _improves(self, rival: Partition) -> bool:
+    def _improves(self, rival: Refined) -> bool:
         return self._value(rival) >= self._value(self._start, rival.objective)
 
     @cached_property
@@ -184,27 +183,27 @@ class Refiner:
         """Rivals are judged on capped weights, or one heavy edge would pass for a community."""
         weighted = self._matrix.weights is not None
         return Description(
-            exact_level(self._matrix.capped(WEIGHT_CAP)) if weighted else self._level
+            finest_level(self._matrix.capped(WEIGHT_CAP)) if weighted else self._level
         )
 
-    def _evidence(self, partition: Partition) -> Totals:
+    def _evidence(self, partition: Refined) -> np.ndarray:
         level = self._description.level
         return (
-            partition.totals
+            partition.table
             if level is self._level
-            else tally(level, partition.labels, partition.k)
+            else Partition.of(level, partition.labels, partition.k).table
         )
 
-    def _saving(self, partition: Partition) -> float:
+    def _saving(self, partition: Refined) -> float:
         return self._description.saving(self._evidence(partition))
 
-    def _condensed(self, partition: Partition) -> Partition:
+    def _condensed(self, partition: Refined) -> Refined:
         """What is left when the clusters that the description has no use for are merged."""
         merged = merge_by_description(self._description, partition.labels, partition.k)
         return (
             self._partition(merged, partition.objective) if merged[1] < partition.k else partition
         )
 
-    def _shorter(self, best: Partition, rival: Partition) -> Partition:
+    def _shorter(self, best: Refined, rival: Refined) -> Refined:
         shorter = self._saving(rival) > self._saving(best)
         return rival if shorter and self._improves(rival) else best

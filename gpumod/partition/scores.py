@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gpumod.backend import Array, Csr
-from gpumod.backend.structures import Totals
+from gpumod.backend.contract.moves import SIZE, VOLUME
 from gpumod.partition import objectives
-from gpumod.partition.levels import evaluate, plain_level, tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,32 +40,29 @@ def score_partition(
     k: int,
     *,
     weight_unit: float,
-    penalty: float,
+    tau: float,
     by_size: bool = False,
 ) -> Scores:
     """Score labels 0..k − 1. The consistency condition is Q_B's if `by_size`, and else Q_N's."""
-    backend, level = matrix.backend, plain_level(matrix)
-    found = tally(level, labels, k)
-    inner, volume, size = (backend.to_host(x) for x in (found.inner, found.volume, found.size))
-    totals, cut = Totals(inner, volume, size), np.maximum(volume - inner, 0)
-    measures = (
-        objectives.modularity(level),
-        objectives.balanced_modularity(level),
-        objectives.normalized_modularity(level),
-        objectives.penalized_modularity(level, penalty),
-    )
-
+    backend, xp = matrix.backend, matrix.backend.xp
+    of_nodes = (backend.inside_weights(matrix, labels), matrix.degrees, xp.ones(matrix.size))
+    sums = [backend.group_sums(labels, values, k) for values in of_nodes]
     # √m_a·e(a, a) > Σ_b √m_b·e(a, b) over the other clusters b, where m is the size or the volume.
     # Applying A to √m, node by node, gives the sum over all b.
-    root = np.sqrt(size if by_size else volume)
-    reach = backend.asarray(root)[labels][matrix.indices]
-    if matrix.weights is not None:
-        reach *= matrix.weights
-    reached = backend.group_sums(labels, backend.segment_sums(matrix.offsets, reach), k)
-    consistent = (2 * root * inner > backend.to_host(reached))[volume > 0].all()
+    reach = backend.neighbour_sums(matrix, xp.sqrt(sums[SIZE if by_size else VOLUME])[labels])
+    table = backend.to_host(xp.stack([*sums, backend.group_sums(labels, reach, k)], axis=1))
+    inner, volume, size, reached = table.T
+    consistent = (2 * np.sqrt(size if by_size else volume) * inner > reached)[volume > 0].all()
 
+    cut, total = np.maximum(volume - inner, 0), matrix.total
+    measures = (
+        objectives.modularity(total),
+        objectives.balanced_modularity(total),
+        objectives.normalized_modularity(),
+        objectives.penalized_modularity(tau),
+    )
     return Scores(
-        **{measure.name: evaluate(measure, totals, level.total) for measure in measures},
+        **{measure.name: float(measure.terms(table[:, :3], total).sum()) for measure in measures},
         normalized_cut=float(_ratio(cut, volume).sum()),
         ratio_cut=float(_ratio(cut, size).sum()) * weight_unit,
         edge_cut=float(cut.sum()) / 2 * weight_unit,

@@ -3,13 +3,13 @@
 import numpy as np
 
 from gpumod.backend import Array, Backend
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 
 # Odds are rounded to this many levels, so that their running sum is exact on every device.
 _LEVELS = 2**30
 
 
-def draw_by_odds(backend: Backend, odds: Array, count: int, draws: Draws) -> tuple[Array, Array]:
+def draw_by_odds(backend: Backend, odds: Array, count: int, rng: Rng) -> tuple[Array, Array]:
     """`count` positions from each row of `odds`, and the chance that each had in one draw.
 
     The draws are stratified: one from each equal share of a row's total.
@@ -19,7 +19,7 @@ def draw_by_odds(backend: Backend, odds: Array, count: int, draws: Draws) -> tup
     levels = (odds / (largest + (largest == 0)) * _LEVELS).astype(np.int64) + 1
     ends = xp.cumsum(levels.ravel())
     totals = levels.sum(axis=1, keepdims=True)
-    shares = (xp.arange(count) + draws.uniform(runs * count).reshape(runs, count)) / count
+    shares = (xp.arange(count) + rng.uniform(runs * count).reshape(runs, count)) / count
     marks = xp.minimum((shares * totals).astype(np.int64), totals - 1)
     marks += ends.reshape(runs, size)[:, -1:] - totals
     drawn = xp.searchsorted(ends, marks.ravel(), side="right").reshape(runs, count)
@@ -33,7 +33,7 @@ def add_seeds(
     nearest: Array,
     count: int,
     trials: int,
-    draws: Draws,
+    rng: Rng,
 ) -> Array:
     """`count` more seeds (r, count, d) for r runs, given squared distances to the seeds so far.
 
@@ -42,14 +42,14 @@ def add_seeds(
     xp = backend.xp
     seeds = []
     for _ in range(count):
-        candidates, _ = draw_by_odds(backend, weights * nearest, trials, draws)
+        candidates, _ = draw_by_odds(backend, weights * nearest, trials, rng)
         seed, nearest = backend.try_seeds(points, weights, nearest, candidates)
         seeds.append(seed)
     return points[xp.stack(seeds, axis=1)]
 
 
 def sample(
-    backend: Backend, points: Array, weights: Array, count: int, draws: Draws
+    backend: Backend, points: Array, weights: Array, count: int, rng: Rng
 ) -> tuple[Array, Array]:
     """A weighted sample of centred points, whose inertia estimates theirs for any centres.
 
@@ -57,7 +57,7 @@ def sample(
     """
     spread = weights * squared_lengths(backend, points)
     odds = weights / weights.sum() + spread / (float(spread.sum()) or 1.0)
-    drawn, chances = draw_by_odds(backend, odds[None, :], count, draws)
+    drawn, chances = draw_by_odds(backend, odds[None, :], count, rng)
     return points[drawn[0]], weights[drawn[0]] / (count * chances[0])
 
 

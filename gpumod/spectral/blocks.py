@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpumod.backend import Array, Backend
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 from gpumod.spectral.operator import Operator
 
 # In units of the block's rounding error: a Gram eigenvalue below this is indistinguishable from 0.
@@ -74,12 +74,12 @@ def orthonormalise(backend: Backend, block: Array, against: Sequence[Array] = ()
 
 
 def full_basis(
-    backend: Backend, block: Array, width: int, draws: Draws, against: Sequence[Array] = ()
+    backend: Backend, block: Array, width: int, rng: Rng, against: Sequence[Array] = ()
 ) -> Array:
     """`orthonormalise`, then made up to `width` columns with random directions."""
     block = orthonormalise(backend, block, against)
     while block.shape[1] < width:
-        fresh = draws.block(len(block), width - block.shape[1], block.dtype)
+        fresh = rng.block(len(block), width - block.shape[1], block.dtype)
         known = [basis for basis in (*against, block) if basis.shape[1]]
         block = backend.xp.concatenate([block, orthonormalise(backend, fresh, known)], axis=1)
     return block

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpumod.backend import Array
 from gpumod.memory import require_memory
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 from gpumod.spectral.blocks import Ritz, padded
 from gpumod.spectral.chebyshev import (
     FIRST_DEGREE,
@@ -43,7 +43,7 @@ class End:
     operator: Operator
     extent: Extent
     threshold: float
-    draws: Draws
+    rng: Rng
     note: Callable[[str], None]
     # Those above the threshold and the next few. As Ritz values, they are never too high.
     values: np.ndarray = field(init=False)
@@ -65,10 +65,10 @@ class End:
         """Find the values, stopping a few past `most`. Returns their vectors."""
         operator, widest = self.operator, padded(most + _SPARE)
         width = min(widest, max(_FIRST_WIDTH, padded(expected + _SPARE)))
-        block = self.draws.block(operator.size, 0, operator.dtype)
+        block = self.rng.block(operator.size, 0, operator.dtype)
         while not is_small(operator.size, width):
             self._require_memory(width)
-            fresh = self.draws.block(operator.size, width - block.shape[1], operator.dtype)
+            fresh = self.rng.block(operator.size, width - block.shape[1], operator.dtype)
             ritz = self._fill(
                 operator.backend.xp.concatenate([block, fresh], axis=1), width == widest
             )
@@ -77,9 +77,7 @@ class End:
                 break
             width = min(widest, 3 * width)
         else:
-            pairs = solve(
-                operator, min(operator.size, widest), solver="dense", tol=1, draws=self.draws
-            )
+            pairs = solve(operator, min(operator.size, widest), solver="dense", tol=1, rng=self.rng)
             block, self.values = pairs.vectors, pairs.values
         self.values = self.values[: self.count + _SPARE]
         return block
@@ -89,7 +87,7 @@ class End:
         count = min(count, self.operator.size)
         if count > len(self.values):
             self._require_memory(count)
-            pairs = solve(self.operator, count, tol=self._tol, draws=self.draws, extent=self.extent)
+            pairs = solve(self.operator, count, tol=self._tol, rng=self.rng, extent=self.extent)
             return pairs.values
         return self.values
 
@@ -106,7 +104,7 @@ class End:
         window = np.cos(np.pi / 2 * orders / (degree + 1)) ** 2
         coefficients = 2 / np.pi * np.sin(orders * angle) / orders * window
 
-        probes = self.draws.block(operator.size, _PROBES, operator.dtype)
+        probes = self.rng.block(operator.size, _PROBES, operator.dtype)
         image = probes * (angle / math.pi)
         terms = chebyshev_terms(operator, probes, whole)
         for coefficient, term in zip(coefficients.tolist(), terms, strict=False):
@@ -125,7 +123,7 @@ class End:
         """Filter a block until it holds all that lies above the threshold, or can hold no more."""
         operator, threshold, width = self.operator, self.threshold, block.shape[1]
         problem = Problem(
-            operator, width, width, self.extent, self._tol, MAX_PRODUCTS, self.draws, self.note
+            operator, width, width, self.extent, self._tol, MAX_PRODUCTS, self.rng, self.note
         )
         damped = Interval(min(self.extent.floor, -0.1 * threshold), threshold)
         # A random start holds 1/√n of each eigenvector.

@@ -13,7 +13,7 @@ from itertools import islice
 import numpy as np
 
 from gpumod.backend import Array
-from gpumod.backend.structures import Recurrence
+from gpumod.backend.contract.blocks import Recurrence
 from gpumod.spectral.blocks import Ritz, full_basis, rayleigh_ritz
 from gpumod.spectral.operator import Operator
 from gpumod.spectral.problem import Problem
@@ -65,7 +65,7 @@ def filtered_ritz(problem: Problem, block: Array, damped: Interval, degree: int)
     degree = max(1, min(degree, safe, problem.max_products - problem.products - 1))
     block = next(islice(chebyshev_terms(operator, block, damped), degree - 1, None))
     problem.products += degree + 1
-    block = full_basis(operator.backend, block, problem.width, problem.draws)
+    block = full_basis(operator.backend, block, problem.width, problem.rng)
     ritz = rayleigh_ritz(operator, block)
     # An eigenvalue below the floor is raised by the filter too, and so comes to light.
     problem.extent = problem.extent.including(ritz)

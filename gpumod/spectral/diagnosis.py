@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpumod.backend import Array, Csr
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 from gpumod.spectral.census import End
 from gpumod.spectral.extent import measure_extent
 from gpumod.spectral.ideal import count_cliques, count_even_components, count_parts
@@ -51,12 +51,12 @@ _MEANINGS = {
 
 
 def find_verdict(
-    matrix: Csr, max_k: int, draws: Draws, note: Callable[[str], None], sought: str = "auto"
+    matrix: Csr, max_k: int, rng: Rng, note: Callable[[str], None], sought: str = "auto"
 ) -> Verdict:
     """The verdict on a graph with no isolated node. `sought` can fix which end is counted."""
 
     def count(weighted: Csr) -> Verdict:
-        return _count(weighted, max_k, draws, note, sought)
+        return _count(weighted, max_k, rng, note, sought)
 
     verdict = count(matrix.reweighted(None))
     if matrix.weights is not None:
@@ -79,13 +79,11 @@ def find_verdict(
     return verdict
 
 
-def _count(
-    matrix: Csr, max_k: int, draws: Draws, note: Callable[[str], None], sought: str
-) -> Verdict:
-    model = noise_model(matrix, draws)
-    extent = measure_extent(model.operator, draws)
-    top = End(model.operator, extent, model.upper, draws, note)
-    bottom = End(Negated(model.operator), extent.negated(), model.lower, draws, note)
+def _count(matrix: Csr, max_k: int, rng: Rng, note: Callable[[str], None], sought: str) -> Verdict:
+    model = noise_model(matrix, rng)
+    extent = measure_extent(model.operator, rng)
+    top = End(model.operator, extent, model.upper, rng, note)
+    bottom = End(Negated(model.operator), extent.negated(), model.lower, rng, note)
     (above, top_cores), (below, bottom_cores) = (_survey(matrix, end) for end in (top, bottom))
     structure = _weigh(above, below)
     if sought != "auto" and structure != "random":
@@ -167,13 +165,13 @@ def _clear_gap(end: End, max_k: int) -> int | None:
     return int(gaps.argmax()) + 2 if gaps.max() > CLEAR_GAP else None
 
 
-def largest_gap(matrix: Csr, verdict: Verdict, draws: Draws) -> LargestGap:
+def largest_gap(matrix: Csr, verdict: Verdict, rng: Rng) -> LargestGap:
     """The paper's rule, over a few more eigenvalues of B_D than the verdict had at each end."""
     operator = modularity_operator(matrix, matrix.degrees, np.float32)
     gaps = []
     for structure, end, sign in (("community", "positive", 1), ("anticommunity", "negative", -1)):
         count = max(12, len(getattr(verdict, end)), verdict.k * (structure == verdict.structure))
-        pairs = solve(operator, min(count, matrix.size), end, tol=1e-2, draws=draws)
+        pairs = solve(operator, min(count, matrix.size), end, tol=1e-2, rng=rng)
         falls = -np.diff(np.maximum(sign * pairs.values, 0))
         gaps.append(LargestGap(structure, int(falls.argmax()) + 2, float(falls.max())))
     return max(gaps, key=lambda gap: gap.width)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
-from gpumod.backend.structures import Recurrence
-from gpumod.randomness import Draws
+from gpumod.backend.contract.blocks import Recurrence
+from gpumod.randomness import Rng
 from gpumod.spectral.blocks import Ritz, column_norms
 from gpumod.spectral.operator import Operator
 
@@ -47,9 +47,9 @@ class Extent:
         return Extent(-self.ceiling, -self.highest, -self.lowest, -self.floor)
 
 
-def measure_extent(operator: Operator, draws: Draws) -> Extent:
+def measure_extent(operator: Operator, rng: Rng) -> Extent:
     backend = operator.backend
-    vector, previous = draws.block(operator.size, 1, operator.dtype), None
+    vector, previous = rng.block(operator.size, 1, operator.dtype), None
     vector /= float(column_norms(backend, vector)[0])
     alphas: list[float] = []
     betas = [0.0]

@@ -11,13 +11,13 @@ _COMPARABLE = 5
 
 def count_even_components(matrix: Csr) -> int:
     """The number of components if they are of comparable size, and else 0."""
-    k, sizes = _classes(matrix, matrix.components)
+    k, sizes = _classes(matrix, matrix.backend.components(matrix))
     return k if float(sizes.max()) <= _COMPARABLE * float(sizes.min()) else 0
 
 
 def count_cliques(matrix: Csr) -> int:
     """k if the graph is k disjoint cliques, and else 0."""
-    k, sizes = _classes(matrix, matrix.components)
+    k, sizes = _classes(matrix, matrix.backend.components(matrix))
     return k if bool((matrix.counts == sizes - 1).all()) else 0
 
 

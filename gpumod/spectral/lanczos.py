@@ -20,7 +20,7 @@ def lanczos(problem: Problem) -> Array:
     """A block of orthonormal Ritz vectors, the wanted ones first."""
     operator, backend, width = problem.operator, problem.operator.backend, problem.width
     capacity = max(BASIS_BLOCKS * width, _BASIS_COLUMNS)
-    basis = [full_basis(backend, problem.random_block(), width, problem.draws)]
+    basis = [full_basis(backend, problem.random_block(), width, problem.rng)]
     projected = np.zeros((0, 0))
     while True:
         # T = VᵀMV gains the newest block's row and column.
@@ -37,7 +37,7 @@ def lanczos(problem: Problem) -> Array:
         if room == 0:
             return combine(backend, basis, leading)
         # M·V = V·T + N·(NᵀM·newest), so a Ritz vector's residual lies in the next block N.
-        following = full_basis(backend, image, min(width, room), problem.draws, basis)[:, :room]
+        following = full_basis(backend, image, min(width, room), problem.rng, basis)[:, :room]
         coupling = backend.gram(following, image)
         if problem.finished(np.linalg.norm(coupling @ leading[newest], axis=0)):
             return combine(backend, basis, leading)

@@ -30,7 +30,7 @@ def lobpcg(problem: Problem) -> Array:
     age = 0
     while True:
         if age % _REFRESH_EVERY == 0:
-            basis[0] = full_basis(backend, basis[0], width, problem.draws)
+            basis[0] = full_basis(backend, basis[0], width, problem.rng)
             for place in range(1, len(basis)):
                 basis[place] = orthonormalise(backend, basis[place], basis[:place])
             basis = [block for block in basis if block.shape[1]]

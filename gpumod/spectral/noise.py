@@ -11,7 +11,7 @@ import numpy as np
 
 from gpumod.backend import Array, Csr
 from gpumod.memory import require_memory
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 from gpumod.spectral.extent import measure_extent
 from gpumod.spectral.operator import SparseOperator, is_dense
 from gpumod.spectral.solve import solve
@@ -37,7 +37,7 @@ class NoiseModel:
     lower: float  # θ₋
 
 
-def noise_model(matrix: Csr, draws: Draws) -> NoiseModel:
+def noise_model(matrix: Csr, rng: Rng) -> NoiseModel:
     """The model of a graph with no isolated node."""
     backend, xp, n = matrix.backend, matrix.backend.xp, matrix.size
     require_memory(backend, _BYTES_AN_ENTRY * matrix.entries)
@@ -70,7 +70,7 @@ def noise_model(matrix: Csr, draws: Draws) -> NoiseModel:
 
     dtype = np.float64 if is_dense(matrix) else np.float32
     whole = SparseOperator.build(links, diagonal**-0.5, xp.zeros(n), dtype)
-    extent = measure_extent(whole, draws)
-    first = solve(whole, 1, tol=0.01 * upper / extent.norm, draws=draws, extent=extent)
+    extent = measure_extent(whole, rng)
+    first = solve(whole, 1, tol=0.01 * upper / extent.norm, rng=rng, extent=extent)
     deflation = backend.asarray(first.vectors[:, 0] * math.sqrt(first.values[0]))
     return NoiseModel(replace(whole, vector=deflation), upper, lower)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpumod.backend import Array, Backend, Csr
-from gpumod.backend.structures import PLAIN, Recurrence
+from gpumod.backend.contract.blocks import PLAIN, Recurrence
 
 METHODS = ("regularized", "normalized", "balanced")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpumod.backend import Array
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 from gpumod.spectral.extent import Extent
 from gpumod.spectral.operator import Operator
 
@@ -28,7 +28,7 @@ class Problem:
     extent: Extent
     tol: float
     max_products: int
-    draws: Draws
+    rng: Rng
     note: Callable[[str], None]
     products: int = 0  # block products so far; the solver counts them
     _best: float = np.inf
@@ -40,7 +40,7 @@ class Problem:
         return _AIM * max(self.tol, float(np.finfo(self.operator.dtype).eps)) * self.extent.norm
 
     def random_block(self) -> Array:
-        return self.draws.block(self.operator.size, self.width, self.operator.dtype)
+        return self.rng.block(self.operator.size, self.width, self.operator.dtype)
 
     def finished(self, residuals: np.ndarray) -> bool:
         """Whether the wanted pairs have converged, or there is no use in going on."""

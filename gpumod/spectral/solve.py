@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpumod.backend import Array
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 from gpumod.spectral.blocks import descending_eigh, full_basis, padded, verified
 from gpumod.spectral.chebyshev import chebyshev
 from gpumod.spectral.extent import Extent, measure_extent
@@ -109,7 +109,7 @@ def solve(
     *,
     solver: str = "auto",
     tol: float,
-    draws: Draws,
+    rng: Rng,
     max_products: int = MAX_PRODUCTS,
     extent: Extent | None = None,
     note: Callable[[str], None] = lambda detail: None,
@@ -121,10 +121,10 @@ def solve(
     width = block_width(count, operator.size)
     if solver == "auto":
         solver = "dense" if is_small(operator.size, width) else "chebyshev"
-    extent = extent or measure_extent(operator, draws)
+    extent = extent or measure_extent(operator, rng)
 
     def largest(operator: Operator, extent: Extent) -> Eigenpairs:
-        problem = Problem(operator, count, width, extent, tol, max_products, draws, note)
+        problem = Problem(operator, count, width, extent, tol, max_products, rng, note)
         return _largest(problem, solver)
 
     def smallest() -> Eigenpairs:
@@ -146,9 +146,7 @@ def _dense(problem: Problem) -> Array:
 
 def _any_basis(problem: Problem) -> Array:
     """Every vector is an eigenvector of the zero matrix."""
-    return full_basis(
-        problem.operator.backend, problem.random_block(), problem.width, problem.draws
-    )
+    return full_basis(problem.operator.backend, problem.random_block(), problem.width, problem.rng)
 
 
 def _largest(problem: Problem, solver: str) -> Eigenpairs:

@@ -8,7 +8,7 @@ import numpy as np
 from gpumod.backend import CPU, Csr
 from tests.emulation.machine import machine
 
-# The emulator runs threads and blocks upwards, downwards and shuffled. A card just runs thrice.
+# The emulator runs threads and blocks upwards, downwards and shuffled. A GPU just runs thrice.
 SCHEDULES = (0, 1, 7)
 
 

@@ -1,4 +1,4 @@
-"""Every instantiation that the launcher can ask for compiles for real cards."""
+"""Every instantiation that the launcher can ask for compiles for real GPUs."""
 
 import re
 import shutil

@@ -51,7 +51,7 @@ def test_an_unknown_device_is_refused(name):
         select_backend(name)
 
 
-def test_auto_takes_the_card_for_large_or_resident_work(stand_in):
+def test_auto_takes_the_gpu_for_large_or_resident_work(stand_in):
     first, second = select_backend("cuda:0"), select_backend("cuda:1")
     assert (first.name, second.name) == ("cuda:0", "cuda:1")
     assert select_backend("auto", work=GPU_WORK - 1) is CPU
@@ -63,9 +63,9 @@ def test_auto_takes_the_card_for_large_or_resident_work(stand_in):
         assert select_backend("cuda") is second
 
 
-def test_a_card_that_is_not_there(stand_in):
+def test_a_gpu_that_is_not_there(stand_in):
     with pytest.raises(
-        InputError, match="cuda:2: there is no such card; name one of cuda:0, cuda:1"
+        InputError, match="cuda:2: there is no such GPU; name one of cuda:0, cuda:1"
     ):
         select_backend("cuda:2")
 
@@ -77,8 +77,8 @@ def test_cuda_never_falls_back(fault):
 
 
 @pytest.mark.parametrize("present", [False, True])
-def test_auto_says_once_why_a_present_card_is_not_used(fault, monkeypatch, caplog, present):
-    monkeypatch.setattr(devices, "card_present", lambda: present)
+def test_auto_says_once_why_a_present_gpu_is_not_used(fault, monkeypatch, caplog, present):
+    monkeypatch.setattr(devices, "gpu_present", lambda: present)
     assert select_backend("auto", work=GPU_WORK) is select_backend("auto", work=GPU_WORK) is CPU
     assert [fault in line and "\n" not in line for line in caplog.messages] == [True] * present
 
@@ -94,7 +94,7 @@ def test_host_work_does_not_import_cupy(tmp_path):
     assert done.stdout == "cpu\n", done.stderr
 
 
-def test_cards_are_described(cuda):
+def test_gpus_are_described(cuda):
     facts = describe_devices()
     assert facts["cupy"] == cuda.xp.__version__
     assert "GiB" in facts["cuda:0"] and "gpu" not in facts
@@ -111,7 +111,7 @@ def test_host_arrays_are_adopted_without_a_copy():
     assert backend_of(sparse.eye_array(2)) is CPU
 
 
-def test_a_cards_arrays_are_adopted_without_a_copy(cuda):
+def test_a_gpus_arrays_are_adopted_without_a_copy(cuda):
     numbers = cuda.xp.arange(3)
     for array in (numbers, Foreign(numbers)):
         assert backend_of(array) is cuda

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from gpumod.backend import CPU, Csr
-from gpumod.backend.cuda.product import Prepared, Schedule
-from gpumod.backend.structures import PLAIN
+from gpumod.backend.contract.blocks import PLAIN
+from gpumod.backend.cuda.blocks import Prepared, Schedule
 from tests.backend.cases import matrix, run
 from tests.backend.test_moves import MIXED, level_of, partition, totals_of
 from tests.emulation.arrays import ndarray
@@ -24,7 +24,7 @@ def vast(cuda, shape, dtype):
         pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | _NO_RESERVE)
         return ndarray(np.frombuffer(pages, dtype).reshape(shape), 0)
     if size > cuda.free_memory():
-        pytest.skip("needs a card with 20 GB free")
+        pytest.skip("needs a GPU with 20 GB free")
     return cuda.xp.empty(shape, dtype)
 
 
@@ -41,7 +41,7 @@ def test_rows_whose_entries_lie_past_32_bits(cuda):
     totals, awake = totals_of(level, labels, 9), np.ones(near.size, bool)
 
     def steps(backend, level, labels, totals, awake):
-        links = near if backend is CPU else far
+        links = near if backend.on_host else far
         level = type(level)(links, level.inner, level.volume, level.size, level.total)
         wishes = backend.best_moves(level, labels, totals, awake, MIXED, False)
         after, woken = backend.apply_moves(level, labels, wishes, totals)

@@ -1,4 +1,4 @@
-"""The launcher refuses what a kernel would misread, and the backend keeps to its card."""
+"""The launcher refuses what a kernel would misread, and the backend keeps to its GPU."""
 
 import gc
 import pickle
@@ -64,14 +64,14 @@ def test_only_what_is_called_is_compiled_and_only_once(stand_in, monkeypatch):
     assert compiled == ["column_sums<double>"]
 
 
-def test_steps_run_on_their_own_card(stand_in):
+def test_steps_run_on_their_own_gpu(stand_in):
     first, second, csr = select_backend("cuda:0"), select_backend("cuda:1"), matrix("ragged")
     rows = second.entry_rows(csr.to(first).to(second))
     assert (rows.device.id, stand_in.current) == (1, 0)
     np.testing.assert_array_equal(second.to_host(rows), CPU.entry_rows(csr))
-    with pytest.raises(TypeError, match="on card 0, not on card 1"):
+    with pytest.raises(TypeError, match="on GPU 0, not on GPU 1"):
         first.entry_rows(csr.to(second))
-    with pytest.raises(RuntimeError, match="card 1 was not current"):
+    with pytest.raises(RuntimeError, match="gpu 1 was not current"):
         second.launch("column_sums", (1,), *arguments(first.xp))
 
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from gpumod.backend import CPU, select_backend
-from gpumod.backend.base import GRAM_ROWS
-from gpumod.backend.structures import PLAIN, Recurrence
+from gpumod.backend.contract.blocks import GRAM_ROWS, PLAIN, Recurrence
 from tests.backend.cases import MATRICES, assert_matches_twin, dense, matrix
 
 TOLERANCE = {np.float32: 3e-6, np.float64: 1e-14}

@@ -35,7 +35,7 @@ def test_agreement():
     assert agreement(blocks, labels) == pytest.approx((6 / 8, nmi))
 
 
-def test_info_lists_each_card(command, stand_in):
+def test_info_lists_each_gpu(command, stand_in):
     facts = dict(line.split(maxsplit=1) for line in command("info").out.splitlines())
     assert facts["numpy"] == np.__version__
     assert "compute capability" in facts["cuda:1"]

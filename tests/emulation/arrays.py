@@ -21,37 +21,37 @@ _ARITHMETIC = "add sub mul truediv floordiv mod pow lshift rshift and or xor"
 _FOREIGN = {"where", "initial", "like", "device", "stable", "sorted", "correction", "mode", "mean"}
 _FOREIGN_TO = {"count_nonzero": "keepdims", "lexsort": "axis", "partition": "kind", "isin": "kind"}
 
-# The size of their result depends on the data, so the host waits for the card.
+# The size of their result depends on the data, so the host waits for the GPU.
 _SYNCHRONISING = {"nonzero", "flatnonzero", "argwhere", "unique", "bincount", "compress", "extract"}
 
 
 class ndarray:
     """Build one with `cupy.asarray`. Other packages see no way in to its NumPy array."""
 
-    __slots__ = ("__weakref__", "_card", "_host")
+    __slots__ = ("__weakref__", "_gpu", "_host")
     __hash__ = None
 
-    def __init__(self, host, card):
-        self._host, self._card = host, card
+    def __init__(self, host, gpu):
+        self._host, self._gpu = host, gpu
 
     @property
     def device(self):
-        return Device(self._card)
+        return Device(self._gpu)
 
     @property
     def data(self):
-        return SimpleNamespace(ptr=self._host.ctypes.data, device_id=self._card)
+        return SimpleNamespace(ptr=self._host.ctypes.data, device_id=self._gpu)
 
     @property
     def T(self):
-        return ndarray(self._host.T, self._card)
+        return ndarray(self._host.T, self._gpu)
 
     @property
     def __cuda_array_interface__(self):
         return {"shape": self.shape, "typestr": self.dtype.str, "version": 3}
 
     def __dlpack_device__(self):
-        return 2, self._card
+        return 2, self._gpu
 
     def __dlpack__(self, **options):
         return self
@@ -70,6 +70,12 @@ class ndarray:
         machine.syncs += 1
         return self._host.copy(order)
 
+    def set(self, host):
+        if not self.flags.c_contiguous or (host.shape, host.dtype) != (self.shape, self.dtype):
+            raise ValueError("set takes a host array of the same shape and type")
+        machine.operations += 1
+        unwrap(self)[...] = host
+
     def __reduce__(self):
         return upload, (self.get(),)
 
@@ -83,17 +89,18 @@ class ndarray:
         index = _index(index)
         if not any(isinstance(part, np.ndarray) for part in index):
             whole = index if any(part is ... for part in index) else (*index, ...)
-            return ndarray(self._host[whole], self._card)  # a view, even of one number
+            return ndarray(self._host[whole], self._gpu)  # a view, even of one number
         return wrap(np.array(unwrap(self)[index], copy=None, order="C"))
 
     def __setitem__(self, index, value):
         host, index, value = unwrap(self), _index(index), operand(value)
         host[index] = value
+        machine.operations += 1
         scattered = any(isinstance(part, np.ndarray) and part.dtype != bool for part in index)
         if scattered and np.size(value) > 1:
             wanted = np.broadcast_to(value.astype(host.dtype), host[index].shape)
             if not np.array_equal(host[index], wanted, equal_nan=True):
-                raise TypeError("on a card, any of the values for a repeated index may win")
+                raise TypeError("on a GPU, any of the values for a repeated index may win")
 
     def __matmul__(self, other):
         if isinstance(other, ndarray) and max(self.ndim, other.ndim) > 2:
@@ -102,7 +109,7 @@ class ndarray:
         return _operator("__matmul__")(self, other)
 
     def copy(self, order="C"):
-        return wrap(self._host.copy(order))  # onto the current card, from any
+        return wrap(self._host.copy(order))  # onto the current GPU, from any
 
     def __copy__(self):
         return self.copy()
@@ -114,6 +121,7 @@ class ndarray:
     def sort(self, axis=-1, kind=None):
         if not self.flags.c_contiguous:
             raise NotImplementedError("Sorting non-contiguous array is not supported.")
+        machine.operations += 1
         unwrap(self).sort(axis, kind="stable")
 
 
@@ -124,13 +132,11 @@ def upload(host):
 def unwrap(value):
     """The NumPy arrays behind the arrays in an argument. A host array is refused."""
     if isinstance(value, ndarray):
-        if value._card != machine.current:
-            raise ValueError(
-                f"the array is on card {value._card}, but {machine.current} is current"
-            )
+        if value._gpu != machine.current:
+            raise ValueError(f"the array is on GPU {value._gpu}, but {machine.current} is current")
         return value._host
     if isinstance(value, np.ndarray):
-        raise TypeError("Unsupported type <class 'numpy.ndarray'>: a host array met a card's")
+        raise TypeError("Unsupported type <class 'numpy.ndarray'>: a host array met a GPU's")
     if isinstance(value, list | tuple):
         return type(value)(unwrap(item) for item in value)
     return value
@@ -143,7 +149,7 @@ def operand(value):
 
 
 def wrap(result, inputs=()):
-    """A NumPy result as the current card's. It is new memory unless it views one of `inputs`."""
+    """A NumPy result as the current GPU's. It is new memory unless it views one of `inputs`."""
     if isinstance(result, list | tuple):
         items = [wrap(item, inputs) for item in result]
         return result._make(items) if hasattr(result, "_make") else type(result)(items)
@@ -157,6 +163,7 @@ def wrap(result, inputs=()):
             return array
     if not any(_owner(array._host) is _owner(result) for array in inputs):
         machine.allocate(_owner(result))
+        machine.operations += 1
     return ndarray(result, machine.current)
 
 
@@ -181,11 +188,11 @@ def _index(index):
 
 
 def refuse_inexact_sum(name, values):
-    """Floating-point sums that a card makes in no fixed order are taken only when exact."""
+    """Floating-point sums that a GPU makes in no fixed order are taken only when exact."""
     values = np.asarray(values)
     if values.dtype.kind == "f" and not np.array_equal(values, np.rint(values)):
         remedy = "give it an axis" if name == "cumsum" else "use the backend's group_sums"
-        raise TypeError(f"on a card, {name} adds floats in no fixed order: {remedy}")
+        raise TypeError(f"on a GPU, {name} adds floats in no fixed order: {remedy}")
 
 
 def lift(name, function):
@@ -204,6 +211,8 @@ def lift(name, function):
             refuse_inexact_sum(name, (*arguments, options.get("weights"))[1])
         machine.syncs += name in _SYNCHRONISING or (name == "repeat" and len(inputs) > 1)
         result = function(*arguments, **options)
+        written = (options.get("out"), *arguments[getattr(function, "nin", len(arguments)) :])
+        machine.operations += result is None or any(result is array for array in written)
         return wrap(np.asarray(result) if name == "count_nonzero" else result, inputs)
 
     return lifted
@@ -215,7 +224,9 @@ def _operator(name):
     def method(self, *others):
         if others and not isinstance(others[0], (ndarray, np.ndarray, *_SCALARS)):
             return NotImplemented
-        return wrap(function(unwrap(self), *map(unwrap, others)), [self])
+        result = function(unwrap(self), *map(unwrap, others))
+        machine.operations += result is self._host  # in place
+        return wrap(result, [self])
 
     return method
 

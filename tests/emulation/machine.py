@@ -1,4 +1,4 @@
-"""The state of the stand-in's machine: its cards, their memory, and counts for tests to read."""
+"""The state of the stand-in's machine: its GPUs, their memory, and counts for tests to read."""
 
 import gc
 import threading
@@ -10,9 +10,9 @@ class OutOfMemoryError(MemoryError):
 
 
 class Machine:
-    """Two cards. Tests may set `limit`, `checked` and `schedule`, and read the rest."""
+    """Two GPUs. Tests may set `limit`, `checked` and `schedule`, and read the rest."""
 
-    cards = 2
+    gpus = 2
     capacity = 80 * 2**30
 
     def __init__(self):
@@ -26,19 +26,20 @@ class Machine:
         self.checked = False  # whether every memory access of a kernel is checked
         self.schedule = 0  # the order of threads and blocks: 0 up, 1 down, else a shuffle's seed
         self.peak_bytes = self.live_bytes
-        self.syncs = 0  # times that the host would have waited for a card
+        self.syncs = 0  # times that the host would have waited for a GPU
         self.launches = 0  # of our own kernels
+        self.operations = 0  # those launches, and the CuPy calls that write an array
 
     @property
     def current(self):
-        return getattr(self._thread, "card", 0)
+        return getattr(self._thread, "gpu", 0)
 
     @current.setter
-    def current(self, card):
-        self._thread.card = card
+    def current(self, gpu):
+        self._thread.gpu = gpu
 
     def allocate(self, owner):
-        """Count a NumPy array's memory as a card's, for as long as the array or a view lives."""
+        """Count a NumPy array's memory as a GPU's, for as long as the array or a view lives."""
         size = -(-owner.nbytes // 512) * 512  # the pool's unit
         room = self.limit or self.capacity
         if self.live_bytes + size > room:

@@ -29,7 +29,7 @@ _CHECKED = [
 
 
 class KernelError(AssertionError):
-    """A kernel did something that a card would punish, perhaps silently."""
+    """A kernel did something that a GPU would punish, perhaps silently."""
 
 
 def _library(code, flags, link):
@@ -81,10 +81,10 @@ class RawModule:
 
     def get_function(self, name):
         assert name in self._names, "CuPy finds a C++ kernel only among the name_expressions"
-        card = machine.current
+        gpu = machine.current
 
         def launch(grid, block, arguments):
-            assert machine.current == card and isinstance(grid, tuple) and isinstance(block, tuple)
+            assert machine.current == gpu and isinstance(grid, tuple) and isinstance(block, tuple)
             _launch(self._code, name, grid, block, arguments)
 
         return launch
@@ -105,6 +105,7 @@ def _launch(code, name, grid, block, arguments):
     addresses = np.array([value.ctypes.data for value in values], np.uint64)
     regions = np.array(regions, np.uint64)
     machine.launches += 1
+    machine.operations += 1
     fault = _runtime()[1](
         *(entry, addresses.ctypes.data, regions.ctypes.data, len(regions), *shared),
         *(*(*grid, 1, 1)[:3], *block, machine.schedule),

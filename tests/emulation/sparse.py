@@ -11,7 +11,7 @@ _PARTS = {"csr": ("indices", "indptr"), "csc": ("indices", "indptr"), "coo": ("r
 
 
 class _Matrix:
-    """Holds its arrays on the card, and lends them to SciPy for the work."""
+    """Holds its arrays on the GPU, and lends them to SciPy for the work."""
 
     format: str
     _canonical = None  # not known yet

@@ -13,7 +13,7 @@ from tests.emulation.machine import Device, MemoryPool, OutOfMemoryError, Stream
 from tests.emulation.modules import RawModule
 from tests.emulation.sparse import cupyx_sparse
 
-# These take arrays of the card, as their first argument at least.
+# These take arrays of the GPU, as their first argument at least.
 _OF_ARRAYS = """all allclose amax amin any append argmax argmin argpartition argsort argwhere around
     array_equal array_split ascontiguousarray asfortranarray atleast_1d atleast_2d average bincount
     broadcast_arrays broadcast_to clip column_stack compress concatenate copy copyto count_nonzero
@@ -52,6 +52,7 @@ class _Ufunc:
             raise TypeError(f"`{self._ufunc.__name__}.at` does not support {array.dtype}")
         if self._ufunc is np.add:
             refuse_inexact_sum("add.at", operand(values))
+        machine.operations += 1
         self._ufunc.at(unwrap(array), unwrap(index), operand(values))
 
 
@@ -61,7 +62,7 @@ def _of_arrays(name, function):
     def checked(first, *arguments, **options):
         joined = name in ("concatenate", "stack", "hstack", "vstack", "column_stack")
         if not all(isinstance(array, ndarray) for array in (first if joined else [first])):
-            raise TypeError(f"cupy.{name} takes arrays of the card, not {type(first)}")
+            raise TypeError(f"cupy.{name} takes arrays of the GPU, not {type(first)}")
         return lifted(first, *arguments, **options)
 
     return checked
@@ -84,7 +85,8 @@ def empty(shape, dtype=float, order="C"):
     host = np.empty(shape, dtype, order)
     kind = host.dtype.kind
     host.fill(np.iinfo(host.dtype).max // 3 if kind in "iu" else np.nan)
-    return wrap(host)
+    machine.allocate(host)  # which a GPU does with no operation
+    return ndarray(host, machine.current)
 
 
 def empty_like(array, dtype=None):
@@ -96,7 +98,7 @@ def array(source, dtype=None, copy=True, order="K"):
         source = unwrap(source)
     if not isinstance(source, ndarray):
         return wrap(np.array(source, dtype, order=order))
-    if source._card != machine.current:
+    if source._gpu != machine.current:
         source = source.copy()
     return source.astype(source.dtype if dtype is None else dtype, order, copy)
 
@@ -123,8 +125,8 @@ def _module(name, **members):
 
 _runtime = SimpleNamespace(
     getDevice=lambda: machine.current,
-    getDeviceCount=lambda: machine.cards,
-    getDeviceProperties=lambda card: {
+    getDeviceCount=lambda: machine.gpus,
+    getDeviceProperties=lambda gpu: {
         "name": b"Stand-in",
         "totalGlobalMem": machine.capacity,
         "major": 9,

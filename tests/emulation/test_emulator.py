@@ -72,23 +72,23 @@ def test_a_race_on_global_memory_shows_in_the_order_of_threads(stand_in):
 @pytest.mark.parametrize(
     "mistake",
     [
-        lambda card, host: card + host,
-        lambda card, host: host + card,
-        lambda card, host: card @ host,
-        lambda card, host: card + [1, 2, 3],  # noqa: RUF005
-        lambda card, host: host[card.argsort()],
-        lambda card, host: np.asarray(card),
-        lambda card, host: card.__setitem__(slice(None), host),
-        lambda card, host: card.__setitem__([0, 0, 1], card),
-        lambda card, host: cupy.concatenate([card, host]),
-        lambda card, host: cupy.where(host > 0, card, 0),
-        lambda card, host: cupy.sqrt(host),
-        lambda card, host: cupy.zeros(card.argmax()),
-        lambda card, host: range(card.argmax()),
-        lambda card, host: card.max(initial=0),
-        lambda card, host: cupy.divide(card, card, where=card > 0),
-        lambda card, host: cupy.cumsum(card),
-        lambda card, host: cupy.bincount(card.argsort(), card),
+        lambda gpu, host: gpu + host,
+        lambda gpu, host: host + gpu,
+        lambda gpu, host: gpu @ host,
+        lambda gpu, host: gpu + [1, 2, 3],  # noqa: RUF005
+        lambda gpu, host: host[gpu.argsort()],
+        lambda gpu, host: np.asarray(gpu),
+        lambda gpu, host: gpu.__setitem__(slice(None), host),
+        lambda gpu, host: gpu.__setitem__([0, 0, 1], gpu),
+        lambda gpu, host: cupy.concatenate([gpu, host]),
+        lambda gpu, host: cupy.where(host > 0, gpu, 0),
+        lambda gpu, host: cupy.sqrt(host),
+        lambda gpu, host: cupy.zeros(gpu.argmax()),
+        lambda gpu, host: range(gpu.argmax()),
+        lambda gpu, host: gpu.max(initial=0),
+        lambda gpu, host: cupy.divide(gpu, gpu, where=gpu > 0),
+        lambda gpu, host: cupy.cumsum(gpu),
+        lambda gpu, host: cupy.bincount(gpu.argsort(), gpu),
     ],
 )
 def test_a_planted_mix_up_is_refused(stand_in, mistake):
@@ -97,7 +97,7 @@ def test_a_planted_mix_up_is_refused(stand_in, mistake):
         mistake(cupy.asarray(host), host)
 
 
-def test_results_stay_on_the_card_until_asked_for(stand_in):
+def test_results_stay_on_the_gpu_until_asked_for(stand_in):
     numbers = cupy.arange(4.0)
     total, first = numbers.sum(), numbers[0]
     assert (type(total), total.ndim, type(first), stand_in.syncs) == (

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from gpumod.backend import CPU, select_backend
+from gpumod.backend import select_backend
 
 
 def blobs(samples=150, features=12, groups=4, seed=0):
@@ -42,7 +42,7 @@ def assert_same_rows(found, expected, atol):
 def placed(data, device):
     """A dense or sparse host matrix on a device."""
     backend = select_backend(device)
-    if backend is CPU:
+    if backend.on_host:
         return data
     if not sparse.issparse(data):
         return backend.asarray(data)

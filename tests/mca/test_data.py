@@ -59,7 +59,7 @@ def test_new_samples_must_have_the_same_columns():
         found.transform(table[["a", "c", "b"]])
 
 
-def test_long_doubles_reach_a_card(device):
+def test_long_doubles_reach_a_gpu(device):
     data = blobs(30, 4)[0]
     found = analyze(data.astype(np.longdouble), device=device)
     assert_same_rows(found.components, by_definition(data, 2)[1], 1e-9)

@@ -46,7 +46,7 @@ def test_bands_add_up_to_the_same_components(device, layout, data):
     assert_same_rows(found.components, by_definition(data, 3)[1], 1e-7)
 
 
-def test_a_card_is_not_left_to_check_each_band(stand_in, layout, data, monkeypatch):
+def test_a_gpu_is_not_left_to_check_each_band(stand_in, layout, data, monkeypatch):
     backend, checked = select_backend("cuda"), []
     matrix = Rectangular.of(CPU, layout(data)).to(backend)
     monkeypatch.setattr(

@@ -1,6 +1,7 @@
 import networkx as nx
 import numpy as np
 import pytest
+from gpumod.partition.moves import move_nodes
 from pytest import approx
 from scipy import sparse
 from sklearn.metrics import adjusted_mutual_info_score
@@ -11,9 +12,8 @@ from gpumod.backend import CPU
 from gpumod.partition import objectives
 from gpumod.partition.description import Description
 from gpumod.partition.levels import contract, evaluate, exact_level, tally
-from gpumod.partition.moves import move_nodes
 from gpumod.partition.multilevel import coarsen, v_cycle
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 from tests.oracles import METHODS, dense_scores, graph_of, same_partition
 
 OBJECTIVES = (
@@ -38,9 +38,9 @@ def test_contraction_keeps_every_objective(weighted):
 @pytest.mark.parametrize("which", range(3))
 def test_moves_and_cycles_raise_the_true_objective_and_keep_their_totals(weighted, which):
     level, start = exact_level(weighted.linked), np.arange(77, dtype=np.int32) % 5
-    objective, draws = OBJECTIVES[which](level), Draws(CPU, 0)
-    moved, _ = move_nodes(level, start, tally(level, start, 5), objective, draws)
-    cycled, totals = v_cycle(level, moved, 5, objective, draws)
+    objective, rng = OBJECTIVES[which](level), Rng(CPU, 0)
+    moved, _ = move_nodes(level, start, tally(level, start, 5), objective, rng)
+    cycled, totals = v_cycle(level, moved, 5, objective, rng)
     values = [dense_scores(weighted, labels)[which] for labels in (start, moved, cycled)]
     assert values[0] < values[1] <= values[2] + 1e-12
     assert evaluate(objective, totals, level.total) == approx(values[2], abs=1e-12)
@@ -52,7 +52,7 @@ def test_moves_never_empty_a_cluster():
         np.arange(12, dtype=np.int32) % 4,
     )
     objective = objectives.modularity(level)
-    labels, _ = move_nodes(level, start, tally(level, start, 4), objective, Draws(CPU, 0))
+    labels, _ = move_nodes(level, start, tally(level, start, 4), objective, Rng(CPU, 0))
     assert set(labels) == {0, 1, 2, 3}
     assert np.bincount(labels).max() > 3
 
@@ -60,7 +60,7 @@ def test_moves_never_empty_a_cluster():
 def test_groups_stay_inside_their_clusters():
     level = exact_level(graph_of(nx.grid_2d_graph(30, 30)).linked)
     labels = np.arange(900, dtype=np.int32) // 250
-    hierarchy = coarsen(level, labels, Draws(CPU, 0))
+    hierarchy = coarsen(level, labels, Rng(CPU, 0))
     assert hierarchy.levels[-1].links.size < 40
     assert np.array_equal(hierarchy.spread(hierarchy.labels), labels)
 
@@ -155,7 +155,7 @@ def test_small_components_stay_whole(method, device):
 @pytest.mark.parametrize("k", [5, None])
 def test_both_devices_refine_a_grid_to_the_same_quality(cuda, k):
     graph = graph_of(nx.convert_node_labels_to_integers(nx.triangular_lattice_graph(16, 30)))
-    on_host, on_card = (gpumod.cluster(graph, k, device=name) for name in ("cpu", "cuda"))
-    assert on_card.modularity == approx(on_host.modularity, abs=0.01)
-    assert on_card.modularity > on_card.unrefined.modularity
-    assert same_partition(on_card.labels, gpumod.cluster(graph, k, device="cuda").labels)
+    on_host, on_gpu = (gpumod.cluster(graph, k, device=name) for name in ("cpu", "cuda"))
+    assert on_gpu.modularity == approx(on_host.modularity, abs=0.01)
+    assert on_gpu.modularity > on_gpu.unrefined.modularity
+    assert same_partition(on_gpu.labels, gpumod.cluster(graph, k, device="cuda").labels)

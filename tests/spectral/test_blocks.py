@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 
 from gpumod.backend import CPU
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 from gpumod.spectral.blocks import full_basis, orthonormalise
 
 
@@ -21,7 +21,7 @@ def test_lost_rank_is_dropped_and_then_made_up():
     block = np.zeros((50, 4))
     block[0, :3] = 1
     assert orthonormalise(CPU, block).shape == (50, 1)
-    basis = full_basis(CPU, block, 4, Draws(CPU, 0))
+    basis = full_basis(CPU, block, 4, Rng(CPU, 0))
     assert basis.T @ basis == approx(np.eye(4))
     assert np.linalg.norm(basis[0]) == approx(1)
 

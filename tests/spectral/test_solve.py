@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import gpumod
-from gpumod.randomness import Draws
+from gpumod.randomness import Rng
 from gpumod.spectral.operator import modularity_operator, node_weights
 from gpumod.spectral.solve import solve
 from tests.data import public_graph
@@ -32,7 +32,7 @@ def exact(name, method):
 def solved(graph, method, dtype, *arguments, **options):
     matrix = graph.linked
     operator = modularity_operator(matrix, node_weights(matrix, method, 0.25), dtype)
-    return solve(operator, *arguments, draws=Draws(matrix.backend, 0), **options)
+    return solve(operator, *arguments, rng=Rng(matrix.backend, 0), **options)
 
 
 def check(pairs, matrix, expected, tol):
@@ -60,7 +60,7 @@ def test_both_ends_agree_with_dense_eigh(name, method, dtype, tol, solver):
 
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_the_solvers_run_on_a_card(cuda, solver, dtype):
+def test_the_solvers_run_on_a_gpu(cuda, solver, dtype):
     graph, matrix, values = exact("ring of cliques", "regularized")
     pairs = solved(graph.to("cuda"), "regularized", dtype, 5, solver=solver, tol=1e-4)
     check(pairs, matrix, values[::-1][:5], 1e-4)

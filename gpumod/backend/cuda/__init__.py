@@ -3,54 +3,39 @@
 CuPy is handed in, never imported here, so this package loads on a machine without it.
 """
 
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpumod.backend.cuda import build, kmeans, moves, product, sparse, sums
-from gpumod.backend.cuda.card import Card
-from gpumod.backend.structures import Array
-
-Step = TypeVar("Step", bound=Callable[..., Any])
-
-
-def _on_card(step: Step) -> Step:
-    """The step as a method that runs on its own card, whichever is current."""
-
-    @wraps(step)
-    def method(card: Card, *arguments: Any, **named: Any) -> Any:
-        with card.active():
-            return step(card, *arguments, **named)
-
-    return cast(Step, method)
+from gpumod.backend.contract.device import Array
+from gpumod.backend.cuda import build, moves, sparse, sums
+from gpumod.backend.cuda.blocks import CudaBlocks
+from gpumod.backend.cuda.gpu import on_gpu
+from gpumod.backend.cuda.kmeans import CudaKMeans
 
 
-class CudaBackend(Card):
-    """Get one from `select_backend`, which keeps one for each card."""
+class CudaBackend(CudaBlocks, CudaKMeans):
+    """Get one from `select_backend`, which keeps one for each GPU."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         from gpumod.backend.devices import select_backend
 
         return select_backend, (self.name,)
 
-    @_on_card
+    @on_gpu
     def uniform(self, count: int, seed: int, dtype: DTypeLike = np.float64) -> Array:
         numbers = self.xp.empty(count, dtype)
         self.launch.each("uniform", count, seed, count, numbers)
         return numbers
 
-    symmetric_csr = _on_card(build.symmetric_csr)
-    entry_rows = _on_card(sparse.entry_rows)
-    segment_sums = _on_card(sums.segment_sums)
-    group_sums = _on_card(sums.group_sums)
-    inside_weights = _on_card(sparse.inside_weights)
-    components = _on_card(sparse.components)
-    prepare_product = _on_card(product.prepare_product)
-    try_seeds = _on_card(kmeans.try_seeds)
-    assign = _on_card(kmeans.assign)
-    best_moves = _on_card(moves.best_moves)
-    apply_moves = _on_card(moves.apply_moves)
-    product = _on_card(product.product)
+    symmetric_csr = on_gpu(build.symmetric_csr)
+    entry_rows = on_gpu(sparse.entry_rows)
+    segment_sums = on_gpu(sums.segment_sums)
+    group_sums = on_gpu(sums.group_sums)
+    inside_weights = on_gpu(sparse.inside_weights)
+    components = on_gpu(sparse.components)
+    neighbour_sums = on_gpu(sparse.neighbour_sums)
+    tally = on_gpu(moves.tally)
+    move_nodes = on_gpu(moves.move_nodes)
+    contract = on_gpu(moves.contract)

@@ -4,10 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from gpumod.backend.cuda.card import Card
+from gpumod.backend.contract.device import Array
+from gpumod.backend.contract.graphs import Csr, offset_dtype
+from gpumod.backend.cuda.gpu import Gpu
 from gpumod.backend.cuda.launcher import ceil_div
 from gpumod.backend.cuda.sums import segment_sums
-from gpumod.backend.structures import Array, Csr, offset_dtype
 
 # A weighted sort takes 80 bytes an edge. Past this many edges the rows are built in bands, so that
 # the workspace stays near 10 GB however large the graph is.
@@ -17,19 +18,17 @@ BAND_EDGES = 1 << 27
 _SAMPLE = 1024
 
 
-def symmetric_csr(card: Card, source: Array, target: Array, weight: Array | None, size: int) -> Csr:
-    xp = card.xp
-    source, target = card.dense(source, np.int32), card.dense(target, np.int32)
+def symmetric_csr(gpu: Gpu, source: Array, target: Array, weight: Array | None, size: int) -> Csr:
+    xp = gpu.xp
+    source, target = gpu.dense(source, np.int32), gpu.dense(target, np.int32)
     if len(source) <= BAND_EDGES:
-        offsets, indices, weights = _rows(card, source, target, weight, range(size))
+        offsets, indices, weights = _rows(gpu, source, target, weight, range(size))
     else:
         room, filled = 2 * len(source), 0
         offsets, indices = xp.empty(size + 1, np.int64), xp.empty(room, np.int32)
         weights = None if weight is None else xp.empty(room)
-        for band in _bands(card, source, target, size):
-            starts, columns, sums = _rows(
-                card, *_touching(card, source, target, weight, band), band
-            )
+        for band in _bands(gpu, source, target, size):
+            starts, columns, sums = _rows(gpu, *_touching(gpu, source, target, weight, band), band)
             offsets[band.start : band.stop + 1] = starts + filled
             entries = slice(filled, filled + len(columns))
             indices[entries] = columns
@@ -38,14 +37,14 @@ def symmetric_csr(card: Card, source: Array, target: Array, weight: Array | None
             filled = entries.stop
         indices = _trimmed(indices, filled)
         weights = None if weights is None else _trimmed(weights, filled)
-    return Csr(card, offsets.astype(offset_dtype(len(indices)), copy=False), indices, weights)
+    return Csr(gpu, offsets.astype(offset_dtype(len(indices)), copy=False), indices, weights)
 
 
 def _rows(
-    card: Card, source: Array, target: Array, weight: Array | None, rows: range
+    gpu: Gpu, source: Array, target: Array, weight: Array | None, rows: range
 ) -> tuple[Array, Array, Array | None]:
     """The offsets, columns and weights of some rows, from every edge that touches them."""
-    xp = card.xp
+    xp = gpu.xp
     if not len(source):
         nothing = None if weight is None else xp.empty(0)
         return xp.zeros(len(rows) + 1, np.int64), xp.empty(0, np.int32), nothing
@@ -65,27 +64,27 @@ def _rows(
     boundaries = xp.flatnonzero(is_boundary)
     keys = keys[boundaries[:-1]]
     offsets = xp.searchsorted(keys, xp.arange(rows.start, rows.stop + 1) << 32)
-    begin, end = card.to_host(offsets[:: len(rows)]).tolist()
+    begin, end = gpu.to_host(offsets[:: len(rows)]).tolist()
     columns = (keys[begin:end] & 0x7FFFFFFF).astype(np.int32)
-    sums = None if weight is None else segment_sums(card, boundaries[begin : end + 1], weight)
+    sums = None if weight is None else segment_sums(gpu, boundaries[begin : end + 1], weight)
     return offsets - begin, columns, sums
 
 
-def _bands(card: Card, source: Array, target: Array, size: int) -> list[range]:
+def _bands(gpu: Gpu, source: Array, target: Array, size: int) -> list[range]:
     """Runs of rows that about BAND_EDGES edges touch."""
     count = ceil_div(2 * len(source), BAND_EDGES)
-    drawn = (card.uniform(count * _SAMPLE, 0) * len(source)).astype(np.int64)
-    ends = np.sort(np.concatenate([card.to_host(side[drawn]) for side in (source, target)]))
+    drawn = (gpu.uniform(count * _SAMPLE, 0) * len(source)).astype(np.int64)
+    ends = np.sort(np.concatenate([gpu.to_host(side[drawn]) for side in (source, target)]))
     cuts = np.union1d(ends[:: 2 * _SAMPLE][1:], [0, size]).tolist()
     return [range(*cut) for cut in pairwise(cuts)]
 
 
 def _touching(
-    card: Card, source: Array, target: Array, weight: Array | None, band: range
+    gpu: Gpu, source: Array, target: Array, weight: Array | None, band: range
 ) -> tuple[Array, Array, Array | None]:
     touches = (source >= band.start) & (source < band.stop)
     touches |= (target >= band.start) & (target < band.stop)
-    edges = card.xp.flatnonzero(touches)
+    edges = gpu.xp.flatnonzero(touches)
     return source[edges], target[edges], None if weight is None else weight[edges]
 
 

@@ -18,11 +18,11 @@ def ceil_div(count: int, size: int) -> int:
 
 
 class Launcher:
-    """Compiles each instantiation for one card when it is first called, and launches it."""
+    """Compiles each instantiation for one GPU when it is first called, and launches it."""
 
-    def __init__(self, cupy: Any, card: int) -> None:
+    def __init__(self, cupy: Any, gpu: int) -> None:
         self._cupy = cupy
-        self._card = card
+        self._gpu = gpu
         self._compiled: dict[tuple[str, tuple[str, ...]], Any] = {}
         self._compiling = Lock()
 
@@ -36,8 +36,8 @@ class Launcher:
             raise TypeError(
                 f"{name} takes {len(kernel.parameters)} arguments, not {len(arguments)}"
             )
-        if self._cupy.cuda.runtime.getDevice() != self._card:
-            raise RuntimeError(f"{name} was launched while card {self._card} was not current")
+        if self._cupy.cuda.runtime.getDevice() != self._gpu:
+            raise RuntimeError(f"{name} was launched while GPU {self._gpu} was not current")
         if any(not 0 <= size <= most for size, most in zip(grid, _GRID_LIMITS, strict=False)):
             raise ValueError(f"{name} cannot run on a grid of {grid}")
 
@@ -67,8 +67,8 @@ class Launcher:
                 fault = f"a CuPy array, not {type(array).__name__}"
             elif not array.flags.c_contiguous:
                 fault = "C-contiguous"
-            elif array.data.device_id != self._card:
-                fault = f"on card {self._card}, not on card {array.data.device_id}"
+            elif array.data.device_id != self._gpu:
+                fault = f"on GPU {self._gpu}, not on GPU {array.data.device_id}"
             else:
                 wanted, found = parameter.type, _TYPE_NAMES.get(array.dtype, "")
                 if found in CHOICES.get(wanted, ()):

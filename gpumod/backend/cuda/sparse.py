@@ -2,27 +2,35 @@
 
 import numpy as np
 
-from gpumod.backend.cuda.card import Card
-from gpumod.backend.structures import Array, Csr
+from gpumod.backend.contract.device import Array
+from gpumod.backend.contract.graphs import Csr
+from gpumod.backend.cuda.gpu import Gpu
+from gpumod.backend.reference import CPU
 
 
-def entry_rows(card: Card, matrix: Csr) -> Array:
-    rows = card.xp.empty(matrix.entries, np.int32)
-    card.each_row("entry_rows", matrix.offsets, matrix.entries, rows)
+def entry_rows(gpu: Gpu, matrix: Csr) -> Array:
+    rows = gpu.xp.empty(matrix.entries, np.int32)
+    gpu.each_row("entry_rows", matrix.offsets, matrix.entries, rows)
     return rows
 
 
-def inside_weights(card: Card, matrix: Csr, labels: Array) -> Array:
-    sums = card.xp.empty(matrix.size)
-    arrays = (matrix.indices, matrix.weights, card.dense(labels, np.int32), sums)
-    card.each_row("inside_weights", matrix.offsets, matrix.entries, *arrays)
+def inside_weights(gpu: Gpu, matrix: Csr, labels: Array) -> Array:
+    sums = gpu.xp.empty(matrix.size)
+    arrays = (matrix.indices, matrix.weights, gpu.dense(labels, np.int32), sums)
+    gpu.each_row("inside_weights", matrix.offsets, matrix.entries, *arrays)
     return sums
 
 
-def components(card: Card, matrix: Csr) -> Array:
+def neighbour_sums(gpu: Gpu, matrix: Csr, values: Array) -> Array:
+    return gpu.segment_sums(matrix.offsets, matrix.values() * values[matrix.indices])
+
+
+def components(gpu: Gpu, matrix: Csr, labels: Array | None = None) -> Array:
+    if labels is not None:
+        return gpu.asarray(CPU.components(matrix.to(CPU), CPU.asarray(labels)))
     n = matrix.size
-    parent, roots = card.xp.empty(n, np.int32), card.xp.empty(n, np.int32)
-    card.launch.each("plant_trees", n, matrix.offsets, n, matrix.indices, parent)
-    card.each_row("join_trees", matrix.offsets, matrix.entries, matrix.indices, parent)
-    card.launch.each("find_roots", n, parent, n, roots)
+    parent, roots = gpu.xp.empty(n, np.int32), gpu.xp.empty(n, np.int32)
+    gpu.launch.each("plant_trees", n, matrix.offsets, n, matrix.indices, parent)
+    gpu.each_row("join_trees", matrix.offsets, matrix.entries, matrix.indices, parent)
+    gpu.launch.each("find_roots", n, parent, n, roots)
     return roots

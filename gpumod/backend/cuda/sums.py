@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpumod.backend.cuda.card import Card
+from gpumod.backend.contract.device import Array
 from gpumod.backend.cuda.catalogue import constant
+from gpumod.backend.cuda.gpu import Gpu
 from gpumod.backend.cuda.launcher import ceil_div
-from gpumod.backend.structures import Array
 
 # Numbers that a thread should add before another block or lane is worth its partial sum.
 _THREAD_TERMS = 16
@@ -17,48 +17,48 @@ _BLOCKS = 4
 _GROUP_PASSES = 16
 
 
-def segment_sums(card: Card, offsets: Array, values: Array) -> Array:
-    sums = card.xp.empty(len(offsets) - 1)
-    values = card.dense(values, np.float64)
-    card.each_row("segment_sums", card.dense(offsets), len(values), values, sums)
+def segment_sums(gpu: Gpu, offsets: Array, values: Array) -> Array:
+    sums = gpu.xp.empty(len(offsets) - 1)
+    values = gpu.dense(values, np.float64)
+    gpu.each_row("segment_sums", gpu.dense(offsets), len(values), values, sums)
     return sums
 
 
-def group_sums(card: Card, labels: Array, values: Array, count: int) -> Array:
-    xp = card.xp
-    labels, values = card.dense(labels, np.int32), card.dense(values, np.float64)
+def group_sums(gpu: Gpu, labels: Array, values: Array, count: int) -> Array:
+    xp = gpu.xp
+    labels, values = gpu.dense(labels, np.int32), gpu.dense(values, np.float64)
     passes = ceil_div(count, constant("sums.cu", "BLOCK_GROUPS"))
     if passes > _GROUP_PASSES:
         order = labels.argsort()  # stable
         offsets = xp.searchsorted(labels[order], xp.arange(count + 1))
-        return segment_sums(card, offsets, values[order])
-    partial = xp.empty((_slabs(card, len(labels), constant("sums.cu", "THREADS")), count))
-    card.launch("group_sums", (len(partial), passes), labels, values, len(labels), count, partial)
-    return add_partials(card, partial)
+        return segment_sums(gpu, offsets, values[order])
+    partial = xp.empty((_slabs(gpu, len(labels), constant("sums.cu", "THREADS")), count))
+    gpu.launch("group_sums", (len(partial), passes), labels, values, len(labels), count, partial)
+    return add_partials(gpu, partial)
 
 
-def project(card: Card, vector: Array, block: Array) -> Array:
+def project(gpu: Gpu, vector: Array, block: Array) -> Array:
     """vectorᵀ·block, in float64."""
     rows, width = block.shape
     threads = constant("sums.cu", "THREADS")
     span = min(width, threads)
-    partial = card.xp.empty((_slabs(card, rows, threads // span), width))
+    partial = gpu.xp.empty((_slabs(gpu, rows, threads // span), width))
     grid = (ceil_div(width, span), len(partial))
-    card.launch("column_sums", grid, block, vector, rows, width, span, partial)
-    return add_partials(card, partial)
+    gpu.launch("column_sums", grid, block, vector, rows, width, span, partial)
+    return add_partials(gpu, partial)
 
 
-def add_partials(card: Card, partial: Array) -> Array:
+def add_partials(gpu: Gpu, partial: Array) -> Array:
     """The sum of the float64 rows that the blocks of a kernel left."""
     rows, width = partial.shape
     if rows == 1:
         return partial[0]
     span = max(1, constant("sums.cu", "THREADS") // ceil_div(rows, _THREAD_TERMS))
-    sums = card.xp.empty(width)
-    card.launch("column_sums", (ceil_div(width, span),), partial, None, rows, width, span, sums)
+    sums = gpu.xp.empty(width)
+    gpu.launch("column_sums", (ceil_div(width, span),), partial, None, rows, width, span, sums)
     return sums
 
 
-def _slabs(card: Card, length: int, at_once: int) -> int:
+def _slabs(gpu: Gpu, length: int, at_once: int) -> int:
     """How many blocks share a sum, when a block reads `at_once` of its terms at a time."""
-    return max(1, min(length // (at_once * _THREAD_TERMS), _BLOCKS * card.processors))
+    return max(1, min(length // (at_once * _THREAD_TERMS), _BLOCKS * gpu.processors))

@@ -1,4 +1,4 @@
-"""The NumPy and SciPy backend: the CPU path, and the oracle that the kernels are tested against."""
+"""The backend in plain NumPy and SciPy: the oracle of the other two, and home of small graphs."""
 
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -6,14 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpumod.backend.base import Backend
-from gpumod.backend.cpu import kmeans, memory, moves, product, random, sparse
-from gpumod.backend.structures import Array, Csr, offset_dtype
+from gpumod.backend.contract.device import Array
+from gpumod.backend.contract.graphs import Backend, Csr, offset_dtype
+from gpumod.backend.reference import levels, moves, random, sparse
+from gpumod.backend.reference.blocks import ReferenceBlocks
+from gpumod.backend.reference.kmeans import ReferenceKMeans
+from gpumod.resources import free_memory
 
 
-class CpuBackend(Backend):
+class ReferenceBackend(ReferenceBlocks, ReferenceKMeans, Backend):
     name = "cpu"
     xp = np
+    on_host = True
 
     def __reduce__(self) -> str:
         return "CPU"  # there is one, so a pickled graph finds it again
@@ -38,19 +42,17 @@ class CpuBackend(Backend):
         indices = matrix.indices.astype(np.int32, copy=False)
         return Csr(self, offsets, indices, None if weight is None else matrix.data)
 
-    free_memory = staticmethod(memory.free_memory)
+    free_memory = staticmethod(free_memory)
     uniform = staticmethod(random.uniform)
     entry_rows = staticmethod(sparse.entry_rows)
     segment_sums = staticmethod(sparse.segment_sums)
     group_sums = staticmethod(sparse.group_sums)
+    neighbour_sums = staticmethod(sparse.neighbour_sums)
     inside_weights = staticmethod(sparse.inside_weights)
     components = staticmethod(sparse.components)
-    prepare_product = staticmethod(product.prepare_product)
-    try_seeds = staticmethod(kmeans.try_seeds)
-    assign = staticmethod(kmeans.assign)
-    best_moves = staticmethod(moves.best_moves)
-    apply_moves = staticmethod(moves.apply_moves)
-    product = staticmethod(product.product)
+    tally = staticmethod(levels.tally)
+    move_nodes = staticmethod(moves.move_nodes)
+    contract = staticmethod(levels.contract)
 
 
-CPU = CpuBackend()
+CPU = ReferenceBackend()

@@ -121,7 +121,7 @@ def test_kmeans_step(measured, name):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("cuda", ["card"], indirect=True)
+@pytest.mark.parametrize("cuda", ["gpu"], indirect=True)
 def test_flash_kmeans(measured):
     row = measured(partial(kernels.Blobs.make, 5000, 31, 32), kernels.KMEANS_STEPS["flash-kmeans"])
     assert row["error"] < 1e-2  # it finds distances in TF32
@@ -133,7 +133,7 @@ def test_components(measured, name):
         assert measured(make, components.ANALYSES[name])["residual"] < components.TOLERANCE
 
 
-def test_the_card_is_surveyed(cuda):
+def test_the_gpu_is_surveyed(cuda):
     (found,) = runner.survey("auto", 1e-5)
     assert found["device"] == cuda.name and found["copy_bandwidth"] > 0
     assert "compute capability" in meters.hardware(cuda)

@@ -1,5 +1,6 @@
-"""How much more this process may allocate: the least that the machine and its limits allow."""
+"""The cores and memory that this process may use: the least that its limits allow."""
 
+import os
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -7,6 +8,10 @@ import psutil
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def free_memory() -> int:

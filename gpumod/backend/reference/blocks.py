@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from gpumod.backend.cpu.threads import parallel_map, slices
-from gpumod.backend.structures import Csr, Recurrence
+from gpumod.backend.contract.blocks import BlockSteps, Recurrence
+from gpumod.backend.contract.graphs import Csr
+from gpumod.threads import parallel_map, slices
 
 # A band of rows is one thread's task. Its entries are taken in column order, so that the block is
 # read as a stream and only the band's own rows, which stay in cache, are visited at random. On a
@@ -81,3 +82,8 @@ def product(
 
     parallel_map(multiply, prepared)
     return result
+
+
+class ReferenceBlocks(BlockSteps):
+    prepare_product = staticmethod(prepare_product)
+    product = staticmethod(product)

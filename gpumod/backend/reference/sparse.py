@@ -1,18 +1,16 @@
-"""The twins of the kernels that build and sum over CSR structure."""
+"""Building CSR structure, and sums over it."""
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from gpumod.backend.structures import Csr
+from gpumod.backend.contract.graphs import Csr
 
 
 def as_scipy(matrix: Csr) -> sparse.csr_array:
     """The same matrix for SciPy, sharing its arrays."""
-    if "scipy" not in matrix.plans:
-        arrays = (matrix.values(), matrix.indices, matrix.offsets)
-        matrix.plans["scipy"] = sparse.csr_array(arrays, shape=(matrix.size, matrix.size))
-    return matrix.plans["scipy"]
+    arrays = (matrix.values(), matrix.indices, matrix.offsets)
+    return sparse.csr_array(arrays, shape=(matrix.size, matrix.size))
 
 
 def symmetrise(
@@ -40,15 +38,23 @@ def group_sums(labels: np.ndarray, values: np.ndarray, count: int) -> np.ndarray
     return np.bincount(labels, values, count).astype(np.float64, copy=False)
 
 
+def neighbour_sums(matrix: Csr, values: np.ndarray) -> np.ndarray:
+    return segment_sums(matrix.offsets, matrix.values() * values[matrix.indices])
+
+
 def inside_weights(matrix: Csr, labels: np.ndarray) -> np.ndarray:
     inside = np.repeat(labels, matrix.counts) == labels.take(matrix.indices)
     values = inside if matrix.weights is None else inside * matrix.weights
     return segment_sums(matrix.offsets, values)
 
 
-def components(matrix: Csr) -> np.ndarray:
+def components(matrix: Csr, labels: np.ndarray | None = None) -> np.ndarray:
+    graph = as_scipy(matrix).copy()
+    if labels is not None:
+        graph.data[labels[matrix.rows()] != labels[matrix.indices]] = 0
+        graph.eliminate_zeros()
     # On a symmetric matrix the strong components are the components, and need no transpose.
-    count, labels = connected_components(as_scipy(matrix), connection="strong")
+    count, found = connected_components(graph, connection="strong")
     lowest = np.full(count, matrix.size, np.int32)
-    np.minimum.at(lowest, labels, np.arange(matrix.size, dtype=np.int32))
-    return lowest[labels]
+    np.minimum.at(lowest, found, np.arange(matrix.size, dtype=np.int32))
+    return lowest[found]

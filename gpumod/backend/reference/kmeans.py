@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from gpumod.backend.cpu.threads import slices
-from gpumod.backend.structures import Assignment
+from gpumod.backend.contract.kmeans import Assignment, KMeansSteps
+from gpumod.threads import slices
 
 _TILE = 1 << 19  # distances held at once
 
@@ -41,3 +41,8 @@ def assign(points: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> Assi
         sums += sparse.csc_array(members, shape=(runs * k, len(tile))) @ tile
         masses += np.bincount(members[1], members[0], runs * k)
     return Assignment(labels, sums.reshape(centres.shape), masses.reshape(runs, k), inertia)
+
+
+class ReferenceKMeans(KMeansSteps):
+    try_seeds = staticmethod(try_seeds)
+    assign = staticmethod(assign)

@@ -1,22 +1,26 @@
-"""One card, as the CUDA steps see it."""
+"""One GPU, as the CUDA steps see it."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpumod.backend.base import Backend
+from gpumod.backend.contract.device import Array
+from gpumod.backend.contract.graphs import Backend
 from gpumod.backend.cuda.catalogue import constant
 from gpumod.backend.cuda.launcher import Launcher, ceil_div
-from gpumod.backend.structures import Array
 
 # Where rows are long, a block gets fewer of them, so that it walks about this many entries.
 _BLOCK_ENTRIES = 4096
 
 
-class Card(Backend):
-    """A card's memory, stream and launcher. It holds no device memory itself."""
+class Gpu(Backend):
+    """A GPU's memory, stream and launcher. It holds no device memory itself."""
+
+    on_host = False
 
     def __init__(self, cupy: Any, index: int) -> None:
         self.name = f"cuda:{index}"
@@ -48,7 +52,7 @@ class Card(Backend):
             return int(min(free, max(0, limit - pool.used_bytes())) if limit else free)
 
     def dense(self, array: Array, dtype: DTypeLike | None = None) -> Array:
-        """An array of this card as a kernel reads it. Unlike `asarray`, it never uploads."""
+        """An array of this GPU as a kernel reads it. Unlike `asarray`, it never uploads."""
         return self.xp.ascontiguousarray(array, dtype)
 
     def each_row(self, name: str, offsets: Array, entries: int, *arguments: Any) -> None:
@@ -56,3 +60,17 @@ class Card(Backend):
         rows = len(offsets) - 1
         blocks = max(ceil_div(rows, constant("rows.cuh", "BLOCK_ROWS")), entries // _BLOCK_ENTRIES)
         self.launch(name, (min(blocks, rows),), offsets, rows, *arguments)
+
+
+Step = TypeVar("Step", bound=Callable[..., Any])
+
+
+def on_gpu(step: Step) -> Step:
+    """The step as a method that runs on its own GPU, whichever is current."""
+
+    @wraps(step)
+    def method(gpu: Gpu, *arguments: Any, **named: Any) -> Any:
+        with gpu.active():
+            return step(gpu, *arguments, **named)
+
+    return cast(Step, method)

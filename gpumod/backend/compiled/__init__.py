@@ -1,0 +1,16 @@
+"""The reference backend with its hot steps compiled by Numba, on all cores.
+
+Importing this package imports Numba, so only `devices.host_backend` does.
+"""
+
+from gpumod.backend.compiled.blocks import CompiledBlocks
+from gpumod.backend.compiled.kmeans import CompiledKMeans
+from gpumod.backend.reference import ReferenceBackend
+
+
+class CompiledBackend(CompiledBlocks, CompiledKMeans, ReferenceBackend):
+    def __reduce__(self) -> str:
+        return "COMPILED"
+
+
+COMPILED = CompiledBackend()

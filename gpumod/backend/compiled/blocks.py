@@ -1,0 +1,7 @@
+"""The steps on tall blocks."""
+
+from gpumod.backend.reference.blocks import ReferenceBlocks
+
+
+class CompiledBlocks(ReferenceBlocks):
+    pass

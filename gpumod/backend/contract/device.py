@@ -1,0 +1,44 @@
+"""What a backend is besides its steps: a place that holds arrays."""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+# A NumPy array on the host, a CuPy array on a GPU.
+Array: TypeAlias = Any
+
+
+class Device(ABC):
+    name: str  # "cpu" or "cuda:N"
+    xp: Any  # numpy or cupy, for elementwise work
+    on_host: bool
+
+    @abstractmethod
+    def active(self) -> AbstractContextManager[Any]:
+        """A context in which `xp` allocates and computes on this device."""
+
+    @abstractmethod
+    def asarray(self, array: Any, dtype: DTypeLike | None = None) -> Array:
+        """A C-contiguous array on this device from an array on any; a copy only if needed."""
+
+    @abstractmethod
+    def to_host(self, array: Array) -> np.ndarray:
+        """An array of this device as a NumPy array."""
+
+    @abstractmethod
+    def synchronize(self) -> None:
+        """Wait for the work queued so far."""
+
+    @abstractmethod
+    def free_memory(self) -> int:
+        """The bytes that could still be allocated."""
+
+    @abstractmethod
+    def uniform(self, count: int, seed: int, dtype: DTypeLike = np.float64) -> Array:
+        """The first `count` numbers in [0, 1) of the SplitMix64 stream with this 64-bit seed.
+
+        A number is the top 53 bits of its word, or the top 24 in float32, on every device.
+        """

@@ -1,0 +1,218 @@
+"""Sparse graphs, their levels, and the steps on both. These complete the backend."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpumod.backend.contract.blocks import BlockSteps
+from gpumod.backend.contract.device import Array
+from gpumod.backend.contract.kmeans import KMeansSteps
+from gpumod.backend.contract.moves import Moves, Objective
+
+
+def offset_dtype(entries: int) -> type[np.signedinteger]:
+    """The narrowest type of row offset that can address this many entries."""
+    return np.int32 if entries < 2**31 else np.int64
+
+
+class _Degrees(NamedTuple):
+    each: Array
+    total: float
+    least: float
+    most: float
+
+
+@dataclass(frozen=True, eq=False)
+class Csr:
+    """A symmetric sparse matrix with an empty diagonal and distinct columns in each row.
+
+    The columns are sorted, but for those of a contracted level.
+    """
+
+    backend: Backend
+    offsets: Array  # int32 or int64, one more than there are rows
+    indices: Array  # int32
+    weights: Array | None  # float64 and positive; None when every entry is 1
+    # Whatever a backend derives from the matrix and wants to keep, such as its list of hubs.
+    plans: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def size(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def entries(self) -> int:
+        return len(self.indices)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(x.nbytes for x in (self.offsets, self.indices, self.weights) if x is not None)
+
+    @property
+    def counts(self) -> Array:
+        """The number of neighbours of each node."""
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def degrees(self) -> Array:
+        """d = A·1, in float64."""
+        return self._degrees.each
+
+    @property
+    def total(self) -> float:
+        """S = Σd, which counts each edge from both ends."""
+        return self._degrees.total
+
+    @property
+    def degree_range(self) -> tuple[float, float]:
+        return self._degrees.least, self._degrees.most
+
+    @cached_property
+    def _degrees(self) -> _Degrees:
+        """The one wait also completes the array, whose next reader may be on another stream."""
+        backend = self.backend
+        if self.weights is None:
+            each = self.counts.astype(np.float64)
+        else:
+            each = backend.segment_sums(self.offsets, self.weights)
+        figures = backend.xp.stack([each.sum(), each.min(), each.max()])
+        return _Degrees(each, *backend.to_host(figures).tolist())
+
+    def rows(self) -> Array:
+        """The row of each entry, as int32."""
+        return self.backend.entry_rows(self)
+
+    def values(self) -> Array:
+        """The weight of each entry, spelled out even when all are 1."""
+        return self.backend.xp.ones(self.entries) if self.weights is None else self.weights
+
+    def reweighted(self, weights: Array | None) -> Csr:
+        return replace(self, weights=weights)
+
+    def capped(self, times_mean: float) -> Csr:
+        if self.weights is None:
+            return self
+        most = times_mean * self.total / self.entries
+        return self.reweighted(self.backend.xp.minimum(self.weights, most))
+
+    def without_isolated(self) -> Csr:
+        """The matrix of the nodes that have an edge, in their order."""
+        if self.degree_range[0] > 0:
+            return self
+        xp, linked = self.backend.xp, self.counts > 0
+        position = xp.cumsum(linked, dtype=np.int32) - 1
+        offsets = xp.concatenate([self.offsets[:-1][linked], self.offsets[-1:]])
+        matrix = Csr(self.backend, offsets, position[self.indices], self.weights)
+        self.backend.synchronize()  # it is kept, and its next reader may be on another stream
+        return matrix
+
+    def to(self, backend: Backend) -> Csr:
+        if backend is self.backend:
+            return self
+        weights = None if self.weights is None else backend.asarray(self.weights)
+        return Csr(backend, backend.asarray(self.offsets), backend.asarray(self.indices), weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """A graph whose nodes stand for groups of the user's nodes.
+
+    Every weight here is a whole number held in float64, and they sum to less than 2⁵³. Sums of
+    them are exact, so they come out the same in any order, atomic additions included.
+    """
+
+    links: Csr  # the weight between groups
+    totals: Array  # (n, 3): INNER, VOLUME and SIZE of each group. Every size is positive.
+    total: float  # S
+
+    @property
+    def backend(self) -> Backend:
+        return self.links.backend
+
+    @property
+    def size(self) -> int:
+        return self.links.size
+
+    def to(self, backend: Backend) -> Level:
+        if backend is self.backend:
+            return self
+        return Level(self.links.to(backend), backend.asarray(self.totals), self.total)
+
+
+class Backend(BlockSteps, KMeansSteps):
+    """One device, with all its steps. Labels are int32."""
+
+    # Sparse structure
+
+    @abstractmethod
+    def symmetric_csr(self, source: Array, target: Array, weight: Array | None, size: int) -> Csr:
+        """The matrix in which each row adds its weight to its unordered pair.
+
+        The ends are int32 and differ. With no weights, each distinct pair is 1.
+        """
+
+    @abstractmethod
+    def entry_rows(self, matrix: Csr) -> Array:
+        """The row of each entry, as int32."""
+
+    @abstractmethod
+    def segment_sums(self, offsets: Array, values: Array) -> Array:
+        """The sum of each float64 run values[offsets[i]:offsets[i + 1]]; 0 for an empty run."""
+
+    @abstractmethod
+    def group_sums(self, labels: Array, values: Array, count: int) -> Array:
+        """The sum of the float64 values that carry each label in 0..count − 1."""
+
+    @abstractmethod
+    def neighbour_sums(self, matrix: Csr, values: Array) -> Array:
+        """A·values, in float64."""
+
+    @abstractmethod
+    def inside_weights(self, matrix: Csr, labels: Array) -> Array:
+        """Each node's weight to the nodes that share its label, in float64."""
+
+    @abstractmethod
+    def components(self, matrix: Csr, labels: Array | None = None) -> Array:
+        """The lowest node of each node's connected component, as int32.
+
+        With labels, only the edges inside a cluster count.
+        """
+
+    @abstractmethod
+    def prepare_product(self, matrix: Csr, scale: Array, dtype: DTypeLike) -> Any:
+        """N = diag(scale)·A·diag(scale) as `product` wants it. `scale` is float64."""
+
+    # Levels
+
+    def for_level(self, entries: int, finest: bool = False) -> Backend:
+        """The backend that should work on a level with this many entries.
+
+        A graph whose `finest` level is small must never wait for a compiler.
+        """
+        return self
+
+    @abstractmethod
+    def tally(self, level: Level, labels: Array, k: int) -> Array:
+        """The totals (k, 3) of the clusters 0..k − 1."""
+
+    @abstractmethod
+    def move_nodes(
+        self, level: Level, labels: Array, totals: Array, objective: Objective, rules: Moves
+    ) -> tuple[Array, Array]:
+        """Move nodes until they settle. Returns labels that score no worse, and their totals.
+
+        Every backend makes the same moves, which `reference/moves.py` spells out.
+        """
+
+    @abstractmethod
+    def contract(self, level: Level, labels: Array, k: int) -> tuple[Level, Array]:
+        """The level whose nodes are the clusters in use, and each old node's place in it.
+
+        Labels lie in 0..k − 1, and those in use keep their order.
+        """

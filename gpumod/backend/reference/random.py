@@ -1,0 +1,17 @@
+"""SplitMix64, whose i-th word needs none of the words before it."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+
+def words(seed: int, places: np.ndarray) -> np.ndarray:
+    """The words at these places of the stream with this 64-bit seed."""
+    word = (places.astype(np.uint64) + 1) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(seed)
+    word = (word ^ (word >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> 27)) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> 31)
+
+
+def uniform(count: int, seed: int, dtype: DTypeLike = np.float64) -> np.ndarray:
+    bits = 24 if np.dtype(dtype) == np.float32 else 53
+    return ((words(seed, np.arange(count)) >> (64 - bits)) * 2.0**-bits).astype(dtype, copy=False)

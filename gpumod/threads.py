@@ -1,0 +1,49 @@
+"""Our own pool of threads, for work that releases the GIL. Unlike OpenMP's, it survives a fork."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cache
+from itertools import count
+from typing import Any, TypeVar
+
+from gpumod.resources import usable_cores
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+
+def slices(length: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def parallel_map(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
+    """`work` on each item, in order. Items never depend on the core count, so neither do sums."""
+    if len(items) < 2:
+        return [work(item) for item in items]
+    pool, cores = _pool(os.getpid())
+    results: list[Any] = [None] * len(items)
+    tickets, abandoned = count(), False
+
+    def take_turns() -> None:
+        while not abandoned and (at := next(tickets)) < len(items):
+            results[at] = work(items[at])
+
+    # The caller works too, so a busy pool only means less help.
+    helpers = [pool.submit(copy_context().run, take_turns) for _ in items[1:cores]]
+    try:
+        take_turns()
+    finally:
+        abandoned = True  # after an error or Ctrl-C, no further item is begun
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return results
+
+
+@cache
+def _pool(process: int) -> tuple[ThreadPoolExecutor, int]:
+    """One pool a process: a forked child inherits the pool but not its threads."""
+    cores = usable_cores()
+    return ThreadPoolExecutor(cores, thread_name_prefix="gpumod"), cores
