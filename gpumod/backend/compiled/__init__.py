@@ -3,6 +3,7 @@
 Importing this package imports Numba, so only `devices.host_backend` does.
 """
 
+from gpumod.backend.compiled import levels, moves, sparse
 from gpumod.backend.compiled.blocks import CompiledBlocks
 from gpumod.backend.compiled.kmeans import CompiledKMeans
 from gpumod.backend.reference import ReferenceBackend
@@ -11,6 +12,13 @@ from gpumod.backend.reference import ReferenceBackend
 class CompiledBackend(CompiledBlocks, CompiledKMeans, ReferenceBackend):
     def __reduce__(self) -> str:
         return "COMPILED"
+
+    neighbour_sums = staticmethod(sparse.neighbour_sums)
+    inside_weights = staticmethod(sparse.inside_weights)
+    components = staticmethod(sparse.components)
+    tally = staticmethod(levels.tally)
+    move_nodes = staticmethod(moves.move_nodes)
+    contract = staticmethod(levels.contract)
 
 
 COMPILED = CompiledBackend()
