@@ -1,4 +1,4 @@
-// Connected components by lock-free union-find.
+// Connected components by lock-free union-find. With labels, only edges inside a cluster count.
 //
 // A parent is always a lower node of the same tree, so each root is its tree's lowest node, in
 // whatever order the threads run. That also makes the unguarded reads and writes of `parent` safe:
@@ -19,21 +19,24 @@ __device__ inline int root_of(int* parent, int node) {
     return node;
 }
 
-// Columns are sorted, so a row's first is its lowest neighbour. Most joins are done by this.
+// Where columns are sorted, a row's first is its lowest neighbour. Most joins are done by this.
 template <typename Offset>
 __global__ void __launch_bounds__(THREADS)
-plant_trees(const Offset* offsets, int rows, const int* indices, int* parent) {
+plant_trees(const Offset* offsets, int rows, const int* indices, NULLABLE const int* labels,
+            int* parent) {
     const i64 node = thread_in_grid();
     if (node >= rows) return;
-    const bool linked = offsets[node + 1] > offsets[node];
-    parent[node] = linked ? lesser(int(node), indices[offsets[node]]) : int(node);
+    const int first = offsets[node + 1] > offsets[node] ? indices[offsets[node]] : int(node);
+    parent[node] = first < node && (!labels || labels[first] == labels[node]) ? first : int(node);
 }
 
 template <typename Offset>
 __global__ void __launch_bounds__(THREADS)
-join_trees(const Offset* offsets, int rows, const int* indices, int* parent) {
+join_trees(const Offset* offsets, int rows, const int* indices, NULLABLE const int* labels,
+           int* parent) {
     for_each_entry(offsets, rows, [&](int row, i64 entry) {
         if (indices[entry] > row) return;  // each edge once
+        if (labels && labels[indices[entry]] != labels[row]) return;
         int one = root_of(parent, row), other = root_of(parent, indices[entry]);
         while (one != other) {
             const int low = lesser(one, other), high = greater(one, other);

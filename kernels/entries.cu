@@ -30,3 +30,12 @@ inside_weights(const Offset* offsets, int rows, const int* indices, NULLABLE con
         return labels[indices[entry]] == labels[row] ? weight : 0.0;
     });
 }
+
+template <typename Offset>
+__global__ void __launch_bounds__(THREADS)
+neighbour_sums(const Offset* offsets, int rows, const int* indices, NULLABLE const double* weights,
+               const double* values, double* sums) {
+    sum_each_row(offsets, rows, sums, [&](int, i64 entry) {
+        return (weights ? weights[entry] : 1.0) * values[indices[entry]];
+    });
+}

@@ -3,11 +3,26 @@
 // Bytes: the input once, and a row of partial sums a block.
 #include "rows.cuh"
 
-// A team owns a segment (rows.cuh).
+// A team owns a segment (rows.cuh) of the values, which are taken in `order` if there is one.
 template <typename Offset>
 __global__ void __launch_bounds__(THREADS)
-segment_sums(const Offset* offsets, int rows, const double* values, double* sums) {
-    sum_each_row(offsets, rows, sums, [&](int, i64 entry) { return values[entry]; });
+segment_sums(const Offset* offsets, int rows, const double* values, NULLABLE const i64* order,
+             double* sums) {
+    sum_each_row(offsets, rows, sums, [&](int, i64 at) { return values[order ? order[at] : at]; });
+}
+
+// Where each label up to `count` starts among the labels, which `order` sorts. A thread owns one.
+__global__ void __launch_bounds__(THREADS)
+find_groups(const int* labels, const i64* order, i64 length, int count, i64* offsets) {
+    const i64 label = thread_in_grid();
+    if (label > count) return;
+    i64 low = 0, high = length;
+    while (low < high) {
+        const i64 middle = (low + high) / 2;
+        if (labels[order[middle]] < label) low = middle + 1;
+        else high = middle;
+    }
+    offsets[label] = low;
 }
 
 // sums[slab] = factors^T table over the slab's rows, for a row-major table. No factors means ones.

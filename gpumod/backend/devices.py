@@ -1,5 +1,6 @@
 """Which device a call runs on, and which device an array is on."""
 
+import copyreg
 import ctypes
 import logging
 import re
@@ -13,15 +14,13 @@ import numpy as np
 from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.graphs import Backend
 from gpumod.backend.cuda import CudaBackend
+from gpumod.backend.host import host_backend
 from gpumod.backend.reference import CPU
 from gpumod.errors import InputError
 
 # Importing CuPy and opening a GPU take a second or more, which is about what the CPU needs for a
 # whole graph with this many entries.
 GPU_WORK = 500_000
-
-# Loading Numba and its cache takes about as long as NumPy needs for a graph with this many entries.
-COMPILED_WORK = 20_000
 
 OLDEST_CUPY = (14, 2)  # earlier ones cast 64-bit sparse indices to 32 bits
 
@@ -62,13 +61,8 @@ def select_backend(device: str, resident: Backend = CPU, work: int = 0) -> Backe
         return host_backend(work)
 
 
-def host_backend(work: int) -> Backend:
-    """The CPU's backend for this many numbers. Small inputs never wait for a compiler."""
-    if work < COMPILED_WORK:
-        return CPU
-    from gpumod.backend.compiled import COMPILED
-
-    return COMPILED
+# There is one backend for each GPU, so a pickled graph finds it again.
+copyreg.pickle(CudaBackend, lambda gpu: (select_backend, (gpu.name,)))
 
 
 def backend_of(array: Any) -> Backend:

@@ -37,6 +37,7 @@ template <typename... Parameter>
 
 #define __global__
 #define __device__
+#define __noinline__ __attribute__((noinline))
 #define __launch_bounds__(...)
 #define __shared__ static  // blocks run one after another
 #define threadIdx emulator::place.thread
@@ -80,11 +81,23 @@ inline int atomicCAS(int* address, int expected, int value) {
     return emulator::atomic(address, [=](int old) { return old == expected ? value : old; });
 }
 
+inline int atomicExch(int* address, int value) {
+    return emulator::atomic(address, [=](int) { return value; });
+}
+
+inline int atomicMin(int* address, int value) {
+    return emulator::atomic(address, [=](int old) { return value < old ? value : old; });
+}
+
+inline void __threadfence() {}  // every write is seen at once
+
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return emulator::Word(a) * b >> 32; }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
 inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
+inline double log(double a) { return __builtin_log(a); }
+inline double lgamma(double a) { return __builtin_lgamma(a); }
 inline double fabs(double a) { return __builtin_fabs(a); }
 
 // A library holds one kernel, whose __shared__ arrays are therefore the whole of its .bss.

@@ -115,8 +115,16 @@ class Csr:
     def to(self, backend: Backend) -> Csr:
         if backend is self.backend:
             return self
-        weights = None if self.weights is None else backend.asarray(self.weights)
-        return Csr(backend, backend.asarray(self.offsets), backend.asarray(self.indices), weights)
+        return self._sent(backend)[0]
+
+    def _sent(self, backend: Backend, *others: Array) -> tuple[Csr, list[Array]]:
+        """The matrix and some more arrays on another backend, behind one wait if they are small."""
+        weights = [] if self.weights is None else [self.weights]
+        arrays = [self.offsets, self.indices, *weights, *others]
+        if backend.on_host:
+            arrays = self.backend.download(*arrays)
+        offsets, indices, *rest = map(backend.asarray, arrays)
+        return Csr(backend, offsets, indices, rest.pop(0) if weights else None), rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,11 +150,16 @@ class Level:
     def to(self, backend: Backend) -> Level:
         if backend is self.backend:
             return self
-        return Level(self.links.to(backend), backend.asarray(self.totals), self.total)
+        links, (totals,) = self.links._sent(backend, self.totals)
+        return Level(links, totals, self.total)
 
 
 class Backend(BlockSteps, KMeansSteps):
     """One device, with all its steps. Labels are int32."""
+
+    def download(self, *arrays: Array) -> list[np.ndarray]:
+        """`to_host` of each array. Small ones cost a GPU one wait between them."""
+        return [self.to_host(array) for array in arrays]
 
     # Sparse structure
 

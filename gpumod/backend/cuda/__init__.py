@@ -3,13 +3,11 @@
 CuPy is handed in, never imported here, so this package loads on a machine without it.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.cuda import build, moves, sparse, sums
+from gpumod.backend.cuda import build, levels, moves, sparse, sums
 from gpumod.backend.cuda.blocks import CudaBlocks
 from gpumod.backend.cuda.gpu import on_gpu
 from gpumod.backend.cuda.kmeans import CudaKMeans
@@ -17,11 +15,6 @@ from gpumod.backend.cuda.kmeans import CudaKMeans
 
 class CudaBackend(CudaBlocks, CudaKMeans):
     """Get one from `select_backend`, which keeps one for each GPU."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from gpumod.backend.devices import select_backend
-
-        return select_backend, (self.name,)
 
     @on_gpu
     def uniform(self, count: int, seed: int, dtype: DTypeLike = np.float64) -> Array:
@@ -36,6 +29,6 @@ class CudaBackend(CudaBlocks, CudaKMeans):
     inside_weights = on_gpu(sparse.inside_weights)
     components = on_gpu(sparse.components)
     neighbour_sums = on_gpu(sparse.neighbour_sums)
-    tally = on_gpu(moves.tally)
+    tally = on_gpu(levels.tally)
     move_nodes = on_gpu(moves.move_nodes)
-    contract = on_gpu(moves.contract)
+    contract = on_gpu(levels.contract)

@@ -21,7 +21,12 @@ DTYPES: dict[str, np.dtype] = {
 }
 
 # What a template parameter of each name may be.
-CHOICES = {"Real": ("float", "double"), "Offset": ("int", "i64"), "PACKED": ("false", "true")}
+CHOICES = {
+    "Real": ("float", "double"),
+    "Offset": ("int", "i64"),
+    "Rank": ("int", "i64"),
+    "PACKED": ("false", "true"),
+}
 
 _KERNEL = re.compile(
     r"(?:template <([^>]*)>\s*)?__global__ void __launch_bounds__\((\w+)[^)]*\)\s*(\w+)\(([^)]*)\)"

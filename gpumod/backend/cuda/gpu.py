@@ -9,12 +9,23 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.graphs import Backend
+from gpumod.backend.contract.graphs import Backend, Csr
 from gpumod.backend.cuda.catalogue import constant
 from gpumod.backend.cuda.launcher import Launcher, ceil_div
+from gpumod.backend.host import compiled_backend, host_backend
 
 # Where rows are long, a block gets fewer of them, so that it walks about this many entries.
 _BLOCK_ENTRIES = 4096
+
+# A level with fewer entries is done on the host in less time than its launches would take.
+LEVEL_ENTRIES = 1 << 16
+
+# Up to this size, a copy on the way costs less than a wait. Past it, CuPy's `asarray` would stage
+# the whole array in pinned memory, rounded up to a power of two, and keep that memory.
+_SMALL_BYTES = 1 << 20
+
+# Several arrays come down as one if they are this small together, as a level for the host is.
+_JOINED_BYTES = 1 << 23
 
 
 class Gpu(Backend):
@@ -34,11 +45,35 @@ class Gpu(Backend):
 
     def asarray(self, array: Any, dtype: DTypeLike | None = None) -> Array:
         with self.active():
-            return self.xp.asarray(array, dtype, order="C")
+            if not isinstance(array, np.ndarray):
+                return self.xp.asarray(array, dtype, order="C")
+            host = np.asarray(array, np.dtype(dtype or array.dtype).newbyteorder("="), order="C")
+            if host.nbytes <= _SMALL_BYTES:
+                return self.xp.asarray(host)
+            uploaded = self.xp.empty(host.shape, host.dtype)
+            uploaded.set(host)
+            return uploaded
 
     def to_host(self, array: Array) -> np.ndarray:
         with self.active():
             return self.xp.asnumpy(array)
+
+    def download(self, *arrays: Array) -> list[np.ndarray]:
+        sizes = [array.nbytes for array in arrays]
+        if len(arrays) < 2 or sum(sizes) > _JOINED_BYTES:
+            return super().download(*arrays)
+        with self.active():
+            joined = self.xp.concatenate([self.dense(x).ravel().view(np.uint8) for x in arrays])
+        parts = np.split(self.to_host(joined), np.cumsum(sizes[:-1]))
+        return [  # copied, and so aligned
+            part.copy().view(array.dtype).reshape(array.shape)
+            for part, array in zip(parts, arrays, strict=True)
+        ]
+
+    def for_level(self, entries: int, finest: bool = False) -> Backend:
+        if entries >= LEVEL_ENTRIES:
+            return self
+        return host_backend(entries) if finest else compiled_backend()
 
     def synchronize(self) -> None:
         with self.active():
@@ -54,6 +89,10 @@ class Gpu(Backend):
     def dense(self, array: Array, dtype: DTypeLike | None = None) -> Array:
         """An array of this GPU as a kernel reads it. Unlike `asarray`, it never uploads."""
         return self.xp.ascontiguousarray(array, dtype)
+
+    def looping_blocks(self, matrix: Csr, each_processor: int) -> int:
+        """The grid of a kernel that walks rows by kernels/levels.cuh."""
+        return max(1, min(matrix.size, each_processor * self.processors))
 
     def each_row(self, name: str, offsets: Array, entries: int, *arguments: Any) -> None:
         """Queue a kernel that walks rows by kernels/rows.cuh."""

@@ -1,9 +1,11 @@
 """The one way to a kernel. CuPy checks nothing at a launch, so everything is checked here."""
 
 import operator
+from collections.abc import Callable
+from functools import cache
 from numbers import Real
 from threading import Lock
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,6 +13,9 @@ from gpumod.backend.cuda.catalogue import CHOICES, DTYPES, OPTIONS, Kernel, kern
 
 _GRID_LIMITS = (2**31 - 1, 2**16 - 1, 2**16 - 1)
 _TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+# A kernel with its first arguments: call it with a grid and the remaining scalars.
+Bound: TypeAlias = Callable[..., None]
 
 
 def ceil_div(count: int, size: int) -> int:
@@ -32,54 +37,75 @@ class Launcher:
         The arrays decide the template's types, and `flags` give its other parameters.
         """
         kernel = kernels()[name]
-        if len(arguments) != len(kernel.parameters):
-            raise TypeError(
-                f"{name} takes {len(kernel.parameters)} arguments, not {len(arguments)}"
-            )
-        if self._cupy.cuda.runtime.getDevice() != self._gpu:
-            raise RuntimeError(f"{name} was launched while GPU {self._gpu} was not current")
-        if any(not 0 <= size <= most for size, most in zip(grid, _GRID_LIMITS, strict=False)):
-            raise ValueError(f"{name} cannot run on a grid of {grid}")
+        _check_count(kernel, len(arguments))
+        self._launch(kernel, grid, *self._checked(kernel, arguments, flags))
 
-        chosen = self._check_arrays(kernel, arguments)
-        chosen.update((flag, str(bool(value)).lower()) for flag, value in flags.items())
-        if chosen.keys() != set(kernel.template):
-            raise TypeError(f"{name} is a template of {kernel.template}, not of {tuple(chosen)}")
-        values = tuple(
-            value if p.pointer else _scalar(name, p.name, DTYPES[chosen.get(p.type, p.type)], value)
-            for p, value in zip(kernel.parameters, arguments, strict=True)
-        )
-        if all(grid):
-            function = self._function(kernel, tuple(chosen[key] for key in kernel.template))
-            function(grid, (kernel.threads,), values)
+    def bind(self, name: str, *leading: Any, **flags: bool) -> Bound:
+        """Check a kernel's first arguments once, for many launches that differ in the rest."""
+        kernel = kernels()[name]
+        rest = kernel.parameters[len(leading) :]
+        if len(leading) > len(kernel.parameters) or any(p.pointer for p in rest):
+            raise TypeError(f"{name} must be bound to all its arrays, and to no more than it takes")
+        choices, values = self._checked(kernel, leading, flags)
+        types = dict(zip(kernel.template, choices, strict=True))
+        converters = [_converter(name, p.name, types.get(p.type, p.type)) for p in rest]
+
+        def launch(grid: tuple[int, ...], *scalars: Any) -> None:
+            _check_count(kernel, len(values) + len(scalars))
+            more = [convert(value) for convert, value in zip(converters, scalars, strict=True)]
+            self._launch(kernel, grid, choices, (*values, *more))
+
+        return launch
 
     def each(self, name: str, threads: int, *arguments: Any, **flags: bool) -> None:
         """Queue a kernel on enough blocks for this many threads."""
         self(name, (ceil_div(threads, kernels()[name].threads),), *arguments, **flags)
 
-    def _check_arrays(self, kernel: Kernel, arguments: tuple[Any, ...]) -> dict[str, str]:
-        """Refuse any array that the kernel would misread. Returns the template's types."""
-        chosen: dict[str, str] = {}
-        for parameter, array in zip(kernel.parameters, arguments, strict=True):
-            if not parameter.pointer or (array is None and parameter.nullable):
-                continue
-            if not isinstance(array, self._cupy.ndarray):
-                fault = f"a CuPy array, not {type(array).__name__}"
-            elif not array.flags.c_contiguous:
-                fault = "C-contiguous"
-            elif array.data.device_id != self._gpu:
-                fault = f"on GPU {self._gpu}, not on GPU {array.data.device_id}"
-            else:
-                wanted, found = parameter.type, _TYPE_NAMES.get(array.dtype, "")
-                if found in CHOICES.get(wanted, ()):
-                    wanted = chosen.setdefault(wanted, found)
-                if found == wanted:
-                    continue
-                fault = (
-                    f"an array of {' or '.join(CHOICES.get(wanted, [wanted]))}, not {array.dtype}"
-                )
-            raise TypeError(f"{kernel.name}: {parameter.name} must be {fault}")
-        return chosen
+    def _launch(
+        self, kernel: Kernel, grid: tuple[int, ...], choices: tuple[str, ...], values: tuple
+    ) -> None:
+        if self._cupy.cuda.runtime.getDevice() != self._gpu:
+            raise RuntimeError(f"{kernel.name} was launched while GPU {self._gpu} was not current")
+        for size, most in zip(grid, _GRID_LIMITS, strict=False):
+            if not 0 <= size <= most:
+                raise ValueError(f"{kernel.name} cannot run on a grid of {grid}")
+        if all(grid):
+            self._function(kernel, choices)(grid, (kernel.threads,), values)
+
+    def _checked(
+        self, kernel: Kernel, arguments: tuple[Any, ...], flags: dict[str, bool]
+    ) -> tuple[tuple[str, ...], tuple[Any, ...]]:
+        """The template's choices, and the arguments as the kernel takes them."""
+        chosen = {flag: "true" if value else "false" for flag, value in flags.items()}
+        pairs = list(zip(kernel.parameters, arguments, strict=False))
+        for parameter, array in pairs:
+            if parameter.pointer and not (array is None and parameter.nullable):
+                if fault := self._fault(parameter.type, array, chosen):
+                    raise TypeError(f"{kernel.name}: {parameter.name} must be {fault}")
+        if chosen.keys() != set(kernel.template):
+            raise TypeError(
+                f"{kernel.name} is a template of {kernel.template}, not of {tuple(chosen)}"
+            )
+        values = [
+            x if p.pointer else _converter(kernel.name, p.name, chosen.get(p.type, p.type))(x)
+            for p, x in pairs
+        ]
+        return tuple([chosen[key] for key in kernel.template]), tuple(values)
+
+    def _fault(self, wanted: str, array: Any, chosen: dict[str, str]) -> str:
+        """Why a kernel would misread this array, if it would. A template's type joins `chosen`."""
+        if not isinstance(array, self._cupy.ndarray):
+            return f"a CuPy array, not {type(array).__name__}"
+        if not array.flags.c_contiguous:
+            return "C-contiguous"
+        if array.data.device_id != self._gpu:
+            return f"on GPU {self._gpu}, not on GPU {array.data.device_id}"
+        found = _TYPE_NAMES.get(array.dtype, "")
+        if found in CHOICES.get(wanted, ()):
+            wanted = chosen.setdefault(wanted, found)
+        if found == wanted:
+            return ""
+        return f"an array of {' or '.join(CHOICES.get(wanted, [wanted]))}, not {array.dtype}"
 
     def _function(self, kernel: Kernel, choices: tuple[str, ...]) -> Any:
         key = (kernel.name, choices)
@@ -94,15 +120,22 @@ class Launcher:
         return self._compiled[key]
 
 
-def _scalar(kernel: str, name: str, dtype: np.dtype, value: Any) -> np.generic:
-    """A number in exactly the declared type: CuPy would pass any Python int as 8 bytes."""
-    if dtype.kind == "b":
-        fits = isinstance(value, bool | np.bool_)
-    elif dtype.kind == "f":
-        fits = isinstance(value, float | Real)
-    else:
-        fits = isinstance(value, int | np.integer)
-    if not fits:
-        raise TypeError(f"{kernel}: {name} must be a host {dtype}, not {type(value).__name__}")
-    # NumPy raises OverflowError for a Python int that does not fit, but wraps one of its own.
-    return dtype.type(operator.index(value) if dtype.kind in "iu" else value)
+def _check_count(kernel: Kernel, given: int) -> None:
+    if given != len(kernel.parameters):
+        raise TypeError(f"{kernel.name} takes {len(kernel.parameters)} arguments, not {given}")
+
+
+@cache
+def _converter(kernel: str, name: str, declared: str) -> Callable[[Any], np.generic]:
+    """Gives a number exactly the declared type: CuPy would pass any Python int as 8 bytes."""
+    dtype = DTYPES[declared]
+    cast, whole = dtype.type, dtype.kind in "iu"
+    fitting = {"b": (bool, np.bool_), "f": (float, Real)}.get(dtype.kind, (int, np.integer))
+
+    def convert(value: Any) -> np.generic:
+        if not isinstance(value, fitting):
+            raise TypeError(f"{kernel}: {name} must be a host {dtype}, not {type(value).__name__}")
+        # NumPy raises OverflowError for a Python int that does not fit, but wraps one of its own.
+        return cast(operator.index(value) if whole else value)
+
+    return convert

@@ -1,29 +1,88 @@
-"""The steps on levels, by a round trip to the host."""
+"""The launches of kernels/moves.cu."""
 
-from dataclasses import replace
+import numpy as np
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.graphs import Level
-from gpumod.backend.contract.moves import Moves, Objective
+from gpumod.backend.contract.graphs import Csr, Level
+from gpumod.backend.contract.moves import MOVE_MARGIN, Likelihood, Moves, Objective
+from gpumod.backend.cuda.catalogue import constant
 from gpumod.backend.cuda.gpu import Gpu
-from gpumod.backend.reference import CPU
+from gpumod.backend.cuda.launcher import Bound
 
+# The sweeps queued before the host's one look. A good start has all but settled by then.
+FIRST_SWEEPS = 3
 
-def tally(gpu: Gpu, level: Level, labels: Array, k: int) -> Array:
-    return gpu.asarray(CPU.tally(level.to(CPU), CPU.asarray(labels), k))
+# One block finishes sooner than a hundred launches if it has at most this many active nodes, this
+# many entries among them at the mean degree, and this many clusters to judge after each sweep.
+TAIL_NODES, TAIL_ENTRIES, TAIL_CLUSTERS = 1 << 11, 1 << 16, 1 << 14
+
+# As many as the kernel's registers let a multiprocessor hold.
+_BLOCKS = 3
+
+_START = -1
 
 
 def move_nodes(
     gpu: Gpu, level: Level, labels: Array, totals: Array, objective: Objective, rules: Moves
 ) -> tuple[Array, Array]:
-    within, toll = (None if x is None else CPU.asarray(x) for x in (rules.within, rules.toll))
-    start = CPU.asarray(labels), CPU.asarray(totals)
-    moved = CPU.move_nodes(
-        level.to(CPU), *start, objective, replace(rules, within=within, toll=toll)
+    xp, links, n, k = gpu.xp, level.links, level.size, len(totals)
+    blocks = gpu.looping_blocks(links, _BLOCKS)
+    state = xp.empty(constant("moves.cu", "STATE_BYTES") // 4, np.int32)
+    moved = xp.empty(n, np.int32), xp.empty((k, 3))
+    run = gpu.launch.bind(
+        "move_nodes",
+        *(links.offsets, n, links.indices, links.weights, gpu.dense(level.totals)),
+        *(gpu.dense(labels, np.int32), gpu.dense(totals), k),
+        *_coefficients(objective, level.total),
+        *(rules.seed, rules.sweeps, rules.settled, MOVE_MARGIN, rules.anywhere, rules.may_empty),
+        None if rules.within is None else gpu.dense(rules.within, np.int32),
+        None if rules.toll is None else gpu.dense(rules.toll, np.float64),
+        *(state, *moved, *_workspace(gpu, links, k), xp.empty((blocks, 2))),
     )
-    return gpu.asarray(moved[0]), gpu.asarray(moved[1])
+    phases = constant("moves.cu", "SWEEP_PHASES")
+    last = rules.sweeps * phases
+
+    run((blocks,), _START, 0)
+    # A look cannot save more than it costs when a single sweep is left.
+    queued = FIRST_SWEEPS * phases if rules.sweeps > FIRST_SWEEPS + 1 else 0
+    if queued:
+        _queue(run, blocks, k, range(queued))
+        settled, active = gpu.to_host(state)[:2].tolist()
+        if settled:
+            return moved
+        few = active <= TAIL_NODES and active * links.entries <= TAIL_ENTRIES * n
+        if few and k <= TAIL_CLUSTERS:
+            run((1,), queued, last + 1)
+            return moved
+    _queue(run, blocks, k, range(queued, last + 1))
+    return moved
 
 
-def contract(gpu: Gpu, level: Level, labels: Array, k: int) -> tuple[Level, Array]:
-    coarse, groups = CPU.contract(level.to(CPU), CPU.asarray(labels), k)
-    return coarse.to(gpu), gpu.asarray(groups)
+def _queue(run: Bound, blocks: int, k: int, phases: range) -> None:
+    """A launch for each of these phases that has work of its own."""
+    period, few = constant("moves.cu", "SWEEP_PHASES"), constant("moves.cu", "FEW_CLUSTERS")
+    for phase in phases:
+        if k > few or phase % period < period - 1:
+            run((blocks,), phase, phase + 1)
+
+
+def _coefficients(objective: Objective, total: float) -> tuple[float, ...]:
+    """The members of the kernel's Objective."""
+    if isinstance(objective, Likelihood):
+        return True, objective.background / total, objective.edges / 2, objective.cost, 0, 0
+    penalty = objective.constant, objective.per_volume, objective.per_node
+    return False, objective.resolution / total, objective.sign, *penalty
+
+
+def _workspace(gpu: Gpu, links: Csr, k: int) -> list[Array | None]:
+    """The kernel's arrays from `kept_labels` to `spare_weights`."""
+    xp, n, slots = gpu.xp, links.size, constant("moves.cu", "BLOCK_SLOTS")
+    # Finding the hubs would cost a wait, so there is room for as many as there could be.
+    hubs = links.entries // (slots * 2 // 3) if k > slots else 0
+    spare = min(links.entries * 3 // 2 + hubs, hubs * k)
+    return [
+        *(xp.empty(n, np.int32), xp.empty((k, 3))),
+        *(xp.empty(2 * n, np.int32) for _ in range(3)),
+        *(xp.empty(n, np.int32), xp.empty(k), xp.empty(k, np.int32)),
+        *(xp.empty(spare, dtype) if spare else None for dtype in (np.int32, np.float64)),
+    ]

@@ -5,7 +5,6 @@ import numpy as np
 from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.graphs import Csr
 from gpumod.backend.cuda.gpu import Gpu
-from gpumod.backend.reference import CPU
 
 
 def entry_rows(gpu: Gpu, matrix: Csr) -> Array:
@@ -22,15 +21,16 @@ def inside_weights(gpu: Gpu, matrix: Csr, labels: Array) -> Array:
 
 
 def neighbour_sums(gpu: Gpu, matrix: Csr, values: Array) -> Array:
-    return gpu.segment_sums(matrix.offsets, matrix.values() * values[matrix.indices])
+    sums = gpu.xp.empty(matrix.size)
+    arrays = (matrix.indices, matrix.weights, gpu.dense(values, np.float64), sums)
+    gpu.each_row("neighbour_sums", matrix.offsets, matrix.entries, *arrays)
+    return sums
 
 
 def components(gpu: Gpu, matrix: Csr, labels: Array | None = None) -> Array:
-    if labels is not None:
-        return gpu.asarray(CPU.components(matrix.to(CPU), CPU.asarray(labels)))
-    n = matrix.size
+    n, labels = matrix.size, None if labels is None else gpu.dense(labels, np.int32)
     parent, roots = gpu.xp.empty(n, np.int32), gpu.xp.empty(n, np.int32)
-    gpu.launch.each("plant_trees", n, matrix.offsets, n, matrix.indices, parent)
-    gpu.each_row("join_trees", matrix.offsets, matrix.entries, matrix.indices, parent)
+    gpu.launch.each("plant_trees", n, matrix.offsets, n, matrix.indices, labels, parent)
+    gpu.each_row("join_trees", matrix.offsets, matrix.entries, matrix.indices, labels, parent)
     gpu.launch.each("find_roots", n, parent, n, roots)
     return roots

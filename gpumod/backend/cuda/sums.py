@@ -20,7 +20,7 @@ _GROUP_PASSES = 16
 def segment_sums(gpu: Gpu, offsets: Array, values: Array) -> Array:
     sums = gpu.xp.empty(len(offsets) - 1)
     values = gpu.dense(values, np.float64)
-    gpu.each_row("segment_sums", gpu.dense(offsets), len(values), values, sums)
+    gpu.each_row("segment_sums", gpu.dense(offsets), len(values), values, None, sums)
     return sums
 
 
@@ -30,8 +30,10 @@ def group_sums(gpu: Gpu, labels: Array, values: Array, count: int) -> Array:
     passes = ceil_div(count, constant("sums.cu", "BLOCK_GROUPS"))
     if passes > _GROUP_PASSES:
         order = labels.argsort()  # stable
-        offsets = xp.searchsorted(labels[order], xp.arange(count + 1))
-        return segment_sums(gpu, offsets, values[order])
+        offsets, sums = xp.empty(count + 1, np.int64), xp.empty(count)
+        gpu.launch.each("find_groups", count + 1, labels, order, len(labels), count, offsets)
+        gpu.each_row("segment_sums", offsets, len(values), values, order, sums)
+        return sums
     partial = xp.empty((_slabs(gpu, len(labels), constant("sums.cu", "THREADS")), count))
     gpu.launch("group_sums", (len(partial), passes), labels, values, len(labels), count, partial)
     return add_partials(gpu, partial)

@@ -1,0 +1,19 @@
+"""Which of the CPU's two backends does a piece of work."""
+
+from gpumod.backend.contract.graphs import Backend
+from gpumod.backend.reference import CPU
+
+# Loading Numba and its cache takes about as long as NumPy needs for a graph with this many entries.
+COMPILED_WORK = 20_000
+
+
+def host_backend(work: int) -> Backend:
+    """The CPU's backend for this many numbers. Small inputs never wait for a compiler."""
+    return CPU if work < COMPILED_WORK else compiled_backend()
+
+
+def compiled_backend() -> Backend:
+    """The first call loads Numba."""
+    from gpumod.backend.compiled import COMPILED
+
+    return COMPILED
