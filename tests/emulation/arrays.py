@@ -2,6 +2,7 @@
 
 import operator
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -22,7 +23,15 @@ _FOREIGN = {"where", "initial", "like", "device", "stable", "sorted", "correctio
 _FOREIGN_TO = {"count_nonzero": "keepdims", "lexsort": "axis", "partition": "kind", "isin": "kind"}
 
 # The size of their result depends on the data, so the host waits for the GPU.
-_SYNCHRONISING = {"nonzero", "flatnonzero", "argwhere", "unique", "bincount", "compress", "extract"}
+_SYNCHRONISING = "nonzero flatnonzero argwhere unique union1d bincount compress extract"
+
+# NumPy answers these with a Python value, and CuPy with an array.
+_ANSWERING = {"count_nonzero", "allclose", "array_equal"}
+
+_PLUMBING = (
+    *(str(Path(__file__).with_name(x)) for x in ("arrays.py", "stand_in.py")),
+    *np.__path__,
+)
 
 
 class ndarray:
@@ -68,12 +77,14 @@ class ndarray:
 
     def get(self, order="C"):
         machine.syncs += 1
+        machine.operations += not self.flags.forc  # it is first packed on the GPU
         return self._host.copy(order)
 
     def set(self, host):
         if not self.flags.c_contiguous or (host.shape, host.dtype) != (self.shape, self.dtype):
             raise ValueError("set takes a host array of the same shape and type")
         machine.operations += 1
+        machine.syncs += 1  # a copy from pageable memory waits for the stream
         unwrap(self)[...] = host
 
     def __reduce__(self):
@@ -180,8 +191,9 @@ def _index(index):
             part = slice(*(int(end) if isinstance(end, ndarray) else end for end in ends))
         elif isinstance(part, ndarray):
             part = unwrap(part)
-        elif isinstance(part, list | tuple):
-            part = np.array(part, None if part else int)
+        elif isinstance(part, list | tuple | np.ndarray):
+            part = np.array(part, None if np.size(part) else int)
+            machine.operations += 1  # its upload
         machine.syncs += isinstance(part, np.ndarray) and part.dtype == bool
         parts.append(part)
     return tuple(parts)
@@ -193,6 +205,29 @@ def refuse_inexact_sum(name, values):
     if values.dtype.kind == "f" and not np.array_equal(values, np.rint(values)):
         remedy = "give it an axis" if name == "cumsum" else "use the backend's group_sums"
         raise TypeError(f"on a GPU, {name} adds floats in no fixed order: {remedy}")
+
+
+def _is_prebuilt(name, dtype, asked):
+    """False for a reduction of this type for which CuPy ships no kernel. It never promotes one."""
+    if name in ("any", "all", "count_nonzero"):
+        return False
+    if name in ("sum", "prod", "mean") and asked is not None:
+        return dtype.kind != "b" and dtype == asked
+    if name in ("sum", "prod", "mean"):
+        return dtype.kind in "fc" or (name != "mean" and dtype.itemsize == 8)
+    return dtype.kind != "b" or name not in ("min", "max", "amin", "amax", "argmin", "argmax")
+
+
+def _caller():
+    frame = sys._getframe()
+    while frame.f_code.co_filename.startswith(_PLUMBING):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def _written(function, arguments, options):
+    """The arrays that a call was given to write its result in."""
+    return options.get("out"), *arguments[getattr(function, "nin", len(arguments)) :]
 
 
 def lift(name, function):
@@ -209,11 +244,19 @@ def lift(name, function):
             refuse_inexact_sum(name, arguments[0])
         elif name == "bincount":
             refuse_inexact_sum(name, (*arguments, options.get("weights"))[1])
-        machine.syncs += name in _SYNCHRONISING or (name == "repeat" and len(inputs) > 1)
+        if inputs and not _is_prebuilt(name, inputs[0].dtype, options.get("dtype")):
+            machine.slow_reductions.append((name, inputs[0].dtype.name, _caller()))
+        machine.syncs += (
+            name in _SYNCHRONISING.split()
+            or (name == "repeat" and len(inputs) > 1)
+            or (name == "where" and len(arguments) == 1)
+        )
         result = function(*arguments, **options)
-        written = (options.get("out"), *arguments[getattr(function, "nin", len(arguments)) :])
-        machine.operations += result is None or any(result is array for array in written)
-        return wrap(np.asarray(result) if name == "count_nonzero" else result, inputs)
+        results = result if isinstance(result, tuple) else (result,)
+        machine.operations += result is None or any(
+            one is given for one in results for given in _written(function, arguments, options)
+        )
+        return wrap(np.asarray(result) if name in _ANSWERING else result, inputs)
 
     return lifted
 

@@ -29,6 +29,7 @@ class Machine:
         self.syncs = 0  # times that the host would have waited for a GPU
         self.launches = 0  # of our own kernels
         self.operations = 0  # those launches, and the CuPy calls that write an array
+        self.slow_reductions = []  # (name, dtype, caller) of each that CuPy would have to compile
 
     @property
     def current(self):

@@ -30,6 +30,9 @@ _FROM_NUMPY = """bool_ int8 int16 int32 int64 intp uint8 uint16 uint32 uint64 fl
 _MISSING_UFUNCS = """acos acosh asin asinh atan atan2 atanh bitwise_invert bitwise_left_shift
     bitwise_right_shift isnat matvec pow spacing vecdot vecmat"""
 
+# The most of a host array that `asarray` may stage in pinned memory, which CuPy's pool then keeps.
+PINNED_BYTES = 1 << 24
+
 
 class _Ufunc:
     def __init__(self, ufunc):
@@ -97,7 +100,10 @@ def array(source, dtype=None, copy=True, order="K"):
     if isinstance(source, list | tuple) and source and isinstance(source[0], ndarray):
         source = unwrap(source)
     if not isinstance(source, ndarray):
-        return wrap(np.array(source, dtype, order=order))
+        host = np.array(source, dtype, order=order)
+        if host.nbytes > PINNED_BYTES:
+            raise TypeError("CuPy would pin a copy of this host array: use the backend's asarray")
+        return wrap(host)
     if source._gpu != machine.current:
         source = source.copy()
     return source.astype(source.dtype if dtype is None else dtype, order, copy)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.emulation.modules import KernelError
-from tests.emulation.stand_in import cupy
+from tests.emulation.stand_in import PINNED_BYTES, cupy
 
 PLANTED = """
 struct alignas(16) Wide { int at[4]; };
@@ -124,3 +124,61 @@ def test_a_batched_product_pays_for_its_transpose(stand_in):
     before = stand_in.live_bytes
     slabs.transpose(0, 2, 1) @ slabs
     assert stand_in.peak_bytes >= before + slabs.nbytes
+
+
+def test_a_large_host_array_is_never_pinned(stand_in):
+    for upload in (cupy.asarray, cupy.array):
+        with pytest.raises(TypeError, match="pin"):
+            upload(np.zeros(PINNED_BYTES + 1, np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("code", "operations", "waits"),
+    [
+        ("cupy.empty(3); cupy.empty_like(x); x[1:]; x[0]; x.reshape(2, 2).T; x.view(int)", 0, 0),
+        ("x.astype(float, copy=False); cupy.asarray(x); cupy.ascontiguousarray(x)", 0, 0),
+        ("cupy.zeros(3); cupy.full(3, 1); cupy.arange(3); cupy.zeros_like(x)", 4, 0),
+        ("x + 1; 1 - x; -x; x > 0; x @ x; cupy.sqrt(x); np.sqrt(x)", 7, 0),
+        ("x += 1; x *= x; x.fill(0); x.sort(); x[0] = 1; cupy.copyto(x, x + 1)", 7, 0),
+        ("x[1:] += 1", 2, 0),  # Python assigns the slice back
+        ("cupy.add(x, x, out=x); cupy.add(x, x, x); x.sum(out=x[0]); x.clip(0, 1, out=x)", 4, 0),
+        ("cupy.divmod(x, 2, out=(x[:], x[:]))", 1, 0),
+        (
+            "x.copy(); x.astype(int); x.reshape(2, 2).T.ravel(); cupy.ascontiguousarray(x[::2])",
+            4,
+            0,
+        ),
+        ("x.sum(); cupy.stack([x, x]); cupy.allclose(x, x); cupy.array_equal(x, x)", 4, 0),
+        ("x[i]; x[i] = 0; cupy.add.at(x, i, 1)", 3, 0),
+        ("x[[0, 1]]; x[np.arange(2)] = 0", 4, 0),  # each index is uploaded
+        ("cupy.asarray(np.ones(3)); cupy.array([1, 2])", 2, 0),
+        ("x.set(np.ones(4))", 1, 1),
+        ("x.get(); x.tolist(); float(x[0]); bool(x[0]); x[: i[0]]; cupy.asnumpy(x)", 0, 6),
+        ("x[::2].get()", 1, 1),
+        ("cupy.flatnonzero(x); cupy.where(x); cupy.unique(i); x[x > 0]", 5, 4),
+        ("cupy.cuda.get_current_stream().synchronize()", 0, 1),
+    ],
+)
+def test_operations_and_waits_are_counted(stand_in, code, operations, waits):
+    names = {"cupy": cupy, "np": np, "x": cupy.arange(4.0), "i": cupy.arange(2)}
+    stand_in.reset()
+    exec(code, names)
+    assert (stand_in.operations, stand_in.syncs, stand_in.launches) == (operations, waits, 0)
+
+
+def test_a_launch_is_an_operation(stand_in):
+    launch(stand_in, 0)
+    assert (stand_in.launches, stand_in.operations) == (1, 2)  # with the zeros that it writes in
+
+
+def test_reductions_that_would_be_compiled_are_recorded_with_their_caller(stand_in):
+    numbers = cupy.arange(4.0)
+    flags, counts = numbers > 0, numbers.astype(np.int32)
+    numbers.sum(), numbers.mean(), counts.argmax(), counts.sum(dtype=np.int32), flags.cumsum()
+    counts.astype(np.int64).sum()
+    assert not stand_in.slow_reductions
+    flags.any(), cupy.all(flags), np.sum(flags), flags.mean(), flags.argmax(), counts.sum()
+    cupy.count_nonzero(flags)
+    names, _, callers = zip(*stand_in.slow_reductions, strict=True)
+    assert names == ("any", "all", "sum", "mean", "argmax", "sum", "count_nonzero")
+    assert {caller.rpartition(":")[0] for caller in callers} == {__file__}

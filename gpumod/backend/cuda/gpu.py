@@ -20,9 +20,9 @@ _BLOCK_ENTRIES = 4096
 # A level with fewer entries is done on the host in less time than its launches would take.
 LEVEL_ENTRIES = 1 << 16
 
-# Up to this size, a copy on the way costs less than a wait. Past it, CuPy's `asarray` would stage
-# the whole array in pinned memory, rounded up to a power of two, and keep that memory.
-_SMALL_BYTES = 1 << 20
+# CuPy's `asarray` does not wait, but it stages the whole array in pinned memory, rounded up to a
+# power of two, and keeps that memory. So it gets only arrays up to this size.
+_STAGED_BYTES = 1 << 24
 
 # Several arrays come down as one if they are this small together, as a level for the host is.
 _JOINED_BYTES = 1 << 23
@@ -45,10 +45,11 @@ class Gpu(Backend):
 
     def asarray(self, array: Any, dtype: DTypeLike | None = None) -> Array:
         with self.active():
-            if not isinstance(array, np.ndarray):
+            if hasattr(array, "__cuda_array_interface__"):
                 return self.xp.asarray(array, dtype, order="C")
-            host = np.asarray(array, np.dtype(dtype or array.dtype).newbyteorder("="), order="C")
-            if host.nbytes <= _SMALL_BYTES:
+            host = np.asarray(array, dtype, order="C")
+            host = host.astype(host.dtype.newbyteorder("="), copy=False)
+            if host.nbytes <= _STAGED_BYTES:
                 return self.xp.asarray(host)
             uploaded = self.xp.empty(host.shape, host.dtype)
             uploaded.set(host)

@@ -79,9 +79,10 @@ class Launcher:
         chosen = {flag: "true" if value else "false" for flag, value in flags.items()}
         pairs = list(zip(kernel.parameters, arguments, strict=False))
         for parameter, array in pairs:
-            if parameter.pointer and not (array is None and parameter.nullable):
-                if fault := self._fault(parameter.type, array, chosen):
-                    raise TypeError(f"{kernel.name}: {parameter.name} must be {fault}")
+            if not parameter.pointer or (array is None and parameter.nullable):
+                continue
+            if fault := self._fault(parameter.type, array, chosen):
+                raise TypeError(f"{kernel.name}: {parameter.name} must be {fault}")
         if chosen.keys() != set(kernel.template):
             raise TypeError(
                 f"{kernel.name} is a template of {kernel.template}, not of {tuple(chosen)}"
