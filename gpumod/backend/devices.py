@@ -14,7 +14,7 @@ import numpy as np
 from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.graphs import Backend
 from gpumod.backend.cuda import CudaBackend
-from gpumod.backend.host import host_backend
+from gpumod.backend.host import compiled_backend, host_backend
 from gpumod.backend.reference import CPU
 from gpumod.errors import InputError
 
@@ -61,8 +61,19 @@ def select_backend(device: str, resident: Backend = CPU, work: int = 0) -> Backe
         return host_backend(work)
 
 
-# There is one backend for each GPU, so a pickled graph finds it again.
-copyreg.pickle(CudaBackend, lambda gpu: (select_backend, (gpu.name,)))
+def backend_to_check(device: str) -> Backend:
+    """The backend that large work would run on, but "auto" never passes over a faulty GPU."""
+    if device == "auto" and gpu_present():
+        device = "cuda"
+    return compiled_backend() if device in ("auto", "cpu") else select_backend(device)
+
+
+def _by_name(gpu: Backend) -> tuple[Any, tuple[str]]:
+    """There is one backend for each GPU, so a pickled graph finds it again."""
+    return select_backend, (gpu.name,)
+
+
+copyreg.pickle(CudaBackend, _by_name)
 
 
 def backend_of(array: Any) -> Backend:

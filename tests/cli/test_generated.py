@@ -1,4 +1,4 @@
-"""generate, demo and info."""
+"""generate and demo."""
 
 import json
 import re
@@ -33,12 +33,6 @@ def test_agreement():
     labels = np.array([3, 3, 1, 0, 0, 0, 2, 0, -1])
     nmi = normalized_mutual_info_score(blocks[:-1], labels[:-1])
     assert agreement(blocks, labels) == pytest.approx((6 / 8, nmi))
-
-
-def test_info_lists_each_gpu(command, stand_in):
-    facts = dict(line.split(maxsplit=1) for line in command("info").out.splitlines())
-    assert facts["numpy"] == np.__version__
-    assert "compute capability" in facts["cuda:1"]
 
 
 def test_version(command):

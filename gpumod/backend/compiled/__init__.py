@@ -1,6 +1,6 @@
 """The reference backend with its hot steps compiled by Numba, on all cores.
 
-Importing this package imports Numba, so only `devices.host_backend` does.
+Importing this package imports Numba, so only `gpumod.backend.host` does.
 """
 
 from gpumod.backend.compiled import levels, moves, sparse
