@@ -1,11 +1,11 @@
-"""Awkward matrices, and a way to run a step on both devices."""
+"""Awkward matrices, and a way to run a step on each backend."""
 
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
 
 import numpy as np
 
-from gpumod.backend import CPU, Csr
+from gpumod.backend import CPU, Csr, Level
 from tests.emulation.machine import machine
 
 # The emulator runs threads and blocks upwards, downwards and shuffled. A GPU just runs thrice.
@@ -47,6 +47,18 @@ MATRICES = [
     ("dense", None, np.int64),
     ("hubs", "real", np.int32),
 ]
+
+
+def level_of(links):
+    """A level whose nodes are groups of several sizes. The weights must be whole."""
+    random = np.random.default_rng(5)
+    inner = 2 * random.integers(3, size=links.size) * np.ceil(links.values().mean())
+    totals = np.c_[inner, inner + links.degrees, random.integers(1, 4, links.size)]
+    return Level(links, totals, float(totals[:, 1].sum()))
+
+
+def partition(links, k):
+    return np.random.default_rng(6).integers(k, size=links.size, dtype=np.int32)
 
 
 def dense(csr):

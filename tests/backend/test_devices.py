@@ -10,7 +10,10 @@ from scipy import sparse
 
 from gpumod import InputError
 from gpumod.backend import CPU, adopt, backend_of, devices, select_backend
+from gpumod.backend.compiled import COMPILED
+from gpumod.backend.cuda.gpu import LEVEL_ENTRIES
 from gpumod.backend.devices import GPU_WORK, describe_devices
+from gpumod.backend.host import COMPILED_WORK
 from tests.emulation.stand_in import cupy, cupyx_sparse
 
 
@@ -54,13 +57,20 @@ def test_an_unknown_device_is_refused(name):
 def test_auto_takes_the_gpu_for_large_or_resident_work(stand_in):
     first, second = select_backend("cuda:0"), select_backend("cuda:1")
     assert (first.name, second.name) == ("cuda:0", "cuda:1")
-    assert select_backend("auto", work=GPU_WORK - 1) is CPU
+    assert select_backend("auto", work=COMPILED_WORK - 1) is CPU
+    assert select_backend("auto", work=GPU_WORK - 1) is COMPILED
     assert select_backend("auto", work=GPU_WORK) is select_backend("cuda") is first
     assert select_backend("auto", second) is select_backend("cuda", second) is second
     assert select_backend("cuda:0", second) is first
-    assert select_backend("cpu", second, GPU_WORK) is CPU
+    assert select_backend("cpu", second, GPU_WORK) is COMPILED
     with second.active():
         assert select_backend("cuda") is second
+
+
+def test_small_levels_go_to_the_host(cuda):
+    assert cuda.for_level(LEVEL_ENTRIES) is cuda.for_level(LEVEL_ENTRIES, finest=True) is cuda
+    assert cuda.for_level(LEVEL_ENTRIES - 1, finest=True) is cuda.for_level(2) is COMPILED
+    assert cuda.for_level(COMPILED_WORK - 1, finest=True) is CPU
 
 
 def test_a_gpu_that_is_not_there(stand_in):
@@ -79,7 +89,7 @@ def test_cuda_never_falls_back(fault):
 @pytest.mark.parametrize("present", [False, True])
 def test_auto_says_once_why_a_present_gpu_is_not_used(fault, monkeypatch, caplog, present):
     monkeypatch.setattr(devices, "gpu_present", lambda: present)
-    assert select_backend("auto", work=GPU_WORK) is select_backend("auto", work=GPU_WORK) is CPU
+    assert [select_backend("auto", work=GPU_WORK) for _ in range(2)] == [COMPILED] * 2
     assert [fault in line and "\n" not in line for line in caplog.messages] == [True] * present
 
 

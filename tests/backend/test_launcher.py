@@ -50,6 +50,40 @@ def test_grids_and_flags_are_checked(cuda):
     assert good[-1].tolist() == [4, 4]
 
 
+def test_a_bound_kernel_is_checked_like_any_other(cuda):
+    xp = cuda.xp
+    numbers, labels = xp.zeros(3), xp.zeros(3, np.int32)
+    with pytest.raises(TypeError, match="bound to all its arrays"):
+        cuda.launch.bind("uniform", 0, 3)
+    with pytest.raises(TypeError, match="numbers must be an array of float or double"):
+        cuda.launch.bind("uniform", 0, 3, labels)
+    launch = cuda.launch.bind("uniform", 0, 3, numbers)
+    with pytest.raises(TypeError, match="takes 3 arguments, not 4"):
+        launch((1,), 1)
+    with pytest.raises(ValueError, match="grid"):
+        launch((-1,))
+    launch((1,))
+    assert numbers.tolist() == CPU.uniform(3, 0).tolist()
+
+
+@pytest.mark.parametrize("dtype", [None, np.float64])
+@pytest.mark.parametrize("rows", [0, 5, 2**21 + 1], ids=["empty", "small", "too large to pin"])
+def test_any_host_array_is_uploaded(cuda, rows, dtype):
+    host = np.arange(2 * rows, dtype=">i4").reshape(2, rows).T
+    uploaded = cuda.asarray(host, dtype)
+    assert uploaded.flags.c_contiguous and uploaded.dtype == (dtype or np.int32)
+    assert np.array_equal(cuda.to_host(uploaded), host)
+
+
+def test_arrays_are_downloaded_together(cuda):
+    hosts = [np.array([True, False, True]), np.arange(6.0).reshape(2, 3), np.empty(0, np.int32)]
+    flags, table, nothing = map(cuda.asarray, hosts)
+    got = cuda.download(flags, table.T, nothing, table[1, 2])
+    for one, other in zip(got, [hosts[0], hosts[1].T, hosts[2], np.array(5.0)], strict=True):
+        np.testing.assert_array_equal(one, other, strict=True)
+        assert one.flags.aligned
+
+
 def test_only_what_is_called_is_compiled_and_only_once(stand_in, monkeypatch):
     xp, compiled = select_backend("cuda").xp, []
 
@@ -71,8 +105,10 @@ def test_steps_run_on_their_own_gpu(stand_in):
     np.testing.assert_array_equal(second.to_host(rows), CPU.entry_rows(csr))
     with pytest.raises(TypeError, match="on GPU 0, not on GPU 1"):
         first.entry_rows(csr.to(second))
-    with pytest.raises(RuntimeError, match="gpu 1 was not current"):
-        second.launch("column_sums", (1,), *arguments(first.xp))
+    with second.active():
+        good = arguments(second.xp)
+    with pytest.raises(RuntimeError, match="GPU 1 was not current"):
+        second.launch("column_sums", (1,), *good)
 
 
 def test_threads_on_their_own_streams_agree(cuda):

@@ -8,44 +8,62 @@ import pytest
 
 from gpumod.backend import CPU, select_backend
 from gpumod.backend.cuda import build
-from tests.backend.cases import MATRICES, assert_matches_twin, dense, matrix, run
+from tests.backend.cases import MATRICES, assert_matches_twin, dense, matrix, partition, run
 
 
 @pytest.mark.parametrize("case", MATRICES, ids=lambda case: case[0])
-def test_entry_rows(cuda, case):
+def test_entry_rows(backend, case):
     csr = matrix(*case)
-    rows = assert_matches_twin(cuda, "entry_rows", csr)
+    rows = assert_matches_twin(backend, "entry_rows", csr)
     assert rows.tolist() == dense(csr).nonzero()[0].tolist()
 
 
 @pytest.mark.parametrize("case", MATRICES, ids=lambda case: case[0])
-def test_inside_weights(cuda, case):
+def test_inside_weights(backend, case):
     csr = matrix(*case)
     labels = np.random.default_rng(0).integers(3, size=csr.size, dtype=np.int32)
-    inside = assert_matches_twin(cuda, "inside_weights", csr, labels, tolerance=1e-14)
+    inside = assert_matches_twin(backend, "inside_weights", csr, labels, tolerance=1e-14)
     np.testing.assert_allclose(inside, (dense(csr) * (labels[:, None] == labels)).sum(axis=1))
 
 
 @pytest.mark.parametrize("case", MATRICES, ids=lambda case: case[0])
-def test_components(cuda, case):
+def test_components(backend, case):
     csr = matrix(*case)
-    lowest = assert_matches_twin(cuda, "components", csr)
+    lowest = assert_matches_twin(backend, "components", csr)
     for component in nx.connected_components(nx.from_numpy_array(dense(csr))):
         assert set(lowest[list(component)].tolist()) == {min(component)}
 
 
-def test_components_of_a_shuffled_path(cuda):
+@pytest.mark.parametrize("case", MATRICES, ids=lambda case: case[0])
+def test_components_inside_clusters(backend, case):
+    csr = matrix(*case)
+    labels = partition(csr, 5)
+    lowest = assert_matches_twin(backend, "components", csr, labels)
+    inside = dense(csr) * (labels[:, None] == labels)
+    for component in nx.connected_components(nx.from_numpy_array(inside)):
+        assert set(lowest[list(component)].tolist()) == {min(component)}
+
+
+@pytest.mark.parametrize("case", MATRICES, ids=lambda case: case[0])
+def test_neighbour_sums(backend, case):
+    csr = matrix(*case)
+    values = np.random.default_rng(0).normal(size=csr.size)
+    sums = assert_matches_twin(backend, "neighbour_sums", csr, values, tolerance=1e-14)
+    np.testing.assert_allclose(sums, dense(csr) @ values, atol=1e-11)
+
+
+def test_components_of_a_shuffled_path(backend):
     nodes = np.random.default_rng(0).permutation(2000).astype(np.int32)
     path = CPU.symmetric_csr(nodes[:-1], nodes[1:], None, len(nodes))
-    assert not run(cuda, "components", path).any()
+    assert not run(backend, "components", path).any()
 
 
 @pytest.mark.parametrize("offset_type", [np.int32, np.int64])
 @pytest.mark.parametrize("lengths", [[], [0, 0], [0, 1, 7, 8, 9, 0, 256, 257] * 9, [30_001, 0, 2]])
-def test_segment_sums(cuda, lengths, offset_type):
+def test_segment_sums(backend, lengths, offset_type):
     offsets = np.cumsum([0, *lengths]).astype(offset_type)
     values = np.random.default_rng(0).normal(size=offsets[-1] + 3)
-    sums = assert_matches_twin(cuda, "segment_sums", offsets, values, tolerance=1e-13)
+    sums = assert_matches_twin(backend, "segment_sums", offsets, values, tolerance=1e-13)
     exact = [math.fsum(run) for run in np.split(values, offsets[1:])[:-1]]
     np.testing.assert_allclose(sums, exact, atol=1e-11)
 
@@ -53,12 +71,21 @@ def test_segment_sums(cuda, lengths, offset_type):
 @pytest.mark.parametrize(
     ("length", "count"), [(0, 3), (1, 1), (9001, 1), (20_003, 17), (9000, 513), (700, 8193)]
 )
-def test_group_sums(cuda, length, count):
+def test_group_sums(backend, length, count):
     random = np.random.default_rng(0)
     labels = random.integers(count, size=length, dtype=np.int32)
     values = random.random(length) * 10.0 ** -(labels % 100)  # a faint group keeps its digits
-    sums = run(cuda, "group_sums", labels, values, count)
+    sums = run(backend, "group_sums", labels, values, count)
     np.testing.assert_allclose(sums, CPU.group_sums(labels, values, count), 1e-13, strict=True)
+
+
+@pytest.mark.parametrize("count", [16, 100_000])
+def test_group_sums_take_few_operations_and_no_wait(stand_in, count):
+    cuda = select_backend("cuda")
+    arguments = cuda.xp.arange(9000, dtype=np.int32) % 16, cuda.xp.ones(9000)
+    stand_in.reset()
+    cuda.group_sums(*arguments, count)
+    assert stand_in.operations <= 3 and stand_in.syncs == 0
 
 
 @pytest.mark.parametrize("band_edges", [build.BAND_EDGES, 100], ids=["whole", "in bands"])
