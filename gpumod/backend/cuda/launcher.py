@@ -131,7 +131,7 @@ def _converter(kernel: str, name: str, declared: str) -> Callable[[Any], np.gene
     """Gives a number exactly the declared type: CuPy would pass any Python int as 8 bytes."""
     dtype = DTYPES[declared]
     cast, whole = dtype.type, dtype.kind in "iu"
-    fitting = {"b": (bool, np.bool_), "f": (float, Real)}.get(dtype.kind, (int, np.integer))
+    fitting: Any = {"b": (bool, np.bool_), "f": (float, Real)}.get(dtype.kind, (int, np.integer))
 
     def convert(value: Any) -> np.generic:
         if not isinstance(value, fitting):
