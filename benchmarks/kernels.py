@@ -11,6 +11,7 @@ from benchmarks import stock
 from benchmarks.graphs import Network
 from benchmarks.model import Case, Entrant, Row, Trial
 from gpumod.backend import Array, Backend, Csr, adopt
+from gpumod.backend.contract.kmeans import Points
 from gpumod.progress import Phases
 from gpumod.randomness import Rng
 from gpumod.spectral.operator import modularity_operator
@@ -102,13 +103,12 @@ class Blobs:
 
 
 def our_kmeans_step(given: Blobs) -> Trial:
-    weights = given.backend.xp.ones(len(given.points))
-
-    def call(phases: Phases) -> Array:
-        found = given.backend.assign(given.points, weights, given.centres[None])
-        return found.sums[0] / found.masses[0, :, None]
-
-    return Trial(call, given.assess)
+    """One pass, which labels the points and finds the clusters' means."""
+    backend, (n, d) = given.backend, given.points.shape
+    frame = backend.asarray(np.append(np.zeros(d), [1, 1]))  # the points as they are
+    points = Points(given.points, backend.xp.ones(n), frame)
+    starts = given.centres[None].astype(np.float64)
+    return Trial(lambda phases: backend.lloyd(points, starts, 0.0, 0).means, given.assess)
 
 
 def stock_kmeans_step(given: Blobs) -> Trial:

@@ -1,6 +1,6 @@
-// Row-major points in shared memory, a tile at a time, for the k-means kernels.
+// Row-major points in shared memory, a tile at a time, for a pass of k-means.
 #pragma once
-#include "common.cuh"
+#include "points.cuh"
 
 constexpr int TILE_THREADS = 128;
 constexpr int TILE_WARPS = TILE_THREADS / WARP;
@@ -24,13 +24,15 @@ struct PointTile {
 
     // Loads the points from `first` on, in the dimensions from `dim` on. What lies past either end
     // is a copy of the last, so that no load waits on a branch. The caller sets the barriers.
-    __device__ void load(const Real* __restrict__ source, i64 n, int d, i64 first, int dim) {
-        const int lane = threadIdx.x % WARP, last = lesser<i64>(points, n - first) - 1;
-        source += first * d + lesser(dim + lane, d - 1);
+    __device__ void load(const Points<Real>& from, i64 first, int dim) {
+        const int lane = threadIdx.x % WARP, last = lesser<i64>(points, from.n - first) - 1;
+        const int j = lesser(dim + lane, from.d - 1);
+        const Real origin = from.origin(j), scale = from.scale();
+        const Real* __restrict__ const source = from.rows + first * from.d + j;
 #pragma unroll 16
         for (int i = 0; i < points / TILE_WARPS; ++i) {
             const int point = i * TILE_WARPS + threadIdx.x / WARP;
-            at[point][lane] = source[i64(lesser(point, last)) * d];
+            at[point][lane] = (source[i64(lesser(point, last)) * from.d] - origin) * scale;
         }
     }
 };

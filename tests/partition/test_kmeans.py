@@ -1,9 +1,15 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from pytest import approx
 from sklearn.cluster import KMeans
 
 from gpumod import InputError, weighted_kmeans
+from gpumod.backend import select_backend
+from gpumod.partition.kmeans import kmeans
+from gpumod.randomness import Rng
 from tests.oracles import same_partition
 
 
@@ -58,11 +64,41 @@ def test_the_largest_k():
     assert len(np.unique(fit.labels)) == 1024
 
 
-@pytest.mark.parametrize("scale", [1e-30, 1e30])
-def test_scale_does_not_matter(scale):
+@pytest.mark.parametrize(
+    ("scale", "dtype"), [(1e-30, np.float32), (1e30, np.float32), (1e-200, float), (1e200, float)]
+)
+def test_scale_does_not_matter(scale, dtype, device):
     truth = np.arange(60) % 3
-    points = (np.eye(3)[truth] * scale).astype(np.float32)
-    assert same_partition(weighted_kmeans(points, 3, np.full(60, scale)).labels, truth)
+    points = (np.eye(3)[truth] * scale).astype(dtype)
+    fit = weighted_kmeans(points, 3, np.full(60, scale), device=device)
+    assert same_partition(fit.labels, truth)
+
+
+def test_a_distant_origin_does_not_matter(device):
+    truth = np.arange(60) % 3
+    points = (np.eye(3)[truth] + 1e6).astype(np.float32)
+    fit = weighted_kmeans(points, 3, device=device)
+    assert same_partition(fit.labels, truth)
+    assert np.array_equal(fit.centers[fit.labels], points)
+
+
+@pytest.mark.parametrize(("apart", "operations", "waits"), [(10, 40, 3), (0, 150, 8)])
+def test_what_it_asks_of_a_gpu(apart, operations, waits, stand_in):
+    """With clear clusters, and with none."""
+    cuda, random, n = select_backend("cuda"), np.random.default_rng(5), 20_000 if apart else 16_000
+    points = apart * np.eye(16, 15)[np.arange(n) % 16] + random.normal(size=(n, 15))
+    points, weights = cuda.asarray(points, np.float32), cuda.asarray(random.exponential(size=n))
+    stand_in.reset()
+    kmeans(cuda, points, weights, 16, Rng(cuda, 0))
+    assert stand_in.operations <= operations
+    assert stand_in.syncs <= waits
+
+
+def test_a_small_input_does_not_load_numba():
+    code = (
+        "import sys, gpumod; gpumod.weighted_kmeans([[0], [1]], 2); print('numba' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
 def test_cupy_in_gives_cupy_out(cuda):

@@ -1,33 +1,92 @@
-"""The steps of k-means. Points (n, d) are float32 or float64, and weights (n,) are float64."""
+"""The steps of weighted k-means.
+
+They see a point x as x̂ = (x − origin)·scale, worked out in the points' own type as it is read.
+Centred and of about unit range, points of any size are safe to square in float32, and need no copy.
+Centres, distances and inertia are all those of x̂. Centres are float64.
+"""
 
 from abc import abstractmethod
 from dataclasses import dataclass
 
 from gpumod.backend.contract.device import Array, Device
 
+# A squared distance up to this is the rounding of a mean: the point is on its centre.
+NEGLIGIBLE = 1e-26
+
+# What a cluster with no weight counts for in a merge, so that it is the first to go.
+LEAST_MASS = 1e-100
+
 
 @dataclass(frozen=True, eq=False)
-class Assignment:
-    """One pass of k-means over n points, for each of r independent sets of k centres."""
+class Points:
+    rows: Array  # (n, d) float32 or float64: x
+    weights: Array  # (n,) float64
+    frame: Array  # (d + 2,) float64: the origin, the scale, and the mean variance of a column of x̂
 
-    labels: Array  # (r, n) int32: the nearest centre, the lowest on a tie
-    sums: Array  # (r, k, d) float64: Σ w·x over each cluster
-    masses: Array  # (r, k) float64: Σ w over each cluster
-    inertia: Array  # (r,) float64: Σ w·‖x − nearest centre‖²
+
+@dataclass(frozen=True, eq=False)
+class Sample(Points):
+    """Points few enough to copy, and to pass over many times."""
+
+    columns: Array  # (d, n), of the rows' type: x̂
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Where Lloyd's iteration stopped. Its numbers stay on the device, so that nothing waits."""
+
+    labels: Array  # (n,) int32: the nearest centre, the lowest on a tie
+    centres: Array  # (k, d)
+    means: Array  # (k, d): where one more iteration would move the centres
+    masses: Array  # (k,) float64: Σ w over each cluster
+    outcome: Array  # (2,) float64: the inertia Σ w·‖x̂ − its centre‖², and the iterations made
 
 
 class KMeansSteps(Device):
-    @abstractmethod
-    def try_seeds(
-        self, points: Array, weights: Array, nearest: Array, candidates: Array
-    ) -> tuple[Array, Array]:
-        """One round of greedy k-means++, for r runs at once.
+    """A step's random numbers u₀, u₁, … are those of `uniform` for its `seed`.
 
-        `nearest` (r, n), of the points' type, holds squared distances to each run's seeds so far,
-        and `candidates` (r, t) are int64 rows. Returns each run's candidate (r,) that leaves the
-        least Σ w·nearest, the first on a tie, and `nearest` with that seed added.
+    To draw m points by odds is to lay the odds end to end, and take for each j < m the point that
+    lies (j + u)/m of the way along, with the next u. If all odds are zero, that is the last point.
+    """
+
+    @abstractmethod
+    def survey(self, rows: Array, weights: Array, count: int, seed: int) -> tuple[Points, Sample]:
+        """The points in their frame, and a sample whose inertia estimates theirs for any centres.
+
+        The origin is the weighted mean, and 1/scale the most that a coordinate differs from the
+        first point's. Both are rounded to the points' type.
+
+        If `count` ≥ n, the sample is all the points. Otherwise `count` are drawn, by half the odds
+        on w and half on w·‖x̂‖², so that a small cluster far out is not missed. Each then weighs w
+        over the number of times that it was expected.
         """
 
     @abstractmethod
-    def assign(self, points: Array, weights: Array, centres: Array) -> Assignment:
-        """Give each point its nearest of each run's centres (r, k, d), and total the clusters."""
+    def add_seeds(
+        self, sample: Sample, known: Run | None, runs: int, count: int, trials: int, seed: int
+    ) -> Array:
+        """Greedy k-means++: for each run, the `known` centres and `count` more, as (runs, k, d).
+
+        Each round draws `trials` points by w·(squared distance to the nearest centre), and keeps
+        the one that leaves the least inertia, the first on a tie. With no centre yet it draws one
+        point, by w: a greedy choice would be the same in every run. The random numbers are laid
+        out as (runs, count, trials).
+        """
+
+    @abstractmethod
+    def lloyd(self, points: Points, starts: Array, tol: float, max_iter: int) -> Run:
+        """Iterate from each set of centres (runs, k, d), and return the run of least inertia.
+
+        A run stops after `max_iter` iterations, or after one that moves its centres, in squared
+        distance in all, by at most `tol` times the mean variance of a column.
+
+        The e-th of m clusters with no weight moves to whichever of the points e, e + m, e + 2m, …
+        adds most to the inertia. It stays if all their distances are `NEGLIGIBLE`.
+        """
+
+    @abstractmethod
+    def merge_centres(self, centres: Array, masses: Array, k: int) -> Array:
+        """Ward's method: join the pair that adds least to the inertia, until k centres are left.
+
+        The first pair wins a tie, and takes the place of its first member.
+        """
