@@ -1,9 +1,9 @@
 // Lloyd's iteration on many points, for many runs (blockIdx.y) at once. A pass is two launches:
 // `assign` labels the points and totals the clusters, and `move_centres` takes their means.
 //
-// The host queues passes without looking. `assign` tells `move_centres` the run's stage, and is told
-// in turn whether the run is over, so neither writes a flag that its own blocks read. After that
-// both return at once.
+// The host queues passes without looking. `assign` tells `move_centres` the run's stage, and is
+// told in turn whether the run is over, so neither writes a flag that its own blocks read. After
+// that both return at once.
 //
 // Centres and means are (runs, k, d), and labels (runs, n). A block of `assign` owns every
 // gridDim.x-th tile of points, and a row of totals (runs, blocks, k d + k + 1):
@@ -130,7 +130,7 @@ assign(const Real* __restrict__ rows, const double* __restrict__ weights, i64 n,
        const double* __restrict__ frame, const double* __restrict__ source, int k, int pass,
        double tol, int max_iter, const double* __restrict__ shifts, const int* __restrict__ over,
        int* __restrict__ stages, double* __restrict__ centres, int* __restrict__ labels,
-       double* __restrict__ totals) {
+       double* totals) {
     using Tile = PointTile<Real>;
     __shared__ Workspace<Real> shared;
     const Points<Real> points = {rows, weights, n, d, frame};
@@ -141,7 +141,8 @@ assign(const Real* __restrict__ rows, const double* __restrict__ weights, i64 n,
     }
     if (blockIdx.x == 0) {
         double shift = 0;
-        for (int c = threadIdx.x; pass > 0 && c < k; c += TILE_THREADS) shift += shifts[run * k + c];
+        for (int c = threadIdx.x; pass > 0 && c < k; c += TILE_THREADS)
+            shift += shifts[run * k + c];
         const bool settled = block_sum<TILE_THREADS>(shift, k) <= tol * points.variance();
         if (threadIdx.x == 0)
             stages[run] = pass == max_iter || (pass > 0 && settled) ? LAST_PASS : MOVING;

@@ -46,7 +46,7 @@ __device__ i64 locate(i64 first, i64 end, double& mark, Odds odds) {
 // One warp's part of a round, for up to TRIALS candidates. No `nearest` means no centre yet.
 template <typename Real>
 __device__ void try_candidates(const Real* __restrict__ columns, const double* __restrict__ weights,
-                               i64 n, int d, i64 first, i64 end, const int* candidates, int tried,
+                               i64 n, int d, int first, int end, const int* candidates, int tried,
                                const Real* nearest, Real* outcomes, double* costs, int spans) {
     const int lane = threadIdx.x % WARP;
     int seed[TRIALS];
@@ -54,10 +54,10 @@ __device__ void try_candidates(const Real* __restrict__ columns, const double* _
 #pragma unroll
     for (int t = 0; t < TRIALS; ++t) seed[t] = candidates[lesser(t, tried - 1)];
 
-    for (i64 lowest = first + lane; lowest < end; lowest += POINTS * WARP) {
+    for (int lowest = first + lane; lowest < end; lowest += POINTS * WARP) {
         Real distance[POINTS][TRIALS] = {};
         const Real* column = columns;
-#pragma unroll 2
+#pragma unroll 1
         for (int j = 0; j < d; ++j, column += n) {
             Real x[POINTS];
 #pragma unroll
@@ -72,7 +72,7 @@ __device__ void try_candidates(const Real* __restrict__ columns, const double* _
         }
 #pragma unroll
         for (int p = 0; p < POINTS; ++p) {
-            const i64 i = lowest + p * WARP;
+            const int i = lowest + p * WARP;
             if (i >= end) continue;
             const Real so_far = nearest ? nearest[i] : Real(infinity());
 #pragma unroll
@@ -143,7 +143,8 @@ seed_rounds(const Real* __restrict__ columns, const double* __restrict__ weights
             if (totals[t] < totals[best]) best = t;
         if (round > 1)
             for (i64 j = thread_in_grid(); j < d; j += gridDim.x * RUN_THREADS)
-                centres[i64(known_count + round - 2) * d + j] = columns[j * n + drawn[before + best]];
+                centres[i64(known_count + round - 2) * d + j] =
+                    columns[j * n + drawn[before + best]];
         if (round > count) return;
 
         const int tried = trials_of(round);

@@ -23,20 +23,19 @@ point_moments(const Real* __restrict__ rows, const double* __restrict__ weights,
     if (threadIdx.x == 0) moments[d + 1] = extent;
 }
 
-// The origin and the scale, in one block.
+// The origin and the scale, in one block. `tiny` is the least normal Real.
 template <typename Real>
 __global__ void __launch_bounds__(THREADS)
-set_frame(const Real* rows, int d, const double* moments, int slabs, double least_extent,
-          double* frame) {
+set_frame(const Real* rows, int d, const double* moments, int slabs, double tiny, double* frame) {
     const auto moment = [&](i64 slab, int j) { return moments[slab * (d + 2) + j]; };
-    double mass = 0, extent = least_extent;
+    double mass = 0, extent = 0;
     for (int slab = threadIdx.x; slab < slabs; slab += THREADS)
         mass += moment(slab, d), extent = greater(extent, moment(slab, d + 1));
     mass = block_sum<THREADS>(mass, slabs);
     extent = -block_least<THREADS>({-extent, 0}, slabs).value;
     block_column_sums<THREADS>(slabs, d, moment,
                                [&](int j, double sum) { frame[j] = Real(rows[j] + sum / mass); });
-    if (threadIdx.x == 0) frame[d] = Real(1 / extent);
+    if (threadIdx.x == 0) frame[d] = Real(extent > tiny ? greater(1 / extent, tiny) : 1);
 }
 
 // spreads = w |x|^2, and tiles[block] = the block's sum of w | its sum of spreads. `columns`

@@ -163,6 +163,16 @@ def test_each_run_stops_by_itself(cuda, tol, max_iter, kind):
     assert 1 <= best.outcome[1] <= max_iter
 
 
+@pytest.mark.parametrize("noise", [0.01, 0.5])
+def test_skipping_points_near_their_centre_changes_nothing(noise):
+    points, sample = CPU.survey(*blobs(3000, 6, 60, np.float64, noise), 3000, 0)
+    starts = sample.columns.T[None, :120:2]
+    found, expected = (backend.lloyd(points, starts, 0.0, 100) for backend in (COMPILED, CPU))
+    assert expected.outcome[1] > 3
+    np.testing.assert_array_equal(found.labels, expected.labels)
+    assert found.outcome == approx(expected.outcome)
+
+
 @KINDS
 def test_empty_clusters_take_the_points_served_worst(cuda, kind):
     rows, weights = np.array([[0.0], [1], [5], [3], [4], [9]]), np.array([1.0, 1, 1, 1, 2, 0])

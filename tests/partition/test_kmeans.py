@@ -46,6 +46,12 @@ def test_fewer_distinct_points_than_k(distinct, device):
     assert fit.inertia == approx(0, abs=1e-12)
 
 
+def test_one_repeated_point_from_given_centres(device):
+    fit = weighted_kmeans(np.ones((5, 2), np.float32), 2, init=[[0, 0], [9, 9]], device=device)
+    assert set(fit.labels.tolist()) == {0, 1}
+    assert (fit.centers == 1).all()
+
+
 def test_every_one_of_many_noisy_clusters_is_found():
     random, truth = np.random.default_rng(2), np.repeat(np.arange(100), 30)
     points = np.eye(100)[truth] + random.normal(0, 0.08, (3000, 100))

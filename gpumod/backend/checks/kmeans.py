@@ -70,7 +70,7 @@ def _seeds(backend: Backend, n: int, trials: int) -> None:
 
 
 def _lloyd(backend: Backend, sampled: bool) -> None:
-    """The first run has two centres in one cluster. The second wins, once its empty one has moved."""
+    """Run 0 has two centres in one cluster. Run 1 wins, once its empty cluster has moved."""
     points, sample = CPU.survey(*_blobs(700), 700, 0)
     starts = sample.columns.T[[[0, 1, 2, 3, 5], [0, 1, 2, 3, 4]]].astype(float)
     starts[1, 4] = 100

@@ -22,6 +22,9 @@ _LEAST_TILE = 256
 # Points whose distances to a candidate are summed at once.
 _STRIP = 512
 
+# From this many centres, it pays to find first which points cannot have changed their cluster.
+_SCREEN = 48
+
 # Sums may be split across a vector's lanes. The order is fixed when the code is compiled.
 _LANES = {"reassoc", "contract"}
 
@@ -29,6 +32,18 @@ _LANES = {"reassoc", "contract"}
 def _chunks(n: int, work_a_point: int) -> list[slice]:
     count = min(max(n * work_a_point // _CHUNK_WORK, 1), _MOST_CHUNKS)
     return slices(n, max(-(-n // count), _LEAST_TILE))
+
+
+def _reach(centres: np.ndarray) -> np.ndarray:
+    """For each centre, a squared distance within which no other is as near.
+
+    That is half the way to the next centre, less a little for rounding.
+    """
+    wide = centres.astype(float)
+    norms = (wide * wide).sum(axis=1)
+    apart = 0.99 * (norms[:, None] + norms - 2 * wide @ wide.T) - 1e-12 * norms
+    np.fill_diagonal(apart, np.inf)
+    return apart.min(axis=0) / 4
 
 
 class CompiledKMeans(ReferenceKMeans):
@@ -64,24 +79,36 @@ class CompiledKMeans(ReferenceKMeans):
 
         return outcomes, np.sum(parallel_map(of_chunk, _chunks(n, candidates.size * d)), axis=0)
 
-    def _assign(self, points: Points, centres: np.ndarray) -> Assignment:
+    def _assign(
+        self, points: Points, centres: np.ndarray, earlier: np.ndarray | None
+    ) -> Assignment:
         (runs, k, d), n, dtype = centres.shape, len(points.rows), centres.dtype
         doubled, norms = -2 * centres.reshape(runs * k, d), (centres * centres).sum(axis=2)
         size = min(n, max(_LEAST_TILE, _TILE_NUMBERS // (runs * k + d)))
         origins, scale = np.tile(points.frame[:d].astype(dtype), size), dtype.type(points.frame[d])
         labels = np.empty((runs, n), np.int32)
+        reach = _reach(centres[0]) if earlier is not None and runs == 1 and k >= _SCREEN else None
 
         def of_chunk(chunk: slice) -> tuple[np.ndarray, np.ndarray]:
             totals, inertia = np.zeros((runs, k, d + 1)), np.zeros(runs)
             room, least = np.empty((size, d), dtype), np.empty(size, dtype)
-            products = np.empty(runs * k * size, dtype)
+            products, found = np.empty(runs * k * size, dtype), np.empty((runs, size), np.int32)
+            listed = np.empty(size, np.intp)
             for first in range(chunk.start, chunk.stop, size):
                 some = slice(first, min(first + size, chunk.stop))
                 tile = room[: some.stop - first]
                 _standardise(points.rows[some].ravel(), origins, scale, tile.ravel())
-                dots = products[: runs * k * len(tile)].reshape(runs * k, -1)
-                np.matmul(doubled, tile.T, out=dots)
-                _label(dots, norms, least, first, labels)
+                unsure: slice | np.ndarray = slice(None)
+                if earlier is not None and reach is not None:
+                    labels[:, some] = earlier[:, some]
+                    unsure = listed[
+                        : _find_unsure(tile, centres[0], reach, earlier[0, some], listed)
+                    ]
+                if count := len(asked := tile[unsure]):
+                    dots = products[: runs * k * count].reshape(runs * k, count)
+                    np.matmul(doubled, asked.T, out=dots)
+                    _label(dots, norms, least, found)
+                    labels[:, some][:, unsure] = found[:, :count]
                 _total(tile, points.weights[some], centres, first, labels, totals, inertia)
             return totals, inertia
 
@@ -105,7 +132,7 @@ def _add_moments(
             extents[j] = abs(gap) if abs(gap) > extents[j] else extents[j]
 
 
-@jit
+@jit(fastmath=_LANES)
 def _measure(rows: np.ndarray, weights: np.ndarray, frame: np.ndarray, spreads: np.ndarray) -> None:
     scale = frame[rows.shape[1]]
     for i in range(rows.shape[0]):
@@ -135,7 +162,15 @@ def _try(
             for trial in range(trials):
                 for i in range(first, end):
                     outcomes[run, trial, i] = 0
-            for j in range(d):
+            for j in range(0, d - 3, 4):  # four columns for each load and store of a sum
+                for trial in range(trials):
+                    s0, s1 = seeds[run, trial, j], seeds[run, trial, j + 1]
+                    s2, s3 = seeds[run, trial, j + 2], seeds[run, trial, j + 3]
+                    for i in range(first, end):
+                        g0, g1 = columns[j, i] - s0, columns[j + 1, i] - s1
+                        g2, g3 = columns[j + 2, i] - s2, columns[j + 3, i] - s3
+                        outcomes[run, trial, i] += g0 * g0 + g1 * g1 + g2 * g2 + g3 * g3
+            for j in range(d - d % 4, d):
                 for trial in range(trials):
                     seed = seeds[run, trial, j]
                     for i in range(first, end):
@@ -157,14 +192,28 @@ def _standardise(numbers: np.ndarray, origins: np.ndarray, scale: float, tile: n
         tile[i] = (numbers[i] - origins[i]) * scale
 
 
+@jit(fastmath=_LANES)
+def _find_unsure(
+    tile: np.ndarray, centres: np.ndarray, reach: np.ndarray, labels: np.ndarray, unsure: np.ndarray
+) -> int:
+    """Lists the points that are beyond the reach of their last centre, and returns how many."""
+    count = 0
+    for i in range(tile.shape[0]):
+        label, distance = np.uint32(labels[i]), 0.0
+        for j in range(tile.shape[1]):
+            gap = tile[i, j] - centres[label, j]
+            distance += gap * gap
+        unsure[count] = i
+        count += distance >= reach[label]
+    return count
+
+
 @jit
-def _label(
-    dots: np.ndarray, norms: np.ndarray, least: np.ndarray, first: int, labels: np.ndarray
-) -> None:
+def _label(dots: np.ndarray, norms: np.ndarray, least: np.ndarray, labels: np.ndarray) -> None:
     """The centre with the least ‖c‖² − 2x·c, given −2x·c by centre and then by point."""
     (runs, k), size = norms.shape, dots.shape[1]
     for run in range(runs):
-        found = labels[run, first : first + size]
+        found = labels[run]
         for i in range(size):
             least[i], found[i] = np.inf, 0
         for centre in range(k):

@@ -54,7 +54,7 @@ class KMeansSteps(Device):
         """The points in their frame, and a sample whose inertia estimates theirs for any centres.
 
         The origin is the weighted mean, and 1/scale the most that a coordinate differs from the
-        first point's. Both are rounded to the points' type.
+        first point's, or 1 if none does. Both are rounded to the points' type.
 
         If `count` ≥ n, the sample is all the points. Otherwise `count` are drawn, by half the odds
         on w and half on w·‖x̂‖², so that a small cluster far out is not missed. Each then weighs w

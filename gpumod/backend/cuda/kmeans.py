@@ -37,9 +37,9 @@ class CudaKMeans(Gpu):
         points = Points(self.dense(rows), self.dense(weights, np.float64), xp.empty(d + 2))
         given, rows, frame = _arguments(points), points.rows, points.frame
         slabs = min(ceil_div(n * d, _SLAB), n, _SLABS * self.processors)
-        moments, least = xp.empty((slabs, d + 2)), float(np.finfo(rows.dtype).tiny)
+        moments, tiny = xp.empty((slabs, d + 2)), float(np.finfo(rows.dtype).tiny)
         self.launch("point_moments", (slabs,), *given[:-1], moments)
-        self.launch("set_frame", (1,), rows, d, moments, slabs, least, frame)
+        self.launch("set_frame", (1,), rows, d, moments, slabs, tiny, frame)
 
         spreads, tiles = xp.empty(n), xp.empty((ceil_div(n, constant("survey.cu", "THREADS")), 2))
         columns = xp.empty((d, min(count, n)), rows.dtype)

@@ -20,7 +20,7 @@ class Assignment(NamedTuple):
     inertia: np.ndarray  # (r,)
 
 
-def standardised(points: Points, which: slice | np.ndarray = slice(None)) -> np.ndarray:
+def standardised(points: Points, which: int | slice | np.ndarray = slice(None)) -> np.ndarray:
     """x̂ of these points."""
     origin_and_scale = points.frame[:-1].astype(points.rows.dtype)
     return (points.rows[which] - origin_and_scale[:-1]) * origin_and_scale[-1]
@@ -46,7 +46,7 @@ def _restart_empty(
         costs[some] = points.weights[some] * distances * (distances > NEGLIGIBLE)
     moved = centres[empty]
     for first in range(min(len(empty), len(costs))):
-        worst = first + len(empty) * costs[first :: len(empty)].argmax()
+        worst = first + len(empty) * int(costs[first :: len(empty)].argmax())
         if costs[worst] > 0:
             moved[first] = standardised(points, worst)
     return moved
@@ -58,7 +58,8 @@ class ReferenceKMeans(KMeansSteps):
     ) -> tuple[Points, Sample]:
         (n, d), mass = rows.shape, weights.sum()
         moments, extent = self._moments(rows, weights)
-        scale = 1 / max(extent, float(np.finfo(rows.dtype).tiny))
+        tiny = float(np.finfo(rows.dtype).tiny)
+        scale = max(1 / extent, tiny) if extent > tiny else 1.0
         frame = np.array([*(rows[0] + moments / mass), scale, 0], rows.dtype).astype(float)
         points = Points(rows, weights, frame)
         spreads = self._spreads(points)
@@ -99,9 +100,10 @@ class ReferenceKMeans(KMeansSteps):
     def lloyd(self, points: Points, starts: np.ndarray, tol: float, max_iter: int) -> Run:
         centres, settled = starts, np.zeros(len(starts), bool)
         runs, stopped = np.arange(len(starts)), {}
+        earlier = None
         for iteration in range(max_iter + 1):
             rounded = centres.astype(points.rows.dtype)
-            labels, sums, masses, inertia = self._assign(points, rounded)
+            labels, sums, masses, inertia = self._assign(points, rounded, earlier)
             empty = masses == 0
             means = sums / (masses + empty)[:, :, None]
             for at in np.flatnonzero(empty.any(axis=1)):
@@ -113,7 +115,7 @@ class ReferenceKMeans(KMeansSteps):
             if settled.all():
                 break
             moving, shifts = ~settled, _squared_lengths(means - centres).sum(axis=1)
-            runs, centres = runs[moving], means[moving]
+            runs, centres, earlier = runs[moving], means[moving], labels[moving]
             settled = shifts[moving] <= tol * points.frame[-1]
         return stopped[min(stopped, key=lambda run: (stopped[run].outcome[0], run))]
 
@@ -153,7 +155,10 @@ class ReferenceKMeans(KMeansSteps):
         np.minimum(outcomes, nearest[:, None], out=outcomes)
         return outcomes, np.einsum("rtn,n->rt", outcomes, sample.weights)
 
-    def _assign(self, points: Points, centres: np.ndarray) -> Assignment:
+    def _assign(
+        self, points: Points, centres: np.ndarray, earlier: np.ndarray | None
+    ) -> Assignment:
+        """`earlier` are the labels of the pass before, which can only save time."""
         (runs, k, d), n = centres.shape, len(points.rows)
         labels, inertia = np.empty((runs, n), np.int32), np.zeros(runs)
         totals, flat = np.zeros((d + 1, runs * k)), centres.reshape(runs * k, d)
