@@ -23,7 +23,4 @@ class Rng:
 
     def block(self, rows: int, width: int, dtype: DTypeLike) -> Array:
         """A fresh block with zero mean, whose columns have about unit length."""
-        block = self.uniform(rows * width, dtype).reshape(rows, width)
-        block -= 0.5
-        block *= (12 / rows) ** 0.5
-        return block
+        return self._backend.random_block(rows, width, self.seed(), dtype)

@@ -1,4 +1,4 @@
-"""Dense work on tall blocks. It reaches their rows only through `gram` and `rotate`."""
+"""Dense work on tall blocks. It reaches their rows only through the backend's steps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +14,14 @@ _LOST = 32
 
 # Two passes are the rule and a third mends the worst blocks.
 _PASSES = 5
+
+# A basis whose Gram matrix has no eigenvalue below this needs no further pass: Rayleigh–Ritz
+# straightens it as it rotates, and magnifies no rounding error by more than 2.
+_SOUND = 0.25
+
+# A residual read from a Gram matrix is the root of a difference of squares. Below this share of
+# the images' length, float64 leaves it under three digits.
+_READABLE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +50,9 @@ def descending_eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def combine(backend: Backend, blocks: Sequence[Array], coefficients: np.ndarray) -> Array:
     """[B₁ B₂ …]·coefficients, without joining the blocks."""
     parts = np.split(coefficients, np.cumsum([block.shape[1] for block in blocks])[:-1])
-    result = backend.rotate(blocks[0], parts[0])
-    for block, part in zip(blocks[1:], parts[1:], strict=True):
-        result += backend.rotate(block, part)
+    result = None
+    for block, part in zip(blocks, parts, strict=True):
+        result = backend.rotate(block, part, result)
     return result
 
 
@@ -58,7 +66,7 @@ def orthonormalise(backend: Backend, block: Array, against: Sequence[Array] = ()
     faint = _LOST * np.finfo(block.dtype).eps
     for attempt in range(_PASSES):
         for basis in against:
-            block = block - backend.rotate(basis, backend.gram(basis, block))
+            block = backend.rotate(basis, -backend.gram(basis, block), block)
         gram = backend.gram(block, block)
         lengths = np.sqrt(np.diagonal(gram)) if attempt == 0 else np.ones(len(gram))
         lengths[lengths == 0] = 1
@@ -68,7 +76,7 @@ def orthonormalise(backend: Backend, block: Array, against: Sequence[Array] = ()
         if not len(values):
             return block[:, :0]
         block = backend.rotate(block, vectors / np.sqrt(values.clip(faint)) / lengths[:, None])
-        if values[0] > 0.25 and (attempt or not against):
+        if values[0] > _SOUND and (attempt or not against):
             break
     return block
 
@@ -79,31 +87,48 @@ def full_basis(
     """`orthonormalise`, then made up to `width` columns with random directions."""
     block = orthonormalise(backend, block, against)
     while block.shape[1] < width:
-        fresh = rng.block(len(block), width - block.shape[1], block.dtype)
+        fresh = rng.block(block.shape[0], width - block.shape[1], block.dtype)
         known = [basis for basis in (*against, block) if basis.shape[1]]
-        block = backend.xp.concatenate([block, orthonormalise(backend, fresh, known)], axis=1)
+        block = backend.join([block, orthonormalise(backend, fresh, known)])
     return block
 
 
+def sound_basis(backend: Backend, block: Array, rng: Rng) -> Array:
+    """As wide a basis of the block's span, near enough to orthonormal for `rayleigh_ritz`.
+
+    One pass does it, unless a direction is lost in the rounding of the block or of its Gram matrix.
+    """
+    gram = backend.joint_gram(block)
+    lengths = np.sqrt(np.diagonal(gram))
+    lengths[lengths == 0] = 1
+    values, vectors = np.linalg.eigh(gram / np.outer(lengths, lengths))
+    rounding = max(float(np.finfo(block.dtype).eps) ** 2, _LOST * float(np.finfo(float).eps))
+    if values[0] <= _LOST * rounding * values[-1]:
+        return full_basis(backend, block, block.shape[1], rng)
+    return backend.rotate(block, vectors / np.sqrt(values) / lengths[:, None])
+
+
 def residual_block(backend: Backend, values: np.ndarray, vectors: Array, images: Array) -> Array:
-    return images - vectors * backend.asarray(values, vectors.dtype)
+    return backend.rotate(vectors, -np.diag(values), images)
 
 
 def rayleigh_ritz(operator: Operator, basis: Array) -> Ritz:
-    """The best eigenpairs in the span of an orthonormal block, with their true residuals."""
-    backend = operator.backend
+    """The best eigenpairs in the span of a sound basis, with the residuals of a fresh product."""
+    backend, width = operator.backend, basis.shape[1]
     images = operator.apply(basis)
-    values, rotation = descending_eigh(backend.gram(basis, images))
-    vectors, images = backend.rotate(basis, rotation), backend.rotate(images, rotation)
-    residuals = column_norms(backend, residual_block(backend, values, vectors, images))
-    return Ritz(values, vectors, residuals)
+    gram = backend.joint_gram(basis, images)
+    own, mixed, squares = gram[:width, :width], gram[:width, width:], gram[width:, width:]
+    lengths, axes = np.linalg.eigh(own)
+    straighten = axes / np.sqrt(lengths)
+    values, rotation = descending_eigh(straighten.T @ mixed @ straighten)
+    rotation = straighten @ rotation
+    vectors = backend.rotate(basis, rotation)
 
-
-def verified(operator: Operator, vectors: Array) -> Ritz:
-    """Values and residuals from a fresh product, so that no solver is taken at its word."""
-    backend = operator.backend
-    images, lengths = operator.apply(vectors), column_norms(backend, vectors)
-    values = np.diagonal(backend.gram(vectors, images)) / lengths**2
-    residuals = column_norms(backend, residual_block(backend, values, vectors, images)) / lengths
-    # Rounding can swap the values of a repeated eigenvalue, but not by enough to move its vectors.
-    return Ritz(np.minimum.accumulate(values), vectors, residuals)
+    # ‖Mu − βu‖² = ‖Mu‖² − β², which takes no pass over the rows. What that cannot tell from zero,
+    # a float32 block cannot either.
+    image_squares = (rotation * (squares @ rotation)).sum(axis=0)
+    residuals, scale = np.sqrt((image_squares - values**2).clip(0)), image_squares.max() ** 0.5
+    if basis.dtype == np.float64 and residuals.min() < _READABLE * scale:
+        images = backend.rotate(images, rotation)
+        residuals = column_norms(backend, residual_block(backend, values, vectors, images))
+    return Ritz(values, vectors, np.maximum(residuals, np.finfo(basis.dtype).eps * scale))

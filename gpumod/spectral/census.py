@@ -17,7 +17,7 @@ from gpumod.spectral.chebyshev import (
     converge,
     filtered_ritz,
 )
-from gpumod.spectral.extent import Extent
+from gpumod.spectral.bounds import SpectralBounds
 from gpumod.spectral.operator import Operator
 from gpumod.spectral.problem import Problem
 from gpumod.spectral.solve import MAX_PRODUCTS, is_small, solve, solve_memory
@@ -41,7 +41,7 @@ class End:
     """The top end of an operator's spectrum, and what is known of it so far."""
 
     operator: Operator
-    extent: Extent
+    bounds: SpectralBounds
     threshold: float
     rng: Rng
     note: Callable[[str], None]
@@ -87,7 +87,7 @@ class End:
         count = min(count, self.operator.size)
         if count > len(self.values):
             self._require_memory(count)
-            pairs = solve(self.operator, count, tol=self._tol, rng=self.rng, extent=self.extent)
+            pairs = solve(self.operator, count, tol=self._tol, rng=self.rng, bounds=self.bounds)
             return pairs.values
         return self.values
 
@@ -96,7 +96,7 @@ class End:
 
         This is ‖p(M)·z‖² for a few random z, where p is a smoothed step. It needs no wide block.
         """
-        operator, whole = self.operator, Interval(self.extent.floor, self.extent.ceiling)
+        operator, whole = self.operator, Interval(self.bounds.floor, self.bounds.ceiling)
         half, blur = (whole.high - whole.low) / 2, (float(self.values[-1]) - self.threshold) / 3
         angle = math.acos(min(1.0, (self.threshold + blur - whole.low) / half - 1))
         degree = min(_MOST_COUNTING_DEGREE, FIRST_DEGREE + math.ceil(8 * half / blur))
@@ -113,7 +113,7 @@ class End:
 
     @property
     def _tol(self) -> float:
-        return _ACCURACY * self.threshold / max(self.extent.norm, self.threshold)
+        return _ACCURACY * self.threshold / max(self.bounds.norm, self.threshold)
 
     def _require_memory(self, width: int) -> None:
         operator = self.operator
@@ -123,9 +123,9 @@ class End:
         """Filter a block until it holds all that lies above the threshold, or can hold no more."""
         operator, threshold, width = self.operator, self.threshold, block.shape[1]
         problem = Problem(
-            operator, width, width, self.extent, self._tol, MAX_PRODUCTS, self.rng, self.note
+            operator, width, width, self.bounds, self._tol, MAX_PRODUCTS, self.rng, self.note
         )
-        damped = Interval(min(self.extent.floor, -0.1 * threshold), threshold)
+        damped = Interval(min(self.bounds.floor, -0.1 * threshold), threshold)
         # A random start holds 1/√n of each eigenvector.
         needed = math.log(10 * math.sqrt(operator.size)) / damped.growth(_RESOLUTION * threshold)
         found = 0
@@ -133,9 +133,9 @@ class End:
             degree = min(FIRST_DEGREE + problem.products, math.ceil(needed) - problem.products)
             ritz = filtered_ritz(problem, block, damped, degree)
             block, found = ritz.vectors, int((ritz.values > threshold).sum())
-            damped = Interval(min(problem.extent.floor, damped.low), threshold)
+            damped = Interval(min(problem.bounds.floor, damped.low), threshold)
         if found < width - 1 or last:
             problem.count = min(found + _SPARE, width - 1)
             ritz = converge(problem, ritz)
-        self.extent = problem.extent
+        self.bounds = problem.bounds
         return ritz

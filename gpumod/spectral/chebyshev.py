@@ -13,8 +13,8 @@ from itertools import islice
 import numpy as np
 
 from gpumod.backend import Array
-from gpumod.backend.contract.blocks import Recurrence
-from gpumod.spectral.blocks import Ritz, full_basis, rayleigh_ritz
+from gpumod.backend.contract.blocks import Chain, Recurrence
+from gpumod.spectral.blocks import Ritz, padded, rayleigh_ritz, sound_basis
 from gpumod.spectral.operator import Operator
 from gpumod.spectral.problem import Problem
 
@@ -45,52 +45,55 @@ class Interval:
 
 
 def chebyshev_terms(operator: Operator, block: Array, damped: Interval) -> Iterator[Array]:
-    """T₁(L)·block, T₂(L)·block, …, where L is the operator with the interval mapped to [−1, 1]."""
-    scale = 2 / (damped.high - damped.low)
+    """T₁(L)·block, T₂(L)·block, …, where L is the operator with the interval mapped to [−1, 1].
+
+    Each term is only to be read, and the next but one is written over it.
+    """
+    scale, chain = 2 / (damped.high - damped.low), Chain()
     shift = -scale * (damped.high + damped.low) / 2
-    previous, block = block, operator.apply(block, Recurrence(scale, shift))
+    previous, term = block, operator.apply(block, Recurrence(scale, shift, chain=chain))
     while True:
-        yield block
+        yield term
         # T_{j+1} = 2·L·T_j − T_{j−1}
-        previous, block = (
-            block,
-            operator.apply(block, Recurrence(2 * scale, 2 * shift, -1, previous)),
-        )
+        fused = Recurrence(2 * scale, 2 * shift, -1, previous, previous is not block, chain)
+        previous, term = term, operator.apply(term, fused)
 
 
 def filtered_ritz(problem: Problem, block: Array, damped: Interval, degree: int) -> Ritz:
     """One round: filter the block, at most to this degree, and take its best eigenpairs."""
     operator = problem.operator
-    safe = damped.safe_degree(problem.extent.highest, operator.dtype)
+    safe = damped.safe_degree(problem.bounds.highest, operator.dtype)
     degree = max(1, min(degree, safe, problem.max_products - problem.products - 1))
     block = next(islice(chebyshev_terms(operator, block, damped), degree - 1, None))
     problem.products += degree + 1
-    block = full_basis(operator.backend, block, problem.width, problem.rng)
+    block = sound_basis(operator.backend, block, problem.rng)
     ritz = rayleigh_ritz(operator, block)
     # An eigenvalue below the floor is raised by the filter too, and so comes to light.
-    problem.extent = problem.extent.including(ritz)
+    problem.bounds = problem.bounds.including(ritz)
     return ritz
 
 
-def chebyshev(problem: Problem) -> Array:
-    """A block of orthonormal Ritz vectors, the wanted ones first."""
-    floor, top = problem.extent.floor, problem.extent.highest
+def first_round(problem: Problem) -> Ritz:
+    """It has few guards, since a gap makes more of them useless. `converge` adds the rest."""
+    floor, top = problem.bounds.floor, problem.bounds.highest
     # Noise lies about evenly around zero, so the far end of the spectrum hints at its near edge.
     cut = min(0.85 * abs(floor), floor + 0.75 * (top - floor))
     damped = Interval(floor, cut if cut > floor else (floor + top) / 2)
-    ritz = filtered_ritz(problem, problem.random_block(), damped, FIRST_DEGREE)
-    return converge(problem, ritz).vectors
+    given = 0 if problem.start is None else problem.start.shape[1]
+    width = min(problem.width, padded(max(given, problem.count + 1)))
+    return filtered_ritz(problem, problem.first_block(width), damped, FIRST_DEGREE)
 
 
-def converge(problem: Problem, ritz: Ritz) -> Ritz:
+def converge(problem: Problem, ritz: Ritz, rounds: float = math.inf) -> Ritz:
     """Filter until the problem is finished, damping what lies below the block's own values."""
     limit = 2 * FIRST_DEGREE
-    while not problem.finished(ritz.residuals):
-        floor, last = problem.extent.floor, float(ritz.values[problem.count - 1])
+    while not problem.finished(ritz.residuals) and rounds > 0:
+        floor, last = problem.bounds.floor, float(ritz.values[problem.count - 1])
         clearance = (last - floor) * (_LEAST_GROWTH / limit) ** 2 / 4
         damped = Interval(floor, min(float(ritz.values[-1]), last - clearance))
-        degree, before = min(limit, _degree_needed(problem, ritz, damped)), problem.products
-        ritz = filtered_ritz(problem, ritz.vectors, damped, degree)
+        needed, before = _degree_needed(problem, ritz, damped), problem.products
+        block = problem.widened(ritz.vectors, problem.width) if needed > limit else ritz.vectors
+        ritz, rounds = filtered_ritz(problem, block, damped, min(limit, needed)), rounds - 1
         if problem.products - before > limit:
             limit = min(2 * limit, _LAST_DEGREE)
     return ritz

@@ -11,7 +11,7 @@ import numpy as np
 from gpumod.backend import Array, Csr
 from gpumod.randomness import Rng
 from gpumod.spectral.census import End
-from gpumod.spectral.extent import measure_extent
+from gpumod.spectral.bounds import spectral_bounds
 from gpumod.spectral.ideal import count_cliques, count_even_components, count_parts
 from gpumod.spectral.noise import noise_model
 from gpumod.spectral.operator import Negated, modularity_operator
@@ -81,9 +81,9 @@ def find_verdict(
 
 def _count(matrix: Csr, max_k: int, rng: Rng, note: Callable[[str], None], sought: str) -> Verdict:
     model = noise_model(matrix, rng)
-    extent = measure_extent(model.operator, rng)
-    top = End(model.operator, extent, model.upper, rng, note)
-    bottom = End(Negated(model.operator), extent.negated(), model.lower, rng, note)
+    bounds = spectral_bounds(model.operator, rng)
+    top = End(model.operator, bounds, model.upper, rng, note)
+    bottom = End(Negated(model.operator), bounds.negated(), model.lower, rng, note)
     (above, top_cores), (below, bottom_cores) = (_survey(matrix, end) for end in (top, bottom))
     structure = _weigh(above, below)
     if sought != "auto" and structure != "random":

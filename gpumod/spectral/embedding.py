@@ -17,7 +17,7 @@ def representatives(
     """
     backend, dtype = matrix.backend, pairs.vectors.dtype
     strength = np.maximum(sign * pairs.values, 0) if sign else np.abs(pairs.values)
-    points = backend.asarray(pairs.vectors * backend.asarray(np.sqrt(strength), dtype))
+    points = backend.rotate(pairs.vectors, np.diag(np.sqrt(strength)))
     weights = weights / matrix.total
     if method != "balanced":
         points *= (weights**-0.5).astype(dtype)[:, None]
@@ -26,6 +26,4 @@ def representatives(
 
 def directions(matrix: Csr, points: Array) -> Array:
     """Each point scaled to unit length, so that how well linked a node is no longer matters."""
-    xp = matrix.backend.xp
-    lengths = xp.sqrt((points * points) @ xp.ones(points.shape[1], points.dtype))
-    return points / (lengths + (lengths == 0))[:, None]
+    return matrix.backend.unit_rows(points)

@@ -20,7 +20,7 @@ def lanczos(problem: Problem) -> Array:
     """A block of orthonormal Ritz vectors, the wanted ones first."""
     operator, backend, width = problem.operator, problem.operator.backend, problem.width
     capacity = max(BASIS_BLOCKS * width, _BASIS_COLUMNS)
-    basis = [full_basis(backend, problem.random_block(), width, problem.rng)]
+    basis = [full_basis(backend, problem.first_block(width), width, problem.rng)]
     projected = np.zeros((0, 0))
     while True:
         # T = VᵀMV gains the newest block's row and column.

@@ -25,7 +25,7 @@ _REFRESH_EVERY = 25
 def lobpcg(problem: Problem) -> Array:
     """A block of orthonormal Ritz vectors, the wanted ones first."""
     operator, backend, width = problem.operator, problem.operator.backend, problem.width
-    basis = [problem.random_block()]
+    basis = [problem.first_block(width)]
     images: list[Array] = []
     age = 0
     while True:

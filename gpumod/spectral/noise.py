@@ -12,7 +12,7 @@ import numpy as np
 from gpumod.backend import Array, Csr
 from gpumod.memory import require_memory
 from gpumod.randomness import Rng
-from gpumod.spectral.extent import measure_extent
+from gpumod.spectral.bounds import spectral_bounds
 from gpumod.spectral.operator import SparseOperator, is_dense
 from gpumod.spectral.solve import solve
 
@@ -70,7 +70,7 @@ def noise_model(matrix: Csr, rng: Rng) -> NoiseModel:
 
     dtype = np.float64 if is_dense(matrix) else np.float32
     whole = SparseOperator.build(links, diagonal**-0.5, xp.zeros(n), dtype)
-    extent = measure_extent(whole, rng)
-    first = solve(whole, 1, tol=0.01 * upper / extent.norm, rng=rng, extent=extent)
+    bounds = spectral_bounds(whole, rng)
+    first = solve(whole, 1, tol=0.01 * upper / bounds.norm, rng=rng, bounds=bounds)
     deflation = backend.asarray(first.vectors[:, 0] * math.sqrt(first.values[0]))
     return NoiseModel(replace(whole, vector=deflation), upper, lower)

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from gpumod.backend import Array
 from gpumod.randomness import Rng
-from gpumod.spectral.blocks import descending_eigh, full_basis, padded, verified
-from gpumod.spectral.chebyshev import chebyshev
-from gpumod.spectral.extent import Extent, measure_extent
+from gpumod.spectral.blocks import Ritz, combine, descending_eigh, full_basis, padded, rayleigh_ritz
+from gpumod.spectral.chebyshev import converge, first_round
+from gpumod.spectral.bounds import SpectralBounds, spectral_bounds
 from gpumod.spectral.lanczos import lanczos
 from gpumod.spectral.lobpcg import lobpcg
 from gpumod.spectral.operator import Negated, Operator
@@ -27,8 +29,16 @@ _DENSE_SIZE = 300
 
 # The most blocks that each solver holds at once.
 _BLOCKS_HELD = {"lobpcg": 13, "lanczos": 13}
-_BLOCKS_HELD_BY_DEFAULT = 7
+_BLOCKS_HELD_BY_DEFAULT = 6
 _DENSE_COPIES = 4
+
+
+class Checkpoint(NamedTuple):
+    """Where the filter stopped at one end, which is the top of the operator or of its negation."""
+
+    ritz: Ritz
+    bounds: SpectralBounds
+    products: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +47,13 @@ class Eigenpairs:
 
     values: np.ndarray
     vectors: Array  # orthonormal columns, on the operator's device
-    residuals: np.ndarray  # ‖Mu − βu‖, from a product made for the purpose
+    residuals: np.ndarray  # ‖Mu − βu‖, from a product of the final block
     following: float  # an estimate of the next eigenvalue, which no tolerance covers
     norm: float  # an estimate of ‖M‖
     tol: float
     solver: str
     products: int
+    checkpoints: tuple[Checkpoint, ...] = ()  # one an end, if the solve was given `rounds`
 
     @property
     def converged(self) -> bool:
@@ -111,30 +122,44 @@ def solve(
     tol: float,
     rng: Rng,
     max_products: int = MAX_PRODUCTS,
-    extent: Extent | None = None,
+    bounds: SpectralBounds | None = None,
+    start: Array | None = None,
+    rounds: int | None = None,
+    resume: Eigenpairs | None = None,
     note: Callable[[str], None] = lambda detail: None,
 ) -> Eigenpairs:
-    """`count` eigenpairs from the "positive" end, the "negative" end, or "both" by magnitude."""
+    """`count` eigenpairs from the "positive" end, the "negative" end, or "both" by magnitude.
+
+    An iterative solver begins from the columns of `start`, the likeliest first, which need not be
+    orthonormal or even independent. `rounds` stops the Chebyshev filter early; the other solvers
+    run to the end. The same call with those pairs as `resume` goes on, and repeats no product.
+    """
     if count == 0:
         nothing = operator.backend.xp.zeros((operator.size, 0), operator.dtype)
         return Eigenpairs(np.zeros(0), nothing, np.zeros(0), 0.0, 0.0, tol, solver, 0)
     width = block_width(count, operator.size)
     if solver == "auto":
         solver = "dense" if is_small(operator.size, width) else "chebyshev"
-    extent = extent or measure_extent(operator, rng)
+    checkpoints = resume.checkpoints if resume else ()
+    if not checkpoints:
+        bounds = bounds or spectral_bounds(operator, rng)
 
-    def largest(operator: Operator, extent: Extent) -> Eigenpairs:
-        problem = Problem(operator, count, width, extent, tol, max_products, rng, note)
-        return _largest(problem, solver)
+    def one_end(sign: int, checkpoint: Checkpoint | None) -> Eigenpairs:
+        side, ritz, products = operator if sign > 0 else Negated(operator), None, 0
+        if checkpoint:
+            ritz, known, products = checkpoint
+        else:
+            assert bounds
+            known = bounds if sign > 0 else bounds.negated()
+        problem = Problem(side, count, width, known, tol, max_products, rng, note, start, products)
+        ritz = _largest(problem, solver, ritz, math.inf if rounds is None else rounds)
+        pairs = _wanted(problem, ritz, solver, sign)
+        reached = Checkpoint(ritz, problem.bounds, problem.products)
+        return pairs if rounds is None else replace(pairs, checkpoints=(reached,))
 
-    def smallest() -> Eigenpairs:
-        pairs = largest(Negated(operator), extent.negated())
-        return replace(pairs, values=-pairs.values, following=-pairs.following)
-
-    if end == "negative":
-        return smallest()
-    pairs = largest(operator, extent)
-    return pairs if end == "positive" else _by_magnitude(operator, pairs, smallest())
+    signs = {"positive": (1,), "negative": (-1,), "both": (1, -1)}[end]
+    ends = [one_end(*at) for at in zip(signs, checkpoints or [None] * len(signs), strict=True)]
+    return _by_magnitude(operator, *ends) if end == "both" else ends[0]
 
 
 def _dense(problem: Problem) -> Array:
@@ -146,25 +171,37 @@ def _dense(problem: Problem) -> Array:
 
 def _any_basis(problem: Problem) -> Array:
     """Every vector is an eigenvector of the zero matrix."""
-    return full_basis(problem.operator.backend, problem.random_block(), problem.width, problem.rng)
+    block = problem.first_block(problem.width)
+    return full_basis(problem.operator.backend, block, problem.width, problem.rng)
 
 
-def _largest(problem: Problem, solver: str) -> Eigenpairs:
-    operator, count = problem.operator, problem.count
-    method = {"dense": _dense, "chebyshev": chebyshev, "lobpcg": lobpcg, "lanczos": lanczos}[solver]
-    ritz = verified(operator, (method if problem.extent.norm else _any_basis)(problem))
+def _largest(problem: Problem, solver: str, ritz: Ritz | None, rounds: float) -> Ritz:
+    if solver == "chebyshev" and problem.bounds.norm:
+        if ritz is None:
+            return converge(problem, first_round(problem), rounds - 1)
+        return converge(problem, ritz, rounds)
+    if ritz is not None:
+        return ritz
+    methods = {"dense": _dense, "lobpcg": lobpcg, "lanczos": lanczos}
+    basis = methods[solver](problem) if problem.bounds.norm else _any_basis(problem)
+    problem.products += 1  # these solvers only estimate their residuals
+    return rayleigh_ritz(problem.operator, basis)
+
+
+def _wanted(problem: Problem, ritz: Ritz, solver: str, sign: int) -> Eigenpairs:
+    count = problem.count
     last = following = float(ritz.values[count - 1])
-    if count < problem.width:  # a Ritz value is too low, by no more than about its residual
+    if count < len(ritz.values):  # a Ritz value is too low, by no more than about its residual
         following = min(last, float(ritz.values[count] + ritz.residuals[count]))
     return Eigenpairs(
-        values=ritz.values[:count].copy(),
+        values=sign * ritz.values[:count],
         vectors=ritz.vectors[:, :count],
         residuals=ritz.residuals[:count],
-        following=following,
-        norm=max(problem.extent.norm, abs(float(ritz.values[0]))),
+        following=sign * following,
+        norm=max(problem.bounds.norm, abs(float(ritz.values[0]))),
         tol=problem.tol,
         solver=solver,
-        products=problem.products + 1,
+        products=problem.products,
     )
 
 
@@ -173,13 +210,13 @@ def _by_magnitude(operator: Operator, top: Eigenpairs, bottom: Eigenpairs) -> Ei
     values = np.concatenate([top.values, bottom.values])
     order = np.argsort(-np.concatenate([top.values, -bottom.values]), kind="stable")
     chosen = order[:count]
-    vectors = backend.xp.concatenate([top.vectors, bottom.vectors], axis=1)
     return replace(
         top,
         values=values[chosen],
-        vectors=vectors[:, backend.asarray(chosen)],
+        vectors=combine(backend, [top.vectors, bottom.vectors], np.eye(2 * count)[:, chosen]),
         residuals=np.concatenate([top.residuals, bottom.residuals])[chosen],
         following=float(max(values[order[count]], top.following, bottom.following, key=abs)),
         norm=max(top.norm, bottom.norm),
         products=top.products + bottom.products,
+        checkpoints=top.checkpoints + bottom.checkpoints,
     )

@@ -99,6 +99,7 @@ inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c);
 inline double log(double a) { return __builtin_log(a); }
 inline double lgamma(double a) { return __builtin_lgamma(a); }
 inline double fabs(double a) { return __builtin_fabs(a); }
+inline double sqrt(double a) { return __builtin_sqrt(a); }
 
 // A library holds one kernel, whose __shared__ arrays are therefore the whole of its .bss.
 #define EMULATE(...)                                                                         \

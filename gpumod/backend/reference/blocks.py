@@ -1,89 +1,68 @@
-"""The twin of kernels/product.cu."""
+"""The steps on tall blocks."""
 
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from gpumod.backend.contract.blocks import BlockSteps, Recurrence
+from gpumod.backend.contract.blocks import GRAM_ROWS, BlockSteps, Recurrence, random_scale
 from gpumod.backend.contract.graphs import Csr
-from gpumod.threads import parallel_map, slices
-
-# A band of rows is one thread's task. Its entries are taken in column order, so that the block is
-# read as a stream and only the band's own rows, which stay in cache, are visited at random. On a
-# graph with shuffled ids that is several times quicker than going row by row.
-_BAND_ROWS = 1 << 16
-_BANDS = 12
-_BAND_ENTRIES = (1 << 16, 1 << 20)
-
-# A hub's row is summed in pieces of this length: one long float32 sum would lose the tolerance.
-_PIECE = 1024
-_PROJECTED_ROWS = 8192  # and so is the rank-one term
-
-
-class Band(NamedTuple):
-    rows: slice
-    pieces: sparse.coo_array  # the band's rows, and below them the further pieces of its hubs
-    hubs: np.ndarray
-    hub_starts: np.ndarray  # where each hub's further pieces begin
-
-
-def prepare_product(matrix: Csr, scale: np.ndarray, dtype: DTypeLike) -> list[Band]:
-    offsets, size = matrix.offsets, matrix.size
-    step = int(np.clip(matrix.entries // _BANDS, *_BAND_ENTRIES))
-    by_entries = np.searchsorted(offsets, np.arange(0, matrix.entries, step))
-    cuts = np.union1d(by_entries, np.r_[0:size:_BAND_ROWS, size])
-    shift = max(0, size.bit_length() - 16)  # NumPy sorts 16-bit keys in linear time
-
-    def band(rows: slice) -> Band:
-        entries, counts = slice(offsets[rows.start], offsets[rows.stop]), matrix.counts[rows]
-        columns = matrix.indices[entries]
-        values = np.repeat(scale[rows], counts) * scale.take(columns)
-        if matrix.weights is not None:
-            values *= matrix.weights[entries]
-        piece = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
-        hubs, starts = np.flatnonzero(counts > _PIECE), [len(counts)]
-        for hub in hubs:
-            first, further = offsets[rows.start + hub] - entries.start, counts[hub] - _PIECE
-            piece[first : first + further] = starts[-1] + np.arange(further) // _PIECE
-            starts.append(piece[first + further - 1] + 1)
-        order = np.argsort((columns >> shift).astype(np.uint16), kind="stable")
-        arrays = (values.astype(dtype).take(order), (piece.take(order), columns.take(order)))
-        return Band(rows, sparse.coo_array(arrays, (starts[-1], size)), hubs, np.array(starts[:-1]))
-
-    return parallel_map(band, [slice(*ends) for ends in pairwise(cuts.tolist())])
-
-
-def product(
-    prepared: list[Band], vector: np.ndarray, block: np.ndarray, fused: Recurrence
-) -> np.ndarray:
-    def project(rows: slice) -> np.ndarray:
-        # einsum keeps clear of BLAS, whose idle threads would spin against the pool's.
-        return np.einsum("i,ij->j", vector[rows], block[rows])
-
-    parts = parallel_map(project, slices(len(block), _PROJECTED_ROWS))
-    along = np.sum(parts, axis=0, dtype=np.float64).astype(block.dtype)
-    result = np.empty(block.shape, block.dtype)
-
-    def multiply(band: Band) -> None:
-        rows, out = band.rows, result[band.rows]
-        image = (band.pieces @ block).reshape(band.pieces.shape[0], block.shape[1])
-        if len(band.hubs):
-            image[band.hubs] += np.add.reduceat(image, band.hub_starts, dtype=np.float64)
-        image = image[: len(out)]
-        image -= np.einsum("i,j->ij", vector[rows], along, out=out)
-        np.multiply(image, float(fused.scale), out=out)
-        if fused.shift:
-            out += np.multiply(block[rows], float(fused.shift), out=image)
-        if fused.previous is not None:
-            out += np.multiply(fused.previous[rows], float(fused.carry), out=image)
-
-    parallel_map(multiply, prepared)
-    return result
+from gpumod.threads import slices
 
 
 class ReferenceBlocks(BlockSteps):
-    prepare_product = staticmethod(prepare_product)
-    product = staticmethod(product)
+    def prepare_product(self, matrix: Csr, scale: np.ndarray, dtype: DTypeLike) -> object:
+        values = np.repeat(scale, matrix.counts) * scale[matrix.indices] * matrix.values()
+        return sparse.csr_array((values, matrix.indices, matrix.offsets), (matrix.size,) * 2)
+
+    def product(
+        self, prepared: sparse.csr_array, vector: np.ndarray, block: np.ndarray, fused: Recurrence
+    ) -> np.ndarray:
+        """In float64, rounded once at the end."""
+        x = block.astype(np.float64, copy=False)
+        result = fused.scale * (prepared @ x - np.outer(vector, vector @ x)) + fused.shift * x
+        if fused.previous is not None:
+            result += np.float64(fused.carry) * fused.previous
+        return result.astype(block.dtype, copy=False)
+
+    def random_block(self, rows: int, width: int, seed: int, dtype: DTypeLike) -> np.ndarray:
+        numbers = self.uniform(rows * width, seed, dtype).reshape(rows, width)
+        return (numbers - 0.5) * random_scale(rows)
+
+    def gram(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        result = np.zeros((left.shape[1], right.shape[1]))
+        for rows in slices(len(left), GRAM_ROWS):
+            result += left[rows].T @ right[rows]
+        return result
+
+    def joint_gram(self, first: np.ndarray, second: np.ndarray | None = None) -> np.ndarray:
+        joined = np.hstack([first] if second is None else [first, second], dtype=np.float64)
+        return joined.T @ joined
+
+    def rotate(
+        self, block: np.ndarray, coefficients: np.ndarray, plus: np.ndarray | None = None
+    ) -> np.ndarray:
+        result = block @ coefficients.astype(block.dtype)
+        return result if plus is None else result + plus
+
+    def unit_rows(self, block: np.ndarray) -> np.ndarray:
+        lengths = np.sqrt(np.einsum("ij,ij->i", block, block))
+        return block / np.where(lengths > 0, lengths, 1)[:, None]
+
+    def tridiagonalise(
+        self, apply: Callable[[np.ndarray], np.ndarray], start: np.ndarray, steps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        def dot(left: np.ndarray, right: np.ndarray) -> float:
+            return float(np.einsum("ij,ij->", left, right, dtype=np.float64))
+
+        alphas, betas = np.zeros((2, steps))
+        vector, previous, beta = start / dot(start, start) ** 0.5, np.zeros_like(start), 0.0
+        for step in range(steps):
+            # β_j·q_{j+1} = M·q_j − α_j·q_j − β_{j−1}·q_{j−1}
+            image = apply(vector)
+            alphas[step] = alpha = dot(vector, image)
+            image = image - alpha * vector - beta * previous
+            betas[step] = beta = dot(image, image) ** 0.5
+            vector, previous = image / (beta or 1.0), vector
+        return alphas, betas

@@ -1,0 +1,80 @@
+"""Where a spectrum begins and ends, from a few steps of single-vector Lanczos."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh_tridiagonal
+
+from gpumod.randomness import Rng
+from gpumod.spectral.blocks import Ritz
+from gpumod.spectral.operator import Operator
+
+# Enough to come within a few percent of either end of a million eigenvalues.
+_STEPS = 12
+
+# The share of the spectrum's width by which the ends are pushed out, beyond their residuals.
+_SAFETY = 0.005
+
+
+@dataclass(frozen=True)
+class SpectralBounds:
+    """`lowest` and `highest` lie inside the spectrum; `floor` and `ceiling` should enclose it."""
+
+    floor: float
+    lowest: float
+    highest: float
+    ceiling: float
+
+    @property
+    def norm(self) -> float:
+        """An estimate of ‖M‖ from below, so a tolerance scaled by it errs on the strict side."""
+        return max(abs(self.lowest), abs(self.highest))
+
+    def including(self, ritz: Ritz) -> SpectralBounds:
+        """The bounds, widened to take in some Ritz values."""
+        low, high = float(ritz.values[-1]), float(ritz.values[0])
+        floor = self.floor
+        if low <= floor:
+            floor = low - float(ritz.residuals[-1]) - _SAFETY * (self.ceiling - low)
+        return SpectralBounds(
+            floor, min(low, self.lowest), max(high, self.highest), max(high, self.ceiling)
+        )
+
+    def negated(self) -> SpectralBounds:
+        return SpectralBounds(-self.ceiling, -self.highest, -self.lowest, -self.floor)
+
+
+@dataclass(frozen=True, eq=False)
+class Quadrature:
+    """A Gauss rule for the spectrum, as one random vector sees it. The values ascend.
+
+    The weights sum to 1, and those beyond a threshold estimate the share of eigenvalues there.
+    """
+
+    values: np.ndarray
+    residuals: np.ndarray  # each value is within this of an eigenvalue
+    weights: np.ndarray
+
+    @property
+    def bounds(self) -> SpectralBounds:
+        values = self.values
+        slack = self.residuals + _SAFETY * (np.ptp(values) + np.abs(values).max())
+        ends = (values[0] - slack[0], values[0], values[-1], values[-1] + slack[-1])
+        return SpectralBounds(*map(float, ends))
+
+
+def lanczos_quadrature(operator: Operator, steps: int, rng: Rng) -> Quadrature:
+    """A value for each step, or fewer if fewer steps span every distinct eigenvalue."""
+    start, steps = rng.block(operator.size, 1, operator.dtype), min(steps, operator.size)
+    alphas, betas = operator.backend.tridiagonalise(operator.apply, start, steps)
+    largest = np.maximum.accumulate(np.maximum(np.abs(alphas), betas))
+    spent = np.flatnonzero(betas <= np.finfo(operator.dtype).eps ** 0.5 * largest)
+    last = spent[0] if len(spent) else steps - 1
+    values, vectors = eigh_tridiagonal(alphas[: last + 1], betas[:last])
+    return Quadrature(values, betas[last] * np.abs(vectors[-1]), vectors[0] ** 2)
+
+
+def spectral_bounds(operator: Operator, rng: Rng) -> SpectralBounds:
+    return lanczos_quadrature(operator, _STEPS, rng).bounds
