@@ -14,7 +14,7 @@ import numpy as np
 
 from gpumod.backend import Array
 from gpumod.backend.contract.blocks import Chain, Recurrence
-from gpumod.spectral.blocks import Ritz, padded, rayleigh_ritz, sound_basis
+from gpumod.spectral.blocks import Ritz, rayleigh_ritz, sound_basis
 from gpumod.spectral.operator import Operator
 from gpumod.spectral.problem import Problem
 
@@ -25,6 +25,11 @@ _LAST_DEGREE = 192
 # The interval ends far enough below the wanted eigenvalues for a round to lift them by e⁴/2.
 # Without this, an eigenvalue repeated more often than the block is wide would stall the filter.
 _LEAST_GROWTH = 4.0
+
+# A block of this many bytes is in no cache, and a product costs the cache lines that it gathers.
+# Rows of these widths straddle none, so there one guard is much cheaper than four.
+_UNCACHED = 1 << 25
+_LEAN_WIDTHS = (4, 8, 16, 32)
 
 
 @dataclass(frozen=True)
@@ -74,36 +79,56 @@ def filtered_ritz(problem: Problem, block: Array, damped: Interval, degree: int)
 
 
 def first_round(problem: Problem) -> Ritz:
-    """It has few guards, since a gap makes more of them useless. `converge` adds the rest."""
-    floor, top = problem.bounds.floor, problem.bounds.highest
-    # Noise lies about evenly around zero, so the far end of the spectrum hints at its near edge.
-    cut = min(0.85 * abs(floor), floor + 0.75 * (top - floor))
-    damped = Interval(floor, cut if cut > floor else (floor + top) / 2)
-    given = 0 if problem.start is None else problem.start.shape[1]
-    width = min(problem.width, padded(max(given, problem.count + 1)))
-    return filtered_ritz(problem, problem.first_block(width), damped, FIRST_DEGREE)
+    """A large block starts lean, since past a gap more guards are of no use."""
+    operator, given = problem.operator, 0 if problem.start is None else problem.start.shape[1]
+    lean = [
+        width
+        for width in _LEAN_WIDTHS
+        if width > problem.count and width >= given
+        if operator.size * width * operator.dtype.itemsize >= _UNCACHED
+    ]
+    block = problem.first_block(min([problem.width, *lean]))
+    return filtered_ritz(problem, block, _guessed_noise(problem), FIRST_DEGREE)
 
 
 def converge(problem: Problem, ritz: Ritz, rounds: float = math.inf) -> Ritz:
     """Filter until the problem is finished, damping what lies below the block's own values."""
     limit = 2 * FIRST_DEGREE
     while not problem.finished(ritz.residuals) and rounds > 0:
-        floor, last = problem.bounds.floor, float(ritz.values[problem.count - 1])
-        clearance = (last - floor) * (_LEAST_GROWTH / limit) ** 2 / 4
-        damped = Interval(floor, min(float(ritz.values[-1]), last - clearance))
-        needed, before = _degree_needed(problem, ritz, damped), problem.products
-        block = problem.widened(ritz.vectors, problem.width) if needed > limit else ritz.vectors
-        ritz, rounds = filtered_ritz(problem, block, damped, min(limit, needed)), rounds - 1
+        damped = _unwanted(problem, ritz, limit)
+        block, degree = ritz.vectors, _degree_needed(problem, ritz, damped)
+        if degree > limit and block.shape[1] < problem.width:
+            # No gap showed, so the other guards join, and are brought up as the first were.
+            block = problem.widened(block, problem.width)
+            damped, degree = _guessed_noise(problem), FIRST_DEGREE
+        before = problem.products
+        ritz, rounds = filtered_ritz(problem, block, damped, min(limit, degree)), rounds - 1
         if problem.products - before > limit:
             limit = min(2 * limit, _LAST_DEGREE)
     return ritz
 
 
+def _guessed_noise(problem: Problem) -> Interval:
+    """Noise lies about evenly around zero, so the far end of the spectrum hints at its near edge."""
+    floor, top = problem.bounds.floor, problem.bounds.highest
+    cut = min(0.85 * abs(floor), floor + 0.75 * (top - floor))
+    return Interval(floor, cut if cut > floor else (floor + top) / 2)
+
+
+def _unwanted(problem: Problem, ritz: Ritz, degree: int) -> Interval:
+    floor, last = problem.bounds.floor, float(ritz.values[problem.count - 1])
+    clearance = (last - floor) * (_LEAST_GROWTH / degree) ** 2 / 4
+    return Interval(floor, min(float(ritz.values[-1]), last - clearance))
+
+
 def _degree_needed(problem: Problem, ritz: Ritz, damped: Interval) -> int:
     """The degree that should bring every wanted residual to its target."""
+    # A guard beyond a gap is a blend of noise. Some of that lies above it, and is raised too.
+    last, guard, doubt = ritz.values[problem.count - 1], ritz.values[-1], ritz.residuals[-1]
+    noise = damped.growth(math.hypot(guard, doubt)) if 0 < 2 * doubt < last - abs(guard) else 0
     pairs = zip(ritz.values[: problem.count], ritz.residuals, strict=False)
     needs = (
-        math.acosh(1.5 * residual / problem.target) / max(damped.growth(value), 1e-9)
+        math.acosh(1.5 * residual / problem.target) / max(damped.growth(value) - noise, 1e-9)
         for value, residual in pairs
         if residual > problem.target
     )
