@@ -67,7 +67,8 @@ __device__ void gram_tile(Left left, int height, Right right, int width, i64 row
 #pragma unroll
     for (int a = 0; a < PATCH; ++a)
 #pragma unroll
-        for (int b = 0; b < PATCH; ++b) shared[(a * PATCH + b) * THREADS + threadIdx.x] = total[a][b];
+        for (int b = 0; b < PATCH; ++b)
+            shared[(a * PATCH + b) * THREADS + threadIdx.x] = total[a][b];
     __syncthreads();
     for (int number = threadIdx.x; number < tall * wide; number += THREADS) {
         const int y = number / wide, x = number % wide;
@@ -144,5 +145,6 @@ unit_rows(const Real* __restrict__ block, i64 rows, int width, Real* __restrict_
         square = fma(block[mine * width + j], block[mine * width + j], square);
     lengths[mine] = square > 0 ? Real(sqrt(double(square))) : Real(1);
     __syncthreads();
-    for (int at = mine; at < owned * width; at += THREADS) result[at] = block[at] / lengths[at / width];
+    for (int at = mine; at < owned * width; at += THREADS)
+        result[at] = block[at] / lengths[at / width];
 }

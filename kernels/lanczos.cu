@@ -44,7 +44,9 @@ lanczos_step(const Real* __restrict__ u, const Real* __restrict__ image, i64 len
     const double beta = sqrt(square), before = previous ? scalars[2 * step - 1] : 0;
     const double alpha = square > 0 ? dot / square : 0, inverse = square > 0 ? 1 / beta : 0;
     const double carry = before > 0 ? beta / before : 0;
-    for (i64 at = thread_in_grid(); at < length; at += gridDim.x * THREADS)
-        next[at] = Real((image[at] - alpha * u[at]) * inverse - (previous ? carry * previous[at] : 0));
+    for (i64 at = thread_in_grid(); at < length; at += gridDim.x * THREADS) {
+        const double earlier = previous ? previous[at] : 0;
+        next[at] = Real((image[at] - alpha * u[at]) * inverse - carry * earlier);
+    }
     if (thread_in_grid() == 0) scalars[2 * step] = alpha, scalars[2 * step + 1] = beta;
 }

@@ -5,9 +5,9 @@
 // N is CSR with its scaling already in `values`, and along = block^T vector. Blocks are row-major.
 //
 // A thread owns one pack of columns: 16 bytes if PACKED, else one number. `span` adjacent threads
-// make a lane, which gathers a row in one coalesced read, and blockIdx.y picks the span. A light row
-// belongs to one lane, and a heavy row to all the lanes of a block. Only a row of more than PIECE
-// entries needs a second launch, `sum_pieces`, beforehand.
+// make a lane, which gathers a row in one coalesced read, and blockIdx.y picks the span. A light
+// row belongs to one lane, and a heavy row to all the lanes of a block. Only a row of more than
+// PIECE entries needs a second launch, `sum_pieces`, beforehand.
 //
 // Bytes, for w columns of s bytes: 4 + s + w s an entry, the last gathered, and up to 3 w s a row.
 #include "common.cuh"
@@ -130,7 +130,8 @@ order_rows(const Offset* offsets, int rows, int* order, int* heavy) {
     __syncthreads();
     if (row >= rows) return;
     int rank = 0;
-    for (int other = 0; other < THREADS; ++other) rank += lengths[other] >= length + (other >= mine);
+    for (int other = 0; other < THREADS; ++other)
+        rank += lengths[other] >= length + (other >= mine);
     order[row - mine + rank] = row;
     if (length <= LIGHT) return;
     int* pair = heavy + 2 * i64(atomicAdd(heavy, 1) + 1);
@@ -196,8 +197,8 @@ product(const Offset* __restrict__ offsets, int rows, const int* __restrict__ in
         const i64 begin = offsets[row], end = offsets[row + 1];
         double sum[SIZE] = {};
         gather_piece(seat, indices, values, begin, end, source, sum);
-        if (end - begin > PIECE)
-            seat.add_rows(piece_sums + i64(heavy[2 * turn + 1]) * width, (end - begin - 1) / PIECE, sum);
+        if (const int further = (end - begin - 1) / PIECE)
+            seat.add_rows(piece_sums + i64(heavy[2 * turn + 1]) * width, further, sum);
         seat.sum_lanes(sum);
         Numbers rounded;
 #pragma unroll

@@ -19,10 +19,6 @@ _PASSES = 5
 # straightens it as it rotates, and magnifies no rounding error by more than 2.
 _SOUND = 0.25
 
-# A residual read from a Gram matrix is the root of a difference of squares. Below this share of
-# the images' length, float64 leaves it under three digits.
-_READABLE = 1e-6
-
 
 @dataclass(frozen=True, eq=False)
 class Ritz:
@@ -124,11 +120,21 @@ def rayleigh_ritz(operator: Operator, basis: Array) -> Ritz:
     rotation = straighten @ rotation
     vectors = backend.rotate(basis, rotation)
 
-    # ‖Mu − βu‖² = ‖Mu‖² − β², which takes no pass over the rows. What that cannot tell from zero,
-    # a float32 block cannot either.
+    if basis.dtype == np.float64:
+        residual = residual_block(backend, values, vectors, backend.rotate(images, rotation))
+        return Ritz(values, vectors, column_norms(backend, residual))
+    # ‖Mu − βu‖² = ‖Mu‖² − β², which takes no pass over the rows. Its root keeps half of float64's
+    # digits, and that is all that a float32 block has.
     image_squares = (rotation * (squares @ rotation)).sum(axis=0)
-    residuals, scale = np.sqrt((image_squares - values**2).clip(0)), image_squares.max() ** 0.5
-    if basis.dtype == np.float64 and residuals.min() < _READABLE * scale:
-        images = backend.rotate(images, rotation)
-        residuals = column_norms(backend, residual_block(backend, values, vectors, images))
-    return Ritz(values, vectors, np.maximum(residuals, np.finfo(basis.dtype).eps * scale))
+    rounding = float(np.finfo(basis.dtype).eps) ** 2 * image_squares.max()
+    return Ritz(values, vectors, np.sqrt((image_squares - values**2).clip(rounding)))
+
+
+def verified(operator: Operator, vectors: Array) -> Ritz:
+    """Values and residuals from a fresh product, for a solver that only estimates them."""
+    backend = operator.backend
+    images, lengths = operator.apply(vectors), column_norms(backend, vectors)
+    values = np.diagonal(backend.gram(vectors, images)) / lengths**2
+    residuals = column_norms(backend, residual_block(backend, values, vectors, images)) / lengths
+    # Rounding can swap the values of a repeated eigenvalue, but not by enough to move its vectors.
+    return Ritz(np.minimum.accumulate(values), vectors, residuals)

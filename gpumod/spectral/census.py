@@ -10,6 +10,7 @@ from gpumod.backend import Array
 from gpumod.memory import require_memory
 from gpumod.randomness import Rng
 from gpumod.spectral.blocks import Ritz, padded
+from gpumod.spectral.bounds import SpectralBounds
 from gpumod.spectral.chebyshev import (
     FIRST_DEGREE,
     Interval,
@@ -17,7 +18,6 @@ from gpumod.spectral.chebyshev import (
     converge,
     filtered_ritz,
 )
-from gpumod.spectral.bounds import SpectralBounds
 from gpumod.spectral.operator import Operator
 from gpumod.spectral.problem import Problem
 from gpumod.spectral.solve import MAX_PRODUCTS, is_small, solve, solve_memory

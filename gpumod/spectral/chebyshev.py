@@ -109,7 +109,7 @@ def converge(problem: Problem, ritz: Ritz, rounds: float = math.inf) -> Ritz:
 
 
 def _guessed_noise(problem: Problem) -> Interval:
-    """Noise lies about evenly around zero, so the far end of the spectrum hints at its near edge."""
+    """Noise lies about evenly around zero, so the spectrum's far end hints at its near edge."""
     floor, top = problem.bounds.floor, problem.bounds.highest
     cut = min(0.85 * abs(floor), floor + 0.75 * (top - floor))
     return Interval(floor, cut if cut > floor else (floor + top) / 2)

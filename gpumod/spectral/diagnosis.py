@@ -10,8 +10,8 @@ import numpy as np
 
 from gpumod.backend import Array, Csr
 from gpumod.randomness import Rng
-from gpumod.spectral.census import End
 from gpumod.spectral.bounds import spectral_bounds
+from gpumod.spectral.census import End
 from gpumod.spectral.ideal import count_cliques, count_even_components, count_parts
 from gpumod.spectral.noise import noise_model
 from gpumod.spectral.operator import Negated, modularity_operator

@@ -11,9 +11,9 @@ import numpy as np
 
 from gpumod.backend import Array
 from gpumod.randomness import Rng
-from gpumod.spectral.blocks import Ritz, combine, descending_eigh, full_basis, padded, rayleigh_ritz
-from gpumod.spectral.chebyshev import converge, first_round
+from gpumod.spectral.blocks import Ritz, combine, descending_eigh, full_basis, padded, verified
 from gpumod.spectral.bounds import SpectralBounds, spectral_bounds
+from gpumod.spectral.chebyshev import converge, first_round
 from gpumod.spectral.lanczos import lanczos
 from gpumod.spectral.lobpcg import lobpcg
 from gpumod.spectral.operator import Negated, Operator
@@ -184,8 +184,8 @@ def _largest(problem: Problem, solver: str, ritz: Ritz | None, rounds: float) ->
         return ritz
     methods = {"dense": _dense, "lobpcg": lobpcg, "lanczos": lanczos}
     basis = methods[solver](problem) if problem.bounds.norm else _any_basis(problem)
-    problem.products += 1  # these solvers only estimate their residuals
-    return rayleigh_ritz(problem.operator, basis)
+    problem.products += 1
+    return verified(problem.operator, basis)
 
 
 def _wanted(problem: Problem, ritz: Ritz, solver: str, sign: int) -> Eigenpairs:

@@ -1,13 +1,22 @@
-"""The fused block product, and the dense steps beside it."""
+"""The fused block product."""
+
+import mmap
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from gpumod.backend import CPU, select_backend
-from gpumod.backend.contract.blocks import GRAM_ROWS, PLAIN, Recurrence
+from gpumod.backend import CPU, Csr, select_backend
+from gpumod.backend.compiled import COMPILED
+from gpumod.backend.compiled.tiles import tiling
+from gpumod.backend.contract.blocks import PLAIN, Chain, Recurrence
 from tests.backend.cases import MATRICES, assert_matches_twin, dense, matrix
+from tests.emulation.arrays import ndarray
+from tests.emulation.machine import machine
 
 TOLERANCE = {np.float32: 3e-6, np.float64: 1e-14}
+FAR = 2**31 + 5
+_NO_RESERVE = 0x4000  # Linux's MAP_NORESERVE
 
 
 def multiply(backend, csr, scale, vector, block, fused):
@@ -78,23 +87,120 @@ def test_operands_of_another_size_are_refused(cuda):
         multiply(cuda, csr.to(cuda), scale, vector, block[1:], PLAIN)
 
 
-def test_the_host_never_waits_for_a_product(stand_in):
-    cuda, csr = select_backend("cuda"), matrix("hubs")
+def chained(backend, csr, scale, vector, block):
+    """Four terms of a recurrence, the later ones in place."""
+    prepared, chain = backend.prepare_product(csr, scale, block.dtype), Chain()
+    previous, term = block, backend.product(prepared, vector, block, Recurrence(chain=chain))
+    for _ in range(3):
+        fused = Recurrence(1.5, 0.25, -1, previous, previous is not block, chain)
+        previous, term = term, backend.product(prepared, vector, term, fused)
+    # The chain's sums are of another block, and must not be used.
+    return term, backend.product(prepared, vector, block, Recurrence(chain=chain))
+
+
+def stars(*leaves):
+    """Hubs with this many leaves each, which they share."""
+    source = np.repeat(np.arange(len(leaves)), leaves).astype(np.int32)
+    target = np.concatenate([len(leaves) + np.arange(count) for count in leaves]).astype(np.int32)
+    return CPU.symmetric_csr(source, target, None, len(leaves) + max(leaves))
+
+
+@pytest.mark.parametrize("width", [1, 19, 68])
+def test_a_chain_of_products(cuda, width):
+    csr = matrix("hubs", "real")
+    assert_matches_twin(cuda, chained, csr, *operands(csr, width, np.float32)[:3], tolerance=1e-5)
+
+
+def test_hubs_that_are_cut_in_pieces(cuda):
+    csr = stars(8192, 16385, 8193, 16384)
+    scale, vector, block, _ = operands(csr, 4, np.float32)
+    assert_matches_twin(cuda, multiply, csr, scale, vector, block, PLAIN, tolerance=3e-6)
+
+
+def test_a_chained_product_is_one_operation_and_no_wait(stand_in):
+    cuda, csr, chain = select_backend("cuda"), matrix("hubs"), Chain()
     scale, vector, block, _ = map(cuda.asarray, operands(csr, 4, np.float32))
-    csr = csr.to(cuda)
-    multiply(cuda, csr, scale, vector, block, PLAIN)  # plans the matrix
-    stand_in.syncs = 0
-    multiply(cuda, csr, scale, vector, block, PLAIN)
-    assert stand_in.syncs == 0
+    prepared = cuda.prepare_product(csr.to(cuda), scale, np.float32)
+    stand_in.reset()
+    for _ in range(5):
+        block = cuda.product(prepared, vector, block, Recurrence(chain=chain))
+    assert (stand_in.operations, stand_in.syncs) == (6, 0)
 
 
-@pytest.mark.parametrize("rows", [5, GRAM_ROWS, 2 * GRAM_ROWS + 3])
-def test_gram_and_rotate(device, rows):
-    backend, random = select_backend(device), np.random.default_rng(0)
-    left, right = random.normal(size=(rows, 3)), random.normal(size=(rows, 4))
-    blocks = [backend.asarray(block, np.float32) for block in (left, right)]
-    np.testing.assert_allclose(backend.gram(*blocks), left.T @ right, atol=1e-3, strict=True)
-    rotated = CPU.asarray(backend.rotate(blocks[0], right[:3]))
-    np.testing.assert_allclose(
-        rotated, (left @ right[:3]).astype(np.float32), atol=1e-5, strict=True
-    )
+@pytest.mark.parametrize(
+    ("dtype", "widths"),
+    [(np.float32, [*range(1, 36), 68, 130, 260]), (np.float64, [1, 3, 5, 16, 33])],
+)
+def test_the_compiled_product_at_any_width(dtype, widths):
+    for case in MATRICES:
+        csr = matrix(*case)
+        for width in widths:
+            arguments = (csr, *operands(csr, width, dtype)[:3])
+            block = arguments[-1].copy()
+            both = zip(chained(COMPILED, *arguments), chained(CPU, *arguments), strict=True)
+            for got, expected in both:
+                slack = 5 * TOLERANCE[dtype] * abs(expected).max()
+                np.testing.assert_allclose(got, expected, 0, slack, strict=True)
+            np.testing.assert_array_equal(arguments[-1], block)
+
+
+def test_no_tile_reaches_outside_its_row():
+    for width in range(1, 2000):
+        lanes, edges = tiling(width)
+        spans = np.diff(edges)
+        assert (edges[0], edges[-1]) == (0, width)
+        assert {1: 1, 8: 4, 16: 8, 32: 8}[lanes] <= spans.min() <= spans.max() <= lanes
+
+
+def test_the_compiled_product_takes_views_and_refuses_another_size():
+    csr = matrix("ragged")
+    scale, vector, block, previous = operands(csr, 8, np.float32)
+    arguments = (csr, scale, vector, block[:, ::2], Recurrence(carry=2, previous=previous[:, :4]))
+    np.testing.assert_allclose(multiply(COMPILED, *arguments), multiply(CPU, *arguments), atol=1e-5)
+    with pytest.raises(ValueError, match="333 rows"):
+        multiply(COMPILED, csr, scale, vector, block[1:], PLAIN)
+
+
+def test_the_compiled_sum_of_a_giant_row_does_not_drift():
+    csr = stars(2_000_000)
+    ones = np.ones(csr.size, np.float32)
+    image = multiply(COMPILED, csr, np.ones(csr.size), 0 * ones, 0.1 * ones[:, None], PLAIN)
+    assert image[0, 0] == pytest.approx(200_000, rel=5e-6)
+
+
+def vast(cuda, shape, dtype):
+    """An uninitialised array. On the stand-in only the pages that are touched take memory."""
+    size = np.prod(shape) * np.dtype(dtype).itemsize
+    if cuda.xp.ndarray is ndarray:
+        pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | _NO_RESERVE)
+        return ndarray(np.frombuffer(pages, dtype).reshape(shape), 0)
+    if size > cuda.free_memory():
+        pytest.skip("needs a GPU with 20 GB free")
+    return cuda.xp.empty(shape, dtype)
+
+
+def test_a_product_whose_entries_lie_past_32_bits(cuda):
+    def far_off(array):
+        padded = vast(cuda, FAR + len(array), array.dtype)
+        padded[FAR:] = cuda.asarray(array)
+        return padded
+
+    near = stars(300, 9000)
+    near, ones = replace(near, offsets=near.offsets.astype(np.int64)), np.ones(9002, np.float32)
+    far = Csr(cuda, cuda.asarray(near.offsets + FAR), far_off(near.indices), None)
+    prepared = cuda.prepare_product(near.to(cuda), cuda.asarray(ones), np.float32)
+    prepared = prepared._replace(matrix=far, values=far_off(np.ones(near.entries, np.float32)))
+    machine.checked = True
+    image = cuda.product(prepared, cuda.asarray(0 * ones), cuda.asarray(ones[:, None]), PLAIN)
+    np.testing.assert_array_equal(cuda.to_host(image)[:, 0], near.degrees)
+
+
+def test_a_gather_from_past_32_bits(cuda):
+    xp, width, row = cuda.xp, 1023, FAR // 1023 + 1
+    block, sums = vast(cuda, (row + 1, width), np.float32), xp.empty(width)
+    block[row] = xp.arange(width, dtype=np.float32)
+    entries = xp.asarray([0, 128]), xp.full(128, row, np.int32), xp.ones(128, np.float32)
+    machine.checked = True
+    piece = xp.zeros(2, np.int32)
+    cuda.launch("sum_pieces", (1, 64), *entries, piece, block, width, 16, sums, PACKED=False)
+    assert sums.tolist() == [128 * column for column in range(width)]

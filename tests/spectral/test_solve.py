@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import networkx as nx
@@ -6,7 +7,11 @@ import pytest
 from pytest import approx
 
 import gpumod
+from gpumod.backend import CPU
+from gpumod.backend.compiled import COMPILED
 from gpumod.randomness import Rng
+from gpumod.spectral.bounds import lanczos_quadrature
+from gpumod.spectral.embedding import directions, representatives
 from gpumod.spectral.operator import modularity_operator, node_weights
 from gpumod.spectral.solve import solve
 from tests.data import public_graph
@@ -106,3 +111,81 @@ def test_the_gap_is_estimated_from_the_guards(solver):
     for count in (2, 3):
         pairs = solved(graph, "regularized", "float32", count, solver=solver, tol=1e-4)
         assert pairs.gap == approx(1 - values[count] / values[count - 1], abs=0.06)
+
+
+@pytest.mark.parametrize("end", ["positive", "negative", "both"])
+def test_a_solve_goes_on_where_it_stopped(end):
+    graph = exact("grid", "normalized")[0]
+    whole = solved(graph, "normalized", "float32", 6, end, tol=1e-4)
+    first = solved(graph, "normalized", "float32", 6, end, tol=1e-4, rounds=1)
+    assert not first.converged
+    assert first.products <= 13 * len(first.checkpoints) < whole.products
+    rest = solved(graph, "normalized", "float32", 6, end, tol=1e-4, resume=first)
+    assert rest.products == whole.products
+    np.testing.assert_array_equal(rest.vectors, whole.vectors)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_start_saves_products_and_may_be_dependent(solver):
+    graph, matrix, values = exact("grid", "normalized")
+    cold = solved(graph, "normalized", "float32", 5, solver=solver, tol=1e-4)
+    start = np.hstack([cold.vectors, cold.vectors[:, :1], 0 * cold.vectors[:, :1]])
+    kept = start.copy()
+    warm = solved(graph, "normalized", "float32", 5, solver=solver, tol=1e-4, start=start)
+    check(warm, matrix, values[::-1][:5], 1e-4)
+    assert warm.products < cold.products / 2
+    np.testing.assert_array_equal(start, kept)
+
+
+@pytest.mark.parametrize(("blocks", "width"), [(4, 4), (7, 8)])
+def test_a_lean_block_widens_only_without_a_gap(monkeypatch, blocks, width):
+    monkeypatch.setattr("gpumod.spectral.chebyshev._UNCACHED", 0)
+    graph, _ = gpumod.datasets.planted_partition(1000, blocks, 30, exponent=None)
+    matrix = dense_modularity(graph, "regularized")
+    pairs = solved(graph, "regularized", "float32", 3, tol=1e-4, rounds=99)
+    check(pairs, matrix, np.linalg.eigvalsh(matrix)[::-1][:3], 1e-4)
+    assert pairs.checkpoints[0].ritz.vectors.shape[1] == width
+
+
+def test_the_quadrature_matches_moments_and_encloses_the_spectrum():
+    graph, matrix, values = exact("grid", "normalized")
+    operator = modularity_operator(graph.linked, graph.linked.degrees, np.float64)
+    rule = lanczos_quadrature(operator, 20, Rng(CPU, 0))
+    start = Rng(CPU, 0).block(len(matrix), 1, np.float64)[:, 0]
+    image = start = start / np.linalg.norm(start)
+    for power in range(40):
+        assert rule.weights @ rule.values**power == approx(start @ image, abs=1e-10)
+        image = matrix @ image
+    assert (np.abs(rule.values[:, None] - values).min(axis=1) <= rule.residuals).all()
+    assert rule.bounds.floor <= values[0] < values[-1] <= rule.bounds.ceiling
+
+
+def test_the_quadrature_stops_when_it_has_every_distinct_eigenvalue(device):
+    matrix = GRAPHS["complete bipartite"]().to(device).linked
+    operator = modularity_operator(matrix, matrix.degrees, np.float32)
+    rule = lanczos_quadrature(operator, 12, Rng(matrix.backend, 0))
+    assert rule.values == approx([-1, 0], abs=1e-5)
+
+
+def test_what_a_solve_and_its_embedding_ask_of_a_gpu(stand_in):
+    matrix = gpumod.datasets.planted_partition(20_000, 16)[0].to("cuda").linked
+    stand_in.reset()
+    weights = node_weights(matrix, "regularized", 0.25)
+    operator = modularity_operator(matrix, weights, np.float32)
+    pairs = solve(operator, 15, tol=1e-4, rng=Rng(matrix.backend, 0, 1))
+    directions(matrix, representatives(matrix, weights, pairs, "regularized", 1)[0])
+    assert pairs.converged
+    assert stand_in.operations <= 125
+    assert stand_in.syncs <= 8
+
+
+def test_the_same_bits_on_any_number_of_threads(monkeypatch):
+    matrix = gpumod.datasets.planted_partition(70_000, 4, 10)[0].linked.to(COMPILED)
+    results = []
+    for cores in (1, 2, 5):
+        with ThreadPoolExecutor(cores) as pool:
+            monkeypatch.setattr("gpumod.threads._pool", lambda _, both=(pool, cores): both)
+            operator = modularity_operator(matrix, matrix.degrees, np.float32)
+            results.append(solve(operator, 12, tol=1e-4, rng=Rng(COMPILED, 0), rounds=2))
+        np.testing.assert_array_equal(results[-1].vectors, results[0].vectors)
+        np.testing.assert_array_equal(results[-1].residuals, results[0].residuals)

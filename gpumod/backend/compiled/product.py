@@ -165,7 +165,7 @@ def _multiply(lanes: int, dtype: np.dtype) -> Any:
         shift: float,
         carry: float,
     ) -> None:
-        """result = scale·(N·block − vector·alongᵀ) + shift·block + carry·previous, in these rows."""
+        """result = scale·(N·block − vector·alongᵀ) + shift·block + carry·previous, by rows."""
         width, final, zero = block.shape[1], len(indices) - 1, zeros(block, lanes)
         for row in range(first, last):
             for tile in range(len(edges) - 1):

@@ -10,8 +10,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba import extending
 from numba.core import cgutils, types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+intrinsic: Any = extending.intrinsic  # its annotations count the typing context as an argument
 
 # The lanes of each size of tile, and of its parts.
 _PARTS = {1: 1, 8: 4, 16: 8, 32: 8}

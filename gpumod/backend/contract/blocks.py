@@ -39,7 +39,7 @@ class Recurrence:
     shift: float = 0.0
     carry: float = 0.0
     previous: Array | None = None
-    # The caller is done with `previous`, which does not overlap x, so the result may take its place.
+    # The caller is done with `previous`, which does not overlap x: the result may replace it.
     overwrite: bool = False
     chain: Chain | None = None
 

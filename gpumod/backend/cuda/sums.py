@@ -39,17 +39,6 @@ def group_sums(gpu: Gpu, labels: Array, values: Array, count: int) -> Array:
     return add_partials(gpu, partial)
 
 
-def project(gpu: Gpu, vector: Array, block: Array) -> Array:
-    """vectorᵀ·block, in float64."""
-    rows, width = block.shape
-    threads = constant("sums.cu", "THREADS")
-    span = min(width, threads)
-    partial = gpu.xp.empty((_slabs(gpu, rows, threads // span), width))
-    grid = (ceil_div(width, span), len(partial))
-    gpu.launch("column_sums", grid, block, vector, rows, width, span, partial)
-    return add_partials(gpu, partial)
-
-
 def add_partials(gpu: Gpu, partial: Array) -> Array:
     """The sum of the float64 rows that the blocks of a kernel left."""
     rows, width = partial.shape
