@@ -4,21 +4,22 @@ from importlib import import_module
 from typing import Any
 
 from gpumod import _startup, datasets, mca  # noqa: F401 (_startup acts when it is loaded)
-from gpumod.analysis import Spectrum, diagnose, spectrum
-from gpumod.clustering import cluster, sweep
+from gpumod.api import cluster, diagnose, score, spectrum, sweep
 from gpumod.errors import ConvergenceWarning, InputError, InsufficientMemory
 from gpumod.graph import Graph
+from gpumod.hierarchy import Hierarchy
 from gpumod.io import as_graph, read_graph
 from gpumod.linear_operator import ModularityOperator
 from gpumod.partition.kmeans import KMeans, weighted_kmeans
 from gpumod.partition.scores import Scores
-from gpumod.result import Result
-from gpumod.scoring import score
+from gpumod.result import Result, Spectrum
 from gpumod.spectral.verdict import Verdict
+from gpumod.turnover import Turnover
 
 __all__ = [
     "ConvergenceWarning",
     "Graph",
+    "Hierarchy",
     "InputError",
     "InsufficientMemory",
     "KMeans",
@@ -26,6 +27,7 @@ __all__ = [
     "Result",
     "Scores",
     "Spectrum",
+    "Turnover",
     "Verdict",
     "as_graph",
     "cluster",

@@ -1,5 +1,6 @@
 """What gpumod raises and warns of, and the checks that every entry point shares."""
 
+import inspect
 from collections.abc import Collection
 from importlib import import_module
 from numbers import Integral
@@ -16,6 +17,14 @@ class InsufficientMemory(MemoryError):
 
 class ConvergenceWarning(UserWarning):
     """The eigensolver stopped short of its tolerance, so the result may be poor."""
+
+
+def callers_depth() -> int:
+    """The `stacklevel` at which a warning names the code that called gpumod."""
+    frame, depth = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").startswith("gpumod."):
+        frame, depth = frame.f_back, depth + 1
+    return depth
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from gpumod.api import cluster
 from gpumod.backend import CPU
-from gpumod.clustering import cluster
 from gpumod.errors import (
     InputError,
     InsufficientMemory,
@@ -16,7 +16,6 @@ from gpumod.errors import (
     check_integer,
     require_extra,
 )
-from gpumod.settings import MAX_K
 
 require_extra("sklearn", "sklearn")
 
@@ -76,7 +75,7 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         refine: bool | None = None,
         dimensions: int | None = None,
         regularization: float | None = None,
-        max_k: int = MAX_K,
+        max_k: int | None = None,
         device: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters

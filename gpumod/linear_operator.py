@@ -29,13 +29,15 @@ class ModularityOperator(LinearOperator):
         dtype: DTypeLike = np.float64,
         device: str | None = None,
     ) -> None:
-        settings = Settings(method, dtype=dtype, regularization=regularization)
+        settings = Settings.of(method=method, dtype=dtype, regularization=regularization)
         graph = as_graph(graph)
         graph = graph.to(device) if device else graph
         with graph.backend.active():
             amount = settings.resolved(graph.linked).regularization or 0.0
             weights = graph.backend.xp.ones(graph.n_nodes)
-            weights[graph.adjacency.counts > 0] = node_weights(graph.linked, method, amount)
+            weights[graph.adjacency.counts > 0] = node_weights(
+                graph.linked, settings.method, amount
+            )
             self._operator = modularity_operator(graph.adjacency, weights, dtype)
         super().__init__(dtype, (graph.n_nodes, graph.n_nodes))
 

@@ -30,21 +30,27 @@ class Phases:
     def __init__(self, listener: Listener | None = None) -> None:
         self.timings: dict[str, float] = {}
         self._listener = listener
-        self.wait: Callable[[], None] = lambda: None  # so queued work counts in its own phase
+        self.wait: Callable[[], None] = lambda: None  # for a phase that reads nothing back
         self.announced: set[str] = set()
         self._current = ""
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
-        self._current = name
-        self.note("")
-        start, outer = time.perf_counter(), _running.set(self)
+        """A phase may come again, or inside another. Each second counts for one of them."""
+        outer, self._current = self._current, name
+        if name not in self.timings:
+            self.timings[name] = 0.0
+            self.note("")
+        start, token = time.perf_counter(), _running.set(self)
         try:
             yield
+            self.wait()
         finally:
-            _running.reset(outer)
-        self.wait()
-        self.timings[name] = self.timings.get(name, 0.0) + time.perf_counter() - start
+            _running.reset(token)
+            seconds, self._current = time.perf_counter() - start, outer
+            self.timings[name] += seconds
+            if outer:
+                self.timings[outer] -= seconds
 
     def note(self, detail: str) -> None:
         if self._listener is not None:

@@ -1,7 +1,7 @@
 """The settings of a run: checked, and with every default resolved for one graph."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -9,13 +9,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpumod.backend import Csr
+from gpumod.choices import SOUGHT, Method, Structure
 from gpumod.errors import InputError, check_choice, check_integer
 from gpumod.limits import MAX_CLUSTERS
-from gpumod.spectral.operator import METHODS, default_regularization, is_dense
+from gpumod.spectral.operator import default_regularization, is_dense
 from gpumod.spectral.solve import MAX_PRODUCTS, SOLVERS
-
-STRUCTURES = ("auto", "community", "anticommunity", "blocks")
-MAX_K = 256
 
 # Clusters stop improving at this residual, and float32 reaches it with room to spare.
 TOLERANCE = 1e-4
@@ -30,13 +28,15 @@ _FLOAT32_DEGREE_RANGE = 1e12
 
 _DENSE_NODES = 4096
 
+_LIMIT = f"limit of {MAX_CLUSTERS:,} clusters, which only the default method may pass"
+
 
 @dataclass(frozen=True)
 class Settings:
     """The keyword arguments of `cluster`. None stands for a default until `resolved`."""
 
-    method: str = "regularized"
-    structure: str = "auto"
+    method: Method = Method.REGULARIZED
+    structure: Structure = Structure.AUTO
     refine: bool | None = None
     solver: str = "auto"
     device: str = "auto"
@@ -45,31 +45,72 @@ class Settings:
     dtype: DTypeLike | None = None
     dimensions: int | None = None
     regularization: float | None = None
-    max_k: int = MAX_K
+    max_k: int | None = None
     max_products: int = MAX_PRODUCTS
+    resolution: float | None = None
+
+    @classmethod
+    def of(cls, **options: Any) -> "Settings":
+        """From the user's keywords, which name the choices as strings."""
+        for name, kind, choices in (("method", Method, Method), ("structure", Structure, SOUGHT)):
+            if name in options:
+                check_choice(name, options[name], list(choices))
+                options[name] = kind(options[name])
+        return cls(**options)
 
     def __post_init__(self) -> None:
-        check_choice("method", self.method, METHODS)
-        check_choice("structure", self.structure, STRUCTURES)
         check_choice("solver", self.solver, SOLVERS)
         for name, least in (("seed", 0), ("max_k", 2), ("max_products", 1), ("dimensions", 1)):
-            if name != "dimensions" or self.dimensions is not None:
+            if name in ("seed", "max_products") or getattr(self, name) is not None:
                 object.__setattr__(self, name, check_integer(name, getattr(self, name), least))
-        if self.max_k > MAX_CLUSTERS:
-            raise InputError(f"max_k={self.max_k} is over the limit of {MAX_CLUSTERS:,} clusters")
         if self.tol is not None and not (isinstance(self.tol, Real) and 0 < self.tol < 1):
             raise InputError(f"tol must be a number between 0 and 1; got {self.tol!r}")
         if self.dtype is not None:
             check_choice("dtype", _dtype_name(self.dtype), ("float32", "float64"))
         if self.refine not in (None, True, False):
             raise InputError(f"refine must be True, False or None; got {self.refine!r}")
-        if self.refine and self.structure == "blocks":
+        if self.refine and self.structure is Structure.BLOCKS:
             raise InputError("general blocks have no objective to refine: leave refine off")
         if (amount := self.regularization) is not None:
-            if self.method != "regularized":
+            if self.method is not Method.REGULARIZED:
                 raise InputError(f"method {self.method!r} takes no regularization: leave it out")
             if not (isinstance(amount, Real) and math.isfinite(amount) and amount >= 0):
                 raise InputError(f"regularization must be a finite number ≥ 0; got {amount!r}")
+        if (self.max_k or 0) > MAX_CLUSTERS and not self.is_default:
+            raise InputError(f"max_k={self.max_k} is over the {_LIMIT}: lower it")
+        if (resolution := self.resolution) is not None:
+            if not (isinstance(resolution, Real) and 0 < resolution < math.inf):
+                raise InputError(f"resolution must be a finite number above 0; got {resolution!r}")
+            self.require_default("resolution")
+            object.__setattr__(self, "resolution", float(resolution))
+
+    @property
+    def is_default(self) -> bool:
+        """Whether communities may be sought by the default method, moves and all."""
+        communities = self.structure in (Structure.AUTO, Structure.COMMUNITY)
+        return (
+            communities
+            and self.method is Method.REGULARIZED
+            and (self.refine is None or bool(self.refine))
+        )
+
+    def require_default(self, option: str) -> None:
+        if not self.is_default:
+            raise InputError(
+                f"{option} is for the default's communities: leave out method, structure and refine"
+            )
+
+    def check_init(self) -> None:
+        refines = self.refine is None or bool(self.refine)
+        if (
+            self.method is not Method.REGULARIZED
+            or not refines
+            or self.structure is Structure.BLOCKS
+        ):
+            raise InputError("init is where the default's moves start: leave out method and refine")
+
+    def as_keywords(self) -> dict[str, Any]:
+        return asdict(self) | {"method": self.method.value, "structure": self.structure.value}
 
     def resolved(self, matrix: Csr) -> "Settings":
         """These settings for a graph with no isolated node."""
@@ -85,11 +126,13 @@ class Settings:
             dtype = np.float64 if exact or uneven or strict or is_dense(matrix) else np.float32
         dtype = _dtype_name(dtype)
         tol = self.tol or (_SMALL_TOLERANCE if exact and dtype == "float64" else TOLERANCE)
-        regularized = self.method == "regularized"
+        regularized = self.method is Method.REGULARIZED
         amount = self.regularization
         if regularized:
             amount = default_regularization(matrix) if amount is None else float(amount)
-        refine = regularized and self.structure != "blocks" if self.refine is None else self.refine
+        refine = self.refine
+        if refine is None:
+            refine = regularized and self.structure is not Structure.BLOCKS
         return replace(
             self,
             refine=bool(refine),
@@ -104,8 +147,10 @@ class Settings:
         k = check_integer("k", k, 1)
         if k > nodes:
             raise InputError(f"k={k} is more than the {nodes:,} nodes that have an edge: lower k")
-        if k > MAX_CLUSTERS:
-            raise InputError(f"k={k} is over the limit of {MAX_CLUSTERS:,} clusters: lower k")
+        if k > MAX_CLUSTERS and not self.is_default:
+            raise InputError(f"k={k} is over the {_LIMIT}: lower k")
+        if self.resolution is not None:
+            raise InputError("resolution stands in place of k: give only one of them")
         return k
 
 

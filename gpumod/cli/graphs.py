@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument
 
 import gpumod
+from gpumod.choices import SOUGHT
 from gpumod.cli.options import (
     Device,
     GraphFile,
@@ -32,7 +33,7 @@ from gpumod.io import TABLE_SUFFIXES, check_outputs, read_labels
 from gpumod.io.source import STANDARD
 from gpumod.progress import Phases
 from gpumod.report import REPORT_SUFFIXES, check_report_extra, render_report
-from gpumod.settings import STRUCTURES, Settings
+from gpumod.settings import Settings
 from gpumod.spectral.solve import SOLVERS
 
 method_option = panel("Method")
@@ -49,7 +50,7 @@ class Recipe:
         str, method_option("regularized, or Bolla's normalized or balanced.", metavar="NAME")
     ] = Settings.method
     structure: Annotated[
-        str, method_option(f"What to look for: {either(STRUCTURES)}.", metavar="NAME")
+        str, method_option(f"What to look for: {either(SOUGHT)}.", metavar="NAME")
     ] = Settings.structure
     refine: Annotated[
         bool | None, method_option("Improve on k-means by moves, as regularized does by default.")
@@ -86,7 +87,7 @@ def cluster(
 
     Clusters are numbered from 0, largest first. A node with no edge gets -1.
     """
-    settings = Settings(**asdict(recipe))
+    settings = Settings.of(**asdict(recipe))
     if k is not None:
         settings.check_k(k, nodes=k)
     check_outputs(

@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -131,3 +133,14 @@ def _codes(labels: pa.ChunkedArray, locate: Locate) -> np.ndarray:
         row = pc.index(labels.cast(TEXT), words[0]).as_py()
         raise InputError(f"{locate(row)} has {shown(words[0])} for its label: give it a cluster")
     return pc.index_in(labels, kinds).to_numpy()
+
+
+def match_labels(source: Any, graph: Graph) -> Any:
+    """Each node's label in a pair of arrays (ids, labels), and the labels of the other ids."""
+    ids, labels = source
+    order, nodes = ids.argsort(), CPU.asarray(graph.nodes)
+    place = order[ids[order].searchsorted(nodes).clip(0, len(ids) - 1)]
+    known = ids[place] == nodes
+    return SimpleNamespace(
+        labels=np.where(known, labels[place], -1), departed=np.delete(labels, place[known])
+    )

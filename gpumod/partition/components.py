@@ -1,9 +1,30 @@
-"""Keeping small components whole."""
+"""Clusters and connected components."""
 
 import numpy as np
 
 from gpumod.backend import Array, Csr
-from gpumod.partition.levels import renumber
+from gpumod.backend.contract.moves import Objective
+from gpumod.partition.levels import Partition, contract, renumber
+from gpumod.partition.multilevel import move_nodes
+from gpumod.randomness import Rng
+
+
+def pieces(found: Partition) -> Partition:
+    """Each cluster's connected pieces, as clusters."""
+    level = found.level
+    labels, count = renumber(
+        level.backend, level.backend.components(level.links, found.labels), level.size
+    )
+    return found if count == found.k else Partition.of(level, labels, count)
+
+
+def connected(found: Partition, objective: Objective, rng: Rng) -> Partition:
+    """Split each cluster into its pieces, and let those join a neighbour where that gains."""
+    if (split := pieces(found)) is found:
+        return found
+    coarse, groups = contract(split)
+    joined = move_nodes(Partition.singletons(coarse), objective, rng, may_empty=True)
+    return pieces(joined.closed_up()).prolonged(found.level, groups)
 
 
 def gather_components(matrix: Csr, labels: Array, k: int, free: bool) -> tuple[Array, int]:
@@ -20,9 +41,9 @@ def gather_components(matrix: Csr, labels: Array, k: int, free: bool) -> tuple[A
     chosen, moved = labels.copy(), set()  # a component takes the label chosen for its root
     while True:
         gathered = xp.where(small[roots], chosen[roots], labels)
-        emptied = xp.ones(k, np.bool_)
-        emptied[gathered] = False
-        if not bool(emptied.any()):
+        emptied = xp.ones(k, np.int32)
+        emptied[gathered] = 0
+        if not int(emptied.max()):
             return gathered, k
         node = int(emptied[labels].argmax())
         root = int(roots[node])

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpumod.backend import Array, Backend, adopt, backend_of, select_backend
 from gpumod.backend.contract.kmeans import Points, Run, Sample
+from gpumod.blas import one_blas_thread
 from gpumod.errors import InputError, check_integer
 from gpumod.limits import MAX_CLUSTERS
 from gpumod.randomness import Rng
@@ -65,7 +66,7 @@ def weighted_kmeans(
     check_integer("max_iter", max_iter, 1)
     check_integer("restarts", 1 if restarts is None else restarts, 1)
     backend = select_backend(device, home, points.size)
-    with backend.active():
+    with backend.active(), one_blas_thread():
         xp = backend.xp
         points = backend.asarray(points, np.float32 if points.dtype == np.float32 else np.float64)
         if not (math.isfinite(float(points.min())) and math.isfinite(float(points.max()))):

@@ -39,6 +39,19 @@ class Partition:
     def value(self, objective: Objective) -> float:
         return float(objective.terms(self.table, self.level.total).sum())
 
+    def closed_up(self) -> "Partition":
+        """The same clusters, without the labels that are not in use."""
+        used, backend = self.table[:, SIZE] > 0, self.level.backend
+        if used.all():
+            return self
+        position = backend.asarray(np.cumsum(used) - 1, np.int32)
+        return Partition(self.level, position[self.labels], backend.asarray(self.table[used]))
+
+    def prolonged(self, finer: Level, groups: Array) -> "Partition":
+        """The same clusters on the level whose nodes `groups` takes to this one's."""
+        backend = finer.backend
+        return Partition(finer, backend.asarray(self.labels)[groups], backend.asarray(self.totals))
+
 
 def finest_level(matrix: Csr) -> Level:
     """Each node as a group of one, with the weights as whole numbers that sum to about 2⁵⁰."""

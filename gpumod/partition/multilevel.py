@@ -1,95 +1,137 @@
 """Local moving, coarsening and V-cycles: whole groups make moves that no single node could."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from gpumod.backend import Array, Level
 from gpumod.backend.contract.moves import Modularity, Moves, Objective
 from gpumod.memory import require_memory
+from gpumod.partition.description import Description
 from gpumod.partition.levels import Partition, contract
+from gpumod.partition.objectives import modularity
 from gpumod.randomness import Rng
 
-SWEEPS = 16
-_SETTLED = 1e-4
+Criterion: TypeAlias = Description | Modularity
+
+_SWEEPS = 16
+_SETTLED = 1e-3
 
 # Groups need not be the best ones, only small and sound, so few sweeps are spent on them.
 _GROUPING_SWEEPS = 4
 
-# Coarsening ends when a round leaves more than this share of the nodes.
-_SHRINK = 0.9
-
-# Up to this many (node, cluster) pairs, a level's nodes try every cluster. That lets a whole
-# component move, and a cluster that is stranded on one grow.
+# Up to this many (node, cluster) pairs, a level's nodes try every cluster when k is fixed. That
+# lets a whole component move, and a cluster that is stranded on one grow.
 _ANYWHERE_PAIRS = 1 << 16
 
 # The levels below one, and the room to contract it.
 _BYTES_AN_ENTRY = 32
 
 
+def objective_near(found: Partition, criterion: Criterion | Objective) -> Objective:
+    """What moves raise. A description's rates are frozen as this partition has them."""
+    return criterion.objective(found.table) if isinstance(criterion, Description) else criterion
+
+
 def move_nodes(
-    start: Partition, objective: Objective, rng: Rng, anywhere: bool = False
+    start: Partition,
+    objective: Objective,
+    rng: Rng,
+    *,
+    sweeps: int = _SWEEPS,
+    anywhere: bool = False,
+    may_empty: bool = False,
+    within: Array | None = None,
+    toll: Array | None = None,
 ) -> Partition:
-    """A partition into the same k clusters that scores no worse."""
-    rules = Moves(rng.seed(), SWEEPS, _SETTLED, anywhere)
-    level = start.level
-    return Partition(
-        level, *level.backend.move_nodes(level, start.labels, start.totals, objective, rules)
+    """A partition that scores no worse. `Moves` has the rules."""
+    level, rules = (
+        start.level,
+        Moves(rng.seed(), sweeps, _SETTLED, anywhere, may_empty, within, toll),
     )
+    moved = level.backend.move_nodes(level, start.labels, start.totals, objective, rules)
+    return Partition(level, *moved)
 
 
 @dataclass(frozen=True, eq=False)
 class Coarsening:
     levels: list[Level]  # the finest first
     groups: list[Array]  # groups[i] takes the nodes of levels[i] to those of levels[i + 1]
-    labels: Array  # the cluster of each node of the coarsest level
+    fences: list[Array | None]  # the cluster that each level's nodes were kept within
 
-    def prolong(self, labels: Array) -> Array:
-        """Labels of the coarsest level's nodes as labels of the finest's."""
-        for level, groups in zip(self.levels[-2::-1], self.groups[::-1], strict=True):
-            labels = level.backend.asarray(labels)[groups]
-        return labels
+    def down_to(self, least: int) -> Coarsening:
+        """Without the levels of fewer nodes than this."""
+        depth = sum(level.size >= least for level in self.levels)
+        return Coarsening(self.levels[:depth], self.groups[: depth - 1], self.fences[:depth])
 
 
-def coarsen(level: Level, labels: Array, rng: Rng, least: int = 1) -> Coarsening:
-    """Gather nodes into groups that raise Q, then groups into groups, never across clusters.
-
-    No level has fewer than `least` nodes.
-    """
+def coarsen(
+    level: Level, criterion: Criterion | Objective, rng: Rng, within: Array | None = None
+) -> Coarsening:
+    """Gather nodes into groups, then groups into groups, never across the clusters `within`."""
     require_memory(level.backend, _BYTES_AN_ENTRY * level.links.entries)
-    levels, all_groups = [level], []
-    objective = Modularity("modularity", constant=level.total)
-    while True:
-        backend, start = level.backend, Partition.singletons(level)
-        rules = Moves(rng.seed(), _GROUPING_SWEEPS, may_empty=True, within=labels)
-        moved = backend.move_nodes(level, start.labels, start.totals, objective, rules)
-        coarse, groups = contract(Partition(level, *moved))
-        size, count = level.size, coarse.size
-        # Whole components cannot shrink, and there may be thousands of them.
-        linked = min(size, level.links.entries)
-        if least <= count < size:
-            of_group = backend.xp.empty(count, np.int32)
-            of_group[groups] = labels
-            level, labels = coarse, coarse.backend.asarray(of_group)
-            levels.append(level)
-            all_groups.append(groups)
-        if count < least or size - count <= (1 - _SHRINK) * linked:
-            return Coarsening(levels, all_groups, labels)
+    levels, all_groups, fences = [level], [], [within]
+    while level.links.entries:
+        start = Partition.singletons(level)
+        if isinstance(criterion, Description) and level.size == criterion.nodes:
+            objective: Objective = criterion.objective()
+        else:
+            objective = objective_near(start, criterion)
+        moved = move_nodes(
+            start, objective, rng, sweeps=_GROUPING_SWEEPS, may_empty=True, within=within
+        )
+        coarse, groups = contract(moved)
+        if coarse.size == level.size:
+            break
+        if within is not None:
+            of_group = level.backend.xp.empty(coarse.size, np.int32)
+            of_group[groups] = within
+            within = coarse.backend.asarray(of_group)
+        levels.append(level := coarse)
+        all_groups.append(groups)
+        fences.append(within)
+    return Coarsening(levels, all_groups, fences)
 
 
 def uncoarsen(
-    coarsening: Coarsening, labels: Array, k: int, objective: Objective, rng: Rng
+    coarsening: Coarsening,
+    found: Partition,
+    objective: Objective,
+    rng: Rng,
+    free: bool = False,
+    fenced: bool = False,
 ) -> Partition:
-    """Make moves on each level, from labels of the coarsest down to the finest."""
-    found = Partition.of(coarsening.levels[-1], labels, k)
+    """Make moves on each level, from a partition of the coarsest down to the finest.
+
+    If k is `free`, clusters may be emptied. If `fenced`, they keep within the coarsening's.
+    """
     for depth, level in reversed(list(enumerate(coarsening.levels))):
         if depth < len(coarsening.groups):
-            labels = level.backend.asarray(found.labels)[coarsening.groups[depth]]
-            found = Partition(level, labels, level.backend.asarray(found.totals))
-        found = move_nodes(found, objective, rng, level.size * k <= _ANYWHERE_PAIRS)
-    return found
+            found = found.prolonged(level, coarsening.groups[depth])
+        anywhere = not free and level.size * found.k <= _ANYWHERE_PAIRS
+        within = coarsening.fences[depth] if fenced else None
+        found = move_nodes(found, objective, rng, anywhere=anywhere, may_empty=free, within=within)
+    return found.closed_up() if free else found
 
 
-def v_cycle(start: Partition, objective: Objective, rng: Rng) -> Partition:
-    coarsening = coarsen(start.level, start.labels, rng)
-    return uncoarsen(coarsening, coarsening.labels, start.k, objective, rng)
+def bottom_up(
+    level: Level, criterion: Criterion | Objective, rng: Rng, within: Array | None = None
+) -> Partition:
+    """The clusters that moves make of single nodes, each inside one of the clusters `within`."""
+    coarsening = coarsen(level, criterion, rng, within)
+    top = Partition.singletons(coarsening.levels[-1])
+    return uncoarsen(coarsening, top, objective_near(top, criterion), rng, free=True, fenced=True)
+
+
+def v_cycle(start: Partition, objective: Objective, rng: Rng, free: bool = False) -> Partition:
+    """A partition that scores no worse. If k is `free`, clusters may split and merge."""
+    grouping = objective if free else modularity(start.level.total)
+    coarsening = coarsen(start.level, grouping, rng, start.labels)
+    top = coarsening.levels[-1]
+    found = Partition(top, coarsening.fences[-1], top.backend.asarray(start.totals))
+    if free:
+        found = max(bottom_up(top, objective, rng), found, key=lambda found: found.value(objective))
+    return uncoarsen(coarsening, found, objective, rng, free)

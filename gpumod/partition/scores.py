@@ -7,6 +7,8 @@ import numpy as np
 from gpumod.backend import Array, Csr
 from gpumod.backend.contract.moves import SIZE, VOLUME
 from gpumod.partition import objectives
+from gpumod.partition.description import Description
+from gpumod.partition.weights import Evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +19,7 @@ class Scores:
     balanced_modularity: float  # Q_B
     normalized_modularity: float  # Q_N
     penalized_modularity: float  # Q_τ
+    nats_saved: float  # by describing the graph with this partition; its weights are capped
     normalized_cut: float  # Σ cut_a/vol_a
     ratio_cut: float  # Σ cut_a/|V_a|, in the user's weights
     edge_cut: float  # the weight between clusters, in the user's weights
@@ -36,6 +39,7 @@ class Scores:
 
 def score_partition(
     matrix: Csr,
+    evidence: Evidence,
     labels: Array,
     k: int,
     *,
@@ -50,8 +54,13 @@ def score_partition(
     # √m_a·e(a, a) > Σ_b √m_b·e(a, b) over the other clusters b, where m is the size or the volume.
     # Applying A to √m, node by node, gives the sum over all b.
     reach = backend.neighbour_sums(matrix, xp.sqrt(sums[SIZE if by_size else VOLUME])[labels])
-    table = backend.to_host(xp.stack([*sums, backend.group_sums(labels, reach, k)], axis=1))
-    inner, volume, size, reached = table.T
+    sums.append(backend.group_sums(labels, reach, k))
+    if (capped := evidence.matrix) is not matrix:
+        of_nodes = (backend.inside_weights(capped, labels), capped.degrees, of_nodes[SIZE])
+        sums += [backend.group_sums(labels, values, k) for values in of_nodes]
+    table = backend.to_host(xp.stack(sums, axis=1))
+    inner, volume, size, reached = table.T[:4]
+    description = Description(matrix.size, capped.total, evidence.edges / capped.total)
     consistent = (2 * np.sqrt(size if by_size else volume) * inner > reached)[volume > 0].all()
 
     cut, total = np.maximum(volume - inner, 0), matrix.total
@@ -63,6 +72,7 @@ def score_partition(
     )
     return Scores(
         **{measure.name: float(measure.terms(table[:, :3], total).sum()) for measure in measures},
+        nats_saved=description.saving(table[:, :3] if capped is matrix else table[:, 4:]),
         normalized_cut=float(_ratio(cut, volume).sum()),
         ratio_cut=float(_ratio(cut, size).sum()) * weight_unit,
         edge_cut=float(cut.sum()) / 2 * weight_unit,

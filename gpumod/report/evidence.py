@@ -8,11 +8,11 @@ import numpy as np
 
 from gpumod.backend import CPU, Array
 from gpumod.errors import ConvergenceWarning
-from gpumod.pipeline import open_run
+from gpumod.pipeline.diagnosis import find_verdict
+from gpumod.pipeline.run import open_run
 from gpumod.progress import Listener
 from gpumod.result import Result
 from gpumod.settings import Settings
-from gpumod.spectral.embedding import representatives
 from gpumod.spectral.verdict import Verdict
 
 # More cells a side than this would each be smaller than a pixel.
@@ -34,7 +34,7 @@ def verdict_of(result: Result, progress: bool | Listener = False) -> Verdict:
         return result.verdict
     settings = Settings(**{name: result.settings[name] for name in ("device", "seed", "max_k")})
     with open_run(result.graph, settings, progress) as run:
-        return run.diagnose()
+        return find_verdict(run)
 
 
 def density(result: Result) -> tuple[np.ndarray, int]:
@@ -85,7 +85,7 @@ def view_embedding(result: Result, featured: int) -> View:
     random = np.random.default_rng(0)
     chosen = random.permutation(np.flatnonzero(random.random(len(labels)) < chance[labels]))
 
-    backend, embedding = result.graph.backend, result.linked_embedding
+    backend, embedding = result.graph.backend, result.points
     if embedding.shape[1] == 1:
         embedding = _unscaled_column(result)
     with backend.active():
@@ -99,12 +99,11 @@ def view_embedding(result: Result, featured: int) -> View:
 def _unscaled_column(result: Result) -> Array:
     """A one-column embedding as it was before `regularized` scaled its rows, and left only ±1."""
     if result.settings["method"] != "regularized":
-        return result.linked_embedding
-    settings = Settings(**{name: x for name, x in result.settings.items() if name != "k"})
+        return result.points
+    settings = Settings.of(**{name: x for name, x in result.settings.items() if name != "k"})
     quiet = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)  # said already
     with quiet, open_run(result.graph, settings) as run:
-        pairs = run.solve(1, result.structure)
-        return representatives(run.matrix, run.node_weights, pairs, settings.method, 0)[0]
+        return run.solve(1, result.structure).vectors
 
 
 def _around_a_circle(points: np.ndarray, labels: np.ndarray, featured: int) -> np.ndarray:

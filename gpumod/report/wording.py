@@ -106,7 +106,7 @@ def score_rows(result: Result) -> list[tuple[str, str]]:
 
 def embedding_caption(result: Result, most_points: int, featured: int) -> str:
     """How to read `plot_embedding` for this result."""
-    columns = result.linked_embedding.shape[1]
+    columns = result.points.shape[1]
     if columns == 1:
         text = "One eigenvector gives each node one coordinate. A step marks a clean split."
     elif min(columns, result.k) <= 2:

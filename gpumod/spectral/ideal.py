@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpumod.backend import Array, Csr
+from gpumod.backend import Csr
 
 # Among the components of a sparse random graph, the largest is far more than this many times the
 # smallest.
@@ -11,30 +11,27 @@ _COMPARABLE = 5
 
 def count_even_components(matrix: Csr) -> int:
     """The number of components if they are of comparable size, and else 0."""
-    k, sizes = _classes(matrix, matrix.backend.components(matrix))
-    return k if float(sizes.max()) <= _COMPARABLE * float(sizes.min()) else 0
+    sizes = np.bincount(matrix.backend.to_host(matrix.backend.components(matrix)))
+    sizes = sizes[sizes > 0]
+    return len(sizes) if sizes.max() <= _COMPARABLE * sizes.min() else 0
 
 
 def count_cliques(matrix: Csr) -> int:
     """k if the graph is k disjoint cliques, and else 0."""
-    k, sizes = _classes(matrix, matrix.backend.components(matrix))
-    return k if bool((matrix.counts == sizes - 1).all()) else 0
+    sizes = np.bincount(matrix.backend.to_host(matrix.backend.components(matrix)))
+    return int(np.count_nonzero(sizes)) if sizes @ (sizes - 1) == matrix.entries else 0
 
 
-def count_parts(matrix: Csr) -> int:
-    """k if the graph is complete k-partite, and else 0."""
-    if int(matrix.counts.max()) * 2 < matrix.size:
+def count_parts(pattern: Csr) -> int:
+    """k if a graph with no weights is complete k-partite, and else 0."""
+    if pattern.degree_range[1] * 2 < pattern.size:
         return 0  # the smallest part is at most half the nodes
     # Columns are sorted, so the lowest node that a row lacks is the length of its run 0, 1, 2, …
-    place = matrix.backend.xp.arange(matrix.entries) - matrix.offsets[matrix.rows()]
-    in_run = (matrix.indices == place).astype(np.float64)
-    lowest = matrix.backend.segment_sums(matrix.offsets, in_run).astype(np.int32)
-    k, sizes = _classes(matrix, lowest)
-    complete = bool((matrix.counts == matrix.size - sizes).all())
-    return k if complete and not bool(matrix.backend.inside_weights(matrix, lowest).any()) else 0
-
-
-def _classes(matrix: Csr, labels: Array) -> tuple[int, Array]:
-    """The number of labels in use, and the size of each node's class."""
-    sizes = matrix.backend.group_sums(labels, matrix.backend.xp.ones(matrix.size), matrix.size)
-    return int((sizes > 0).sum()), sizes[labels]
+    backend = pattern.backend
+    place = backend.xp.arange(pattern.entries) - pattern.offsets[pattern.rows()]
+    in_run = (pattern.indices == place).astype(np.float64)
+    lowest = backend.segment_sums(pattern.offsets, in_run).astype(np.int32)
+    sizes = np.bincount(backend.to_host(lowest))
+    complete = sizes @ (pattern.size - sizes) == pattern.entries
+    parted = complete and not float(backend.inside_weights(pattern, lowest).max())
+    return int(np.count_nonzero(sizes)) if parted else 0

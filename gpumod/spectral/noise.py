@@ -32,6 +32,8 @@ _BYTES_AN_ENTRY = 40
 
 @dataclass(frozen=True, eq=False)
 class NoiseModel:
+    links: Csr  # W′, up to a factor
+    diagonal: Array  # G, up to the same
     operator: SparseOperator  # without its largest eigenvalue, which every graph has
     upper: float  # θ₊: noise lies between −θ₋ and θ₊
     lower: float  # θ₋
@@ -40,37 +42,53 @@ class NoiseModel:
 def noise_model(matrix: Csr, rng: Rng) -> NoiseModel:
     """The model of a graph with no isolated node."""
     backend, xp, n = matrix.backend, matrix.backend.xp, matrix.size
-    require_memory(backend, _BYTES_AN_ENTRY * matrix.entries)
-
-    def row_sums(values: Array) -> Array:
-        return backend.segment_sums(matrix.offsets, values)
-
-    hub = max(_HUB_SHARE_OF_ROOT * math.sqrt(matrix.entries), _HUB_TIMES_MEAN * matrix.entries / n)
-    damping = xp.minimum(1.0, hub / matrix.counts)
-    t = damping[matrix.rows()] * damping[matrix.indices]
-    if matrix.weights is not None:
-        t *= matrix.weights / matrix.weights.max()
-
-    # r is how fast noise spreads along non-backtracking walks; t = w/r
-    squares = t * t
-    spread = row_sums(squares)
-    radius = float(((spread * spread).sum() - (squares * squares).sum()) / spread.sum())
-    t = xp.minimum(t / math.sqrt(max(radius, 1e-100)), _STRONGEST)
-    links = matrix.reweighted(t / (1 - t * t))
-    diagonal = 1 + row_sums(t * links.values())
+    links, diagonal = _bethe_hessian(matrix)
 
     # φ is the share of W′ that its degrees leave unexplained: near 1 unless the graph is dense
     degrees, total = links.degrees, links.total
-    explained = 2 * (degrees * row_sums(links.values() * degrees[matrix.indices])).sum() / total
+    explained = 2 * (degrees * backend.neighbour_sums(links, degrees)).sum() / total
     explained -= ((degrees * degrees).sum() / total) ** 2
-    unexplained = max(0.0, 1 - float(explained / (links.values() ** 2).sum()))
+    explained /= links.entries if links.weights is None else (links.weights**2).sum()
+    share, trace = backend.to_host(xp.stack([explained, diagonal.sum()])).tolist()
     margin = max(0.5 * n ** (-2 / 3), _LEAST_MARGIN)
-    upper = min(1.0, 1.05 * math.sqrt(unexplained)) * (1 + margin)
-    lower = upper + total / ((n - 1) * float(diagonal.sum()))  # the zero diagonal shifts it down
+    upper = min(1.0, 1.05 * math.sqrt(max(0.0, 1 - share))) * (1 + margin)
+    lower = upper + total / ((n - 1) * trace)  # the zero diagonal shifts it down
 
     dtype = np.float64 if is_dense(matrix) else np.float32
     whole = SparseOperator.build(links, diagonal**-0.5, xp.zeros(n), dtype)
     bounds = spectral_bounds(whole, rng)
     first = solve(whole, 1, tol=0.01 * upper / bounds.norm, rng=rng, bounds=bounds)
     deflation = backend.asarray(first.vectors[:, 0] * math.sqrt(first.values[0]))
-    return NoiseModel(replace(whole, vector=deflation), upper, lower)
+    return NoiseModel(links, diagonal, replace(whole, vector=deflation), upper, lower)
+
+
+def _bethe_hessian(matrix: Csr) -> tuple[Csr, Array]:
+    """W′ = t/(1 − t²) and G = 1 + Σ t·W′, where t is a damped weight over r.
+
+    r² is how fast noise spreads along non-backtracking walks.
+    """
+    backend, xp, entries = matrix.backend, matrix.backend.xp, matrix.entries
+    hub = max(_HUB_SHARE_OF_ROOT * math.sqrt(entries), _HUB_TIMES_MEAN * entries / matrix.size)
+    if matrix.weights is None and matrix.degree_range[1] <= hub:  # one t serves every entry
+        counts = matrix.degrees
+        radius = float((counts * counts).sum()) / entries - 1
+        same = min(1 / math.sqrt(max(radius, 1e-100)), _STRONGEST)
+        return matrix, (1 - same * same) / same + same * counts
+
+    require_memory(backend, _BYTES_AN_ENTRY * entries)
+    damping = xp.minimum(1.0, hub / matrix.counts)
+    t = damping[matrix.indices]
+    t *= damping[matrix.rows()]
+    if matrix.weights is not None:
+        t *= matrix.weights / matrix.weights.max()
+    squares = t * t
+    spread = backend.segment_sums(matrix.offsets, squares)
+    squares *= squares
+    radius = float(((spread * spread).sum() - squares.sum()) / spread.sum())
+    t /= math.sqrt(max(radius, 1e-100))
+    xp.minimum(t, _STRONGEST, out=t)
+    xp.multiply(t, t, out=squares)
+    links = xp.subtract(1, squares, out=squares)
+    xp.divide(t, links, out=links)
+    t *= links
+    return matrix.reweighted(links), 1 + backend.segment_sums(matrix.offsets, t)

@@ -10,8 +10,7 @@ from numpy.typing import DTypeLike
 
 from gpumod.backend import Array, Backend, Csr
 from gpumod.backend.contract.blocks import PLAIN, Recurrence
-
-METHODS = ("regularized", "normalized", "balanced")
+from gpumod.choices import Method
 
 # g = d + 0.25·d̄ is enough to pull the eigenvectors off whiskers and small components.
 REGULARIZATION = 0.25
@@ -77,11 +76,11 @@ def default_regularization(matrix: Csr) -> float:
     return REGULARIZATION / DENSE_RELIEF if is_dense(matrix) else REGULARIZATION
 
 
-def node_weights(matrix: Csr, method: str, regularization: float) -> Array:
+def node_weights(matrix: Csr, method: Method, regularization: float) -> Array:
     """The diagonal of G, for a graph with no isolated node."""
-    if method == "balanced":
+    if method is Method.BALANCED:
         return matrix.backend.xp.full(matrix.size, matrix.total)
-    if method == "normalized":
+    if method is Method.NORMALIZED:
         return matrix.degrees
     return matrix.degrees + regularization * matrix.total / matrix.size
 

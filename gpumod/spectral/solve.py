@@ -162,6 +162,17 @@ def solve(
     return _by_magnitude(operator, *ends) if end == "both" else ends[0]
 
 
+def dense_pairs(matrix: np.ndarray, count: int, sign: int, tol: float) -> Eigenpairs:
+    """The `count` pairs at one end of a small matrix on the host, which has more rows than that."""
+    values, vectors = descending_eigh(sign * matrix)
+    values, vectors = sign * values, np.ascontiguousarray(vectors[:, :count])
+    residuals = np.linalg.norm(matrix @ vectors - vectors * values[:count], axis=0)
+    # The matrix is a difference of terms of norm up to 1, so it is known no better than they are.
+    return Eigenpairs(
+        values[:count], vectors, residuals, float(values[count]), 1.0, tol, "dense", 0
+    )
+
+
 def _dense(problem: Problem) -> Array:
     operator, backend = problem.operator, problem.operator.backend
     matrix = backend.to_host(operator.apply(backend.xp.eye(operator.size, dtype=operator.dtype)))

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from gpumod.choices import Structure
+
 
 @dataclass(frozen=True)
 class LargestGap:
     """The paper's rule: the widest gap at either end of B_D's spectrum. It never says "random"."""
 
-    structure: str
+    structure: Structure
     k: int
     width: float
 
@@ -19,7 +21,7 @@ class LargestGap:
 class Verdict:
     """What the spectrum says of a graph. Eigenvalues between the thresholds are noise."""
 
-    structure: str  # "community", "anticommunity", "mixed" or "random"
+    structure: Structure
     k: int
     reason: str
     positive: np.ndarray = field(repr=False)  # the top end, the largest first
@@ -27,14 +29,17 @@ class Verdict:
     upper_threshold: float
     lower_threshold: float  # negative
     saturated: bool  # the count stopped before it reached the noise, so k is only a floor
+    borderline: bool  # one more eigenvalue only just misses the edge of the noise
     largest_gap: LargestGap | None = None
 
     def summary(self) -> dict[str, Any]:
         """The verdict as a JSON-ready dict."""
+        gap = self.largest_gap
         return vars(self) | {
+            "structure": self.structure.value,
             "positive": self.positive.tolist(),
             "negative": self.negative.tolist(),
-            "largest_gap": self.largest_gap and dict(vars(self.largest_gap)),
+            "largest_gap": gap and vars(gap) | {"structure": gap.structure.value},
         }
 
     def __str__(self) -> str:

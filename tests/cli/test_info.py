@@ -10,9 +10,6 @@ from gpumod.backend.cuda.catalogue import kernels
 from gpumod.backend.cuda.launcher import Launcher
 from gpumod.resources import usable_cores
 
-OURS = {"moves.cu", "contract.cu", "entries.cu", "components.cu", "sums.cu", "random.cu"}
-EXPECTED = {name for name, kernel in kernels().items() if kernel.file in OURS} - {"scale_entries"}
-
 
 @pytest.fixture
 def after_launch(monkeypatch):
@@ -49,7 +46,7 @@ def test_the_check_launches_every_kernel(command, cuda, after_launch, monkeypatc
     monkeypatch.setattr(devices, "gpu_present", lambda: True)
     done = command("info --check")
     assert f"Checking {cuda.name}" in done.out and set(verdicts(done).values()) == {True}
-    assert launched >= EXPECTED
+    assert launched == set(kernels())
 
 
 def test_a_wrong_result_or_an_error_fails_its_own_check(command, stand_in, after_launch):

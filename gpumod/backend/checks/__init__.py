@@ -5,10 +5,10 @@ Each module's `checks` yields a name and a callable, which raises AssertionError
 
 from collections.abc import Iterator
 
-from gpumod.backend.checks import graphs
+from gpumod.backend.checks import blocks, graphs, kmeans
 from gpumod.backend.contract.graphs import Backend
 
-MODULES = (graphs,)
+MODULES = (graphs, blocks, kmeans)
 
 
 def run_checks(backend: Backend) -> Iterator[tuple[str, str | None]]:

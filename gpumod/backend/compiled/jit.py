@@ -7,12 +7,13 @@ or a constant that another file compiles in, touch that file too.
 from collections.abc import Callable
 from typing import Any
 
-import numba
+import numba.extending
 from llvmlite import ir
 from numba.core import cgutils, event, types
-from numba.extending import intrinsic
 
 from gpumod.progress import announce
+
+_intrinsic: Any = numba.extending.intrinsic  # what it returns has other arguments than it took
 
 COMPILING = "compiling for this CPU, once"
 
@@ -34,7 +35,7 @@ def helper(function: Callable[..., Any]) -> Any:
     return numba.njit(function, error_model="numpy", forceinline=True, **options)
 
 
-@intrinsic
+@_intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading the number at this flat index of a contiguous array. Any index is safe."""
 
@@ -55,7 +56,7 @@ class _Notice(event.Listener):
     """Numba sends this event only when its cache has nothing."""
 
     def on_start(self, compilation: Any) -> None:
-        if compilation.data["dispatcher"].py_func.__module__.startswith(__package__):
+        if compilation.data["dispatcher"].py_func.__module__.startswith("gpumod."):
             announce(COMPILING)
 
     def on_end(self, compilation: Any) -> None:

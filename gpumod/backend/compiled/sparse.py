@@ -31,6 +31,20 @@ def inside_weights(matrix: Csr, labels: np.ndarray) -> np.ndarray:
     return sums
 
 
+def inside_clusters(matrix: Csr, labels: np.ndarray) -> Csr:
+    rows, parts = rows_of(matrix), tasks(matrix, matrix.size)
+    offsets = np.zeros(matrix.size + 1, np.int64)
+    np.cumsum(inside_weights(matrix.reweighted(None), labels), dtype=np.int64, out=offsets[1:])
+    indices = np.empty(offsets[-1], np.int32)
+    weights = np.empty(0 if matrix.weights is None else offsets[-1])
+
+    def copy(part: slice) -> None:
+        _copy_inside(*rows, labels, part.start, part.stop, offsets, indices, weights)
+
+    parallel_map(copy, parts)
+    return Csr(matrix.backend, offsets, indices, None if matrix.weights is None else weights)
+
+
 def components(matrix: Csr, labels: np.ndarray | None = None) -> np.ndarray:
     """Union-find on one thread, over the few edges that all threads have found to matter."""
     offsets, indices, _ = rows_of(matrix)
@@ -72,6 +86,24 @@ def _inside_weights(
             weight = weights[np.uint64(entry)] if weighted else 1.0
             total += weight * (labels[np.uint32(indices[np.uint64(entry)])] == own)
         sums[row] = total
+
+
+@jit
+def _copy_inside(
+    offsets: Any, indices: Any, weights: Any, labels: Any, first: int, last: int,
+    new_offsets: Any, new_indices: Any, new_weights: Any,
+) -> None:  # fmt: skip
+    """Each entry is written, and counted only if it is inside: a branch would be mispredicted."""
+    weighted, final = len(weights) > 0, len(indices) - 1
+    for row in range(first, last):
+        entry, filled = offsets[row], new_offsets[row]
+        while filled < new_offsets[row + 1]:
+            prefetch(labels, indices[np.uint64(min(entry + _AHEAD, final))])
+            new_indices[np.uint64(filled)] = column = indices[np.uint64(entry)]
+            if weighted:
+                new_weights[np.uint64(filled)] = weights[np.uint64(entry)]
+            filled += labels[np.uint32(column)] == labels[row]
+            entry += 1
 
 
 @helper

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpumod.backend.contract import linkage
 from gpumod.backend.contract.blocks import BlockSteps
 from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.kmeans import KMeansSteps
-from gpumod.backend.contract.moves import Moves, Objective
+from gpumod.backend.contract.moves import VOLUME, Moves, Objective
 
 
 def offset_dtype(entries: int) -> type[np.signedinteger]:
@@ -197,6 +198,14 @@ class Backend(BlockSteps, KMeansSteps):
         With labels, only the edges inside a cluster count.
         """
 
+    def inside_clusters(self, matrix: Csr, labels: Array) -> Csr:
+        """The matrix of the entries whose ends share a label."""
+        with self.active():
+            kept = self.xp.flatnonzero(labels[matrix.rows()] == labels[matrix.indices])
+            offsets = self.xp.searchsorted(kept, matrix.offsets.astype(kept.dtype))
+            weights = None if matrix.weights is None else matrix.weights[kept]
+            return Csr(matrix.backend, offsets, matrix.indices[kept], weights)
+
     @abstractmethod
     def prepare_product(self, matrix: Csr, scale: Array, dtype: DTypeLike) -> Any:
         """N = diag(scale)·A·diag(scale) as `product` wants it. `scale` is float64."""
@@ -220,7 +229,8 @@ class Backend(BlockSteps, KMeansSteps):
     ) -> tuple[Array, Array]:
         """Move nodes until they settle. Returns labels that score no worse, and their totals.
 
-        Every backend makes the same moves, which `reference/moves.py` spells out.
+        `reference/moves.py` spells the moves out. Every backend makes the same ones, unless two
+        likelihoods tie to within the rounding of a logarithm.
         """
 
     @abstractmethod
@@ -229,3 +239,17 @@ class Backend(BlockSteps, KMeansSteps):
 
         Labels lie in 0..k − 1, and those in use keep their order.
         """
+
+    def average_linkage(self, level: Level) -> np.ndarray:
+        """Merge a level's linked nodes, the largest γ = w_ab·S/(vol_a·vol_b) first.
+
+        Returns, on the host, a row for each merge in that order: a node of each side, and γ.
+        """
+        links, merges = level.links, np.empty((level.size, 3))
+        arrays = (links.offsets, links.indices, links.values(), level.totals[:, VOLUME])
+        types = (np.int64, np.int32, np.float64, np.float64)
+        copies = [x.astype(dtype) for x, dtype in zip(self.download(*arrays), types, strict=True)]
+        merges = merges[: self.for_level(0).chain_merges(*[*copies, merges])] * [1, 1, level.total]
+        return merges[np.argsort(-merges[:, 2], kind="stable")]
+
+    chain_merges = staticmethod(linkage.chain_merges)

@@ -76,6 +76,7 @@ class Moves:
     settled: float = 0.0  # a full sweep that adds only this share of the gain so far is the last
     anywhere: bool = False  # a node tries every cluster, and not only its neighbours'
     may_empty: bool = False
-    # int32, and the same throughout each cluster: a node sees only the neighbours with its value
+    # int32, and the same throughout each cluster: a node sees only the neighbours with its value.
+    # Not with `anywhere`, which would mix the values in a cluster.
     within: Array | None = None
     toll: Array | None = None  # float64: what a move of each node must gain

@@ -1,0 +1,207 @@
+"""The public calls on a graph: their arguments, and which pipeline each one takes."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpumod.choices import Structure
+from gpumod.errors import InputError, check_integer
+from gpumod.limits import MAX_CLUSTERS
+from gpumod.memberships import earlier_partition, numbered
+from gpumod.partition.scores import Scores
+from gpumod.pipeline.answer import Answer, Labels
+from gpumod.pipeline.by_spectrum import by_spectrum
+from gpumod.pipeline.diagnosis import find_verdict, largest_gap
+from gpumod.pipeline.run import Run, open_run
+from gpumod.pipeline.warm import warm_start
+from gpumod.pipeline.with_k import with_k
+from gpumod.pipeline.without_k import at_resolution, without_k
+from gpumod.progress import Listener
+from gpumod.result import Result, Spectrum
+from gpumod.rows import spread_rows
+from gpumod.settings import Settings
+from gpumod.spectral.solve import MAX_PRODUCTS, Eigenpairs
+from gpumod.spectral.verdict import Verdict
+
+
+def cluster(
+    graph: Any,
+    k: int | None = None,
+    *,
+    resolution: float | None = None,
+    init: Any = None,
+    method: str = "regularized",
+    structure: str = "auto",
+    refine: bool | None = None,
+    solver: str = "auto",
+    device: str = "auto",
+    seed: int = 0,
+    tol: float | None = None,
+    dtype: DTypeLike | None = None,
+    dimensions: int | None = None,
+    regularization: float | None = None,
+    max_k: int | None = None,
+    max_products: int = MAX_PRODUCTS,
+    progress: bool | Listener = False,
+) -> Result:
+    """Cluster a graph by penalized modularity.
+
+    Args:
+        graph: A path, a sparse or dense matrix, a NetworkX or igraph graph, an edge table or a
+            `Graph`. It is never changed.
+        k: The number of clusters. Left out, the graph decides it and the kind of structure, and
+            every community is connected.
+        resolution: Leiden's γ, in place of k. A higher one gives smaller clusters.
+        init: An earlier result, a labels file, a mapping or a pandas Series, matched by node id.
+            Its clusters keep their ids, and change only on clear evidence.
+        method: "regularized", or Bolla's "normalized" (Q_N) or "balanced" (Q_B).
+        structure: "community", "anticommunity", or "blocks" for both ends of the spectrum.
+            With k given, "auto" looks for communities.
+        refine: Whether to improve on k-means by moves. By default only "regularized" does.
+        solver: "auto", "chebyshev", "lobpcg", "lanczos" or "dense".
+        device: "auto", "cpu", "cuda" or "cuda:N". Only "auto" ever falls back to the CPU.
+        seed: The same seed gives the same labels on the same device.
+        tol: The largest ‖Mu − βu‖/‖M‖ accepted: 1e-4, or 1e-8 on a small graph.
+        dtype: The solver's precision: float32, or float64 where `tol` needs it.
+        dimensions: The paper's d, the number of eigenvectors embedded: k − 1 or fewer.
+        regularization: The share of the mean degree that "regularized" adds to each degree.
+        max_k: The most clusters returned when k is left out. Any more are merged.
+        max_products: The block products after which the solver gives up.
+        progress: True to show phases on standard error, or a function of (phase, detail).
+
+    Raises:
+        InputError: The graph or a setting cannot be used.
+        InsufficientMemory: The job does not fit the device.
+    """
+    settings = Settings.of(
+        method=method, structure=structure, refine=refine, solver=solver, device=device, seed=seed,
+        tol=tol, dtype=dtype, dimensions=dimensions, regularization=regularization, max_k=max_k,
+        max_products=max_products, resolution=resolution,
+    )  # fmt: skip
+    if init is not None:
+        settings.check_init()
+    with open_run(graph, settings, progress) as run:
+        if k is not None:
+            (k,) = _checked(settings, [k], run.matrix.size)
+        if init is not None:
+            with run.phases.phase("match"):
+                earlier = earlier_partition(run.graph, init)
+            return Result.of(run, warm_start(run, earlier, k), k, earlier)
+        if k is not None:
+            return Result.of(run, _given(run, k), k)
+        if settings.resolution is not None:
+            return Result.of(run, at_resolution(run, settings.resolution), None)
+        verdict = find_verdict(run)
+        if settings.is_default and verdict.structure.sign > 0:
+            return Result.of(run, without_k(run, verdict), None)
+        pairs = run.solve(verdict.k - 1, verdict.structure)
+        return Result.of(run, by_spectrum(run, pairs, verdict.structure, verdict), None)
+
+
+def sweep(
+    graph: Any, ks: Iterable[int], *, progress: bool | Listener = False, **options: Any
+) -> list[Result]:
+    """Cluster at each k from one eigensolve. The options are `cluster`'s.
+
+    Fix `dimensions` to compare the results' `k_variance`, as the paper does.
+    """
+    settings = Settings.of(**options)
+    if not isinstance(ks, Iterable) or not (ks := list(ks)):
+        raise InputError("give a list of one or more k, such as [4, 8, 16]")
+    with open_run(graph, settings, progress) as run:
+        ks = _checked(settings, ks, run.matrix.size)
+        if max(ks) > MAX_CLUSTERS:
+            raise InputError(f"a sweep's limit of {MAX_CLUSTERS:,} clusters is passed: use cluster")
+        pairs = run.solve(max(ks) - 1, _sought(settings))
+        shared, results = run.phases.timings, []
+        for k in ks:
+            run.phases.timings = dict(shared)
+            results.append(Result.of(run, _given(run, k, pairs.leading(k - 1)), k))
+        return results
+
+
+def diagnose(
+    graph: Any,
+    *,
+    max_k: int | None = None,
+    device: str = "auto",
+    seed: int = 0,
+    progress: bool | Listener = False,
+) -> Verdict:
+    """Whether a graph has communities, anticommunities, both or neither, and how many."""
+    with open_run(graph, Settings(device=device, seed=seed, max_k=max_k), progress) as run:
+        verdict = find_verdict(run)
+        with run.phases.phase("gap"):
+            return replace(verdict, largest_gap=largest_gap(run, verdict))
+
+
+def spectrum(
+    graph: Any,
+    count: int = 10,
+    *,
+    method: str = "normalized",
+    solver: str = "auto",
+    device: str = "auto",
+    seed: int = 0,
+    tol: float | None = None,
+    dtype: DTypeLike | None = None,
+    regularization: float | None = None,
+    max_products: int = MAX_PRODUCTS,
+    progress: bool | Listener = False,
+) -> Spectrum:
+    """Up to `count` positive and `count` negative eigenpairs of B_D, or of B if "balanced".
+
+    An eigenvalue within the tolerance of zero is neither. The options are `cluster`'s.
+    """
+    if check_integer("count", count, 1) > MAX_CLUSTERS:
+        raise InputError(f"count={count} is over the limit of {MAX_CLUSTERS:,}: lower it")
+    settings = Settings.of(
+        method=method, solver=solver, device=device, seed=seed, tol=tol, dtype=dtype,
+        regularization=regularization, max_products=max_products,
+    )  # fmt: skip
+    with open_run(graph, settings, progress) as run:
+        ends, converged = [], True
+        for structure in (Structure.COMMUNITY, Structure.ANTICOMMUNITY):
+            pairs = run.solve(min(count, run.matrix.size), structure, matrix=run.matrix)
+            zero = np.maximum(pairs.residuals, pairs.rounding)
+            ends.append(pairs.leading(int((structure.sign * pairs.values > zero).sum())))
+            converged &= pairs.converged
+        top, bottom = ends
+        above, below = (spread_rows(run.graph, end.vectors, 0) for end in ends)
+        return Spectrum(
+            top.values, bottom.values, top.residuals, bottom.residuals, above, below, converged
+        )
+
+
+def score(graph: Any, labels: Any, *, device: str = "auto") -> Scores:
+    """Q, Q_B, Q_N and the cuts of a partition.
+
+    `labels` holds one label of any kind for each node, in the order of the graph's nodes; or maps
+    nodes to labels; or is a list of sets of nodes. The arrays of the result follow the sorted
+    labels, and leave out any cluster that has no edge.
+    """
+    with open_run(graph, Settings(device=device)) as run:
+        numbers, k = numbered(run.graph, labels)
+        scores = run.score(Labels(numbers, k), run.graph.adjacency)
+    return scores.reordered(np.flatnonzero(scores.volumes > 0))
+
+
+def _given(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
+    if run.settings.is_default and k > 1:
+        return with_k(run, k, pairs)
+    structure = _sought(run.settings)
+    return by_spectrum(run, pairs or run.solve(k - 1, structure), structure)
+
+
+def _sought(settings: Settings) -> Structure:
+    return Structure.COMMUNITY if settings.structure is Structure.AUTO else settings.structure
+
+
+def _checked(settings: Settings, ks: list[int], nodes: int) -> list[int]:
+    ks = [settings.check_k(k, nodes) for k in ks]
+    if (settings.dimensions or 0) >= max(ks):
+        raise InputError(f"dimensions={settings.dimensions} must be less than k={max(ks)}")
+    return ks

@@ -1,0 +1,69 @@
+"""How sure each node's label is, given the others', under the planted partition.
+
+With ω_a = e_aa·S/vol_a² and ω the rate between clusters, the log odds that a node of degree d and
+weight w_a to cluster a belongs there are u·[w_a·ln(ω_a/ω) − d·(vol_a/S)·(ω_a − ω)] + ln |V_a|.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logsumexp
+
+from gpumod.backend import CPU
+from gpumod.partition.weights import Evidence
+from gpumod.threads import parallel_map
+
+_BAND_ENTRIES = 1 << 18
+
+# The odds of all clusters for a node with no link to them are smooth in its degree, and are
+# interpolated between this many degrees.
+_DEGREES = 256
+
+
+def confidence(evidence: Evidence, labels: np.ndarray, k: int) -> np.ndarray:
+    """A neighbour's label is itself in doubt, so a second pass counts it by the first's figure."""
+    matrix = evidence.matrix.to(CPU)
+    edges = evidence.edges / matrix.total
+    links = sparse.csr_array(
+        (edges * matrix.values(), matrix.indices, matrix.offsets), (matrix.size,) * 2
+    )
+    degrees, total, n = edges * matrix.degrees, evidence.edges, matrix.size
+    inner = np.bincount(labels, edges * matrix.backend.inside_weights(matrix, labels), k)
+    volume, size = np.bincount(labels, degrees, k), np.bincount(labels, minlength=k)
+
+    # One more edge in each count keeps every rate above zero.
+    expected = volume * volume / total
+    rates, between = (
+        (inner + 1) / (expected + 1 / (1 + inner)),
+        (total - inner.sum() + 1) / (total - expected.sum() + 1),
+    )
+    pull, cost, prior = np.log(rates / between), volume / total * (rates - between), np.log(size)
+    grid = np.unique(np.quantile(degrees, np.linspace(0, 1, _DEGREES), method="nearest"))
+    grid = np.union1d(grid, np.geomspace(grid[0], grid[-1], _DEGREES))
+    unlinked = np.interp(degrees, grid, [logsumexp(prior - degree * cost) for degree in grid])
+    cuts = np.union1d(matrix.offsets.searchsorted(np.arange(0, matrix.entries, _BAND_ENTRIES)), n)
+
+    def chances(trust: np.ndarray) -> np.ndarray:
+        members = sparse.csr_array((trust, labels, np.arange(n + 1)), (n, k))
+
+        def of_band(ends: tuple[int, int]) -> np.ndarray:
+            rows = slice(*ends)
+            weights = (links[rows] @ members).tocoo()
+            node, cluster, count = weights.row, weights.col, ends[1] - ends[0]
+            degree, own = degrees[rows], labels[rows]
+            bare = prior[cluster] - degree[node] * cost[cluster]
+            odds = bare + weights.data * pull[cluster]
+            mine = prior[own] - degree * cost[own]
+            at_home = cluster == own[node]
+            mine[node[at_home]] = odds[at_home]
+            top = unlinked[rows].copy()
+            np.maximum.at(top, node, odds)
+            rest = np.exp(unlinked[rows] - top) - np.bincount(node, np.exp(bare - top[node]), count)
+            whole = np.maximum(rest, 0) + np.bincount(node, np.exp(odds - top[node]), count)
+            mine = np.exp(np.minimum(mine - top, 0))
+            return np.divide(mine, whole, out=np.ones(count), where=whole > mine)
+
+        return np.concatenate(parallel_map(of_band, list(pairwise(cuts.tolist()))))
+
+    return chances(chances(np.ones(n)))

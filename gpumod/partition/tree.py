@@ -1,0 +1,98 @@
+"""The tree that average linkage makes of a level's nodes, with the totals of every branch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from gpumod.backend import Level
+from gpumod.backend.contract.moves import SIZE, VOLUME
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Leaves are 0..m − 1, and merge i makes branch m + i, as in SciPy. All is on the host."""
+
+    ends: np.ndarray  # (m − 1, 2): a leaf of each side of each merge
+    children: np.ndarray  # (m − 1, 2): the branches that it joins
+    resolutions: np.ndarray  # (m − 1,): the γ under which Q gains by it; 0 if no edge joins them
+    totals: np.ndarray  # (2m − 1, 3)
+
+    @property
+    def leaves(self) -> int:
+        return len(self.ends) + 1
+
+    @classmethod
+    def of(cls, level: Level) -> "Tree":
+        totals = level.backend.to_host(level.totals)
+        merges = with_joins(level.backend.average_linkage(level), totals[:, VOLUME])
+        return cls.of_merges(totals, merges, level.total)
+
+    @classmethod
+    def of_merges(cls, totals: np.ndarray, merges: np.ndarray, total: float) -> "Tree":
+        """From rows of a leaf of each side and the resolution, which join all the leaves."""
+        ends, resolutions = merges[:, :2].astype(np.int64), merges[:, 2]
+        above, rows, children = list(range(2 * len(totals) - 1)), totals.tolist(), []
+
+        # A branch is named by a leaf of its heavier side, so undoing a merge cuts off the lighter.
+        names = list(range(len(totals)))
+
+        def branch(leaf: int) -> int:
+            while above[leaf] != leaf:
+                above[leaf] = above[above[leaf]]
+                leaf = above[leaf]
+            return leaf
+
+        for (one, other), resolution in zip(ends.tolist(), resolutions.tolist(), strict=True):
+            one, other = branch(one), branch(other)
+            above[one] = above[other] = len(rows)
+            (e, v, n), (f, w, m) = rows[one], rows[other]
+            rows.append([e + f + 2 * resolution * v * w / total, v + w, n + m])
+            children.append((one, other))
+            names.append(names[one if v >= w else other])
+        pairs = np.array(children, np.int64).reshape(-1, 2)
+        return cls(np.array(names)[pairs], pairs, resolutions, np.array(rows))
+
+    def running_sums(self, terms: np.ndarray) -> np.ndarray:
+        """Σ of a term of each branch over the clusters left by 0, 1, … m − 1 merges."""
+        changes = terms[self.leaves :] - terms[self.children].sum(axis=1)
+        return np.cumsum(np.concatenate([[terms[: self.leaves].sum(axis=0)], changes]), axis=0)
+
+    def cut(self, k: int, least: float = 0) -> np.ndarray:
+        """Each leaf's cluster, with the last k − 1 merges undone.
+
+        A merge with under `least` nodes on one side stands, so there may be fewer clusters.
+        """
+        weighty = np.flatnonzero(self.totals[self.children, SIZE].min(axis=1) >= least)
+        return self.without(weighty[::-1][: k - 1])
+
+    def cut_at(self, resolution: float) -> np.ndarray:
+        return self.without(np.flatnonzero(self.resolutions <= resolution))
+
+    def without(self, merges: np.ndarray) -> np.ndarray:
+        """Each leaf's cluster, with these merges undone."""
+        return forest_labels(self.leaves, np.delete(self.ends, merges, axis=0))
+
+
+def with_joins(
+    merges: np.ndarray, volumes: np.ndarray, within: np.ndarray | None = None
+) -> np.ndarray:
+    """The merges, and then those that join what they leave apart, but not across `within`.
+
+    Each part joins the largest, the smallest first, so the large parts are the last to go.
+    """
+    parts = forest_labels(len(volumes), merges[:, :2].astype(np.int64))
+    firsts = np.unique(parts, return_index=True)[1]
+    firsts = firsts[np.argsort(np.bincount(parts, volumes), kind="stable")]
+    fences = np.zeros(len(firsts), int) if within is None else within[firsts]
+    last = np.zeros(fences.max() + 1, int)
+    np.maximum.at(last, fences, np.arange(len(firsts)))
+    joins = np.c_[firsts[last[fences]], firsts, np.zeros(len(firsts))]
+    return np.r_[merges, joins[joins[:, 0] != joins[:, 1]]]
+
+
+def forest_labels(size: int, ends: np.ndarray) -> np.ndarray:
+    """Labels from 0 up that are the same at both ends of each of these pairs."""
+    graph = sparse.coo_array((np.ones(len(ends), bool), tuple(ends.T)), shape=(size, size))
+    return connected_components(graph, directed=False)[1]

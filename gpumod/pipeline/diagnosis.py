@@ -1,0 +1,268 @@
+"""The verdict: what kind of structure a graph has, and how many clusters its spectrum shows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpumod.backend import CPU, Array, Csr
+from gpumod.backend.contract.moves import INNER
+from gpumod.choices import Structure
+from gpumod.limits import MAX_CLUSTERS
+from gpumod.partition.levels import Partition, contract, finest_level
+from gpumod.pipeline.run import Run
+from gpumod.pipeline.thresholds import (
+    BALANCE,
+    BORDERLINE,
+    CLEAR_GAP,
+    CORE_CONTRAST,
+    COUNTING_CAPS,
+    CRUMB,
+    NARROW,
+    NO_GAP,
+    REACH,
+    WIDE,
+)
+from gpumod.randomness import Rng
+from gpumod.spectral.bounds import lanczos_quadrature
+from gpumod.spectral.counting import Count, Counter
+from gpumod.spectral.ideal import count_cliques, count_even_components, count_parts
+from gpumod.spectral.noise import NoiseModel, noise_model
+from gpumod.spectral.operator import Negated, modularity_operator
+from gpumod.spectral.solve import solve
+from gpumod.spectral.verdict import LargestGap, Verdict
+
+_LANCZOS_STEPS = 20
+
+# An estimate of a hundred eigenvalues from one random vector is good to within this factor.
+_DOUBT = 1.4
+
+# Hubs account for an eigenvalue or two, which matters only when there are no more than this.
+_FEW = 8
+
+_MEANINGS = {
+    Structure.COMMUNITY: "groups are linked mostly within themselves",
+    Structure.ANTICOMMUNITY: "groups are linked mostly to other groups",
+    Structure.MIXED: "the two ends weigh about the same, and the graph is clustered as communities",
+    Structure.BLOCKS: "both ends are used",
+}
+
+
+def find_verdict(run: Run) -> Verdict:
+    """The settings' structure can fix which end is counted."""
+    matrix, sought, rng = run.matrix, run.settings.structure, run.rng(0)
+    most = min(run.settings.max_k or WIDE, MAX_CLUSTERS, matrix.size)
+    with run.phases.phase("diagnose"):
+        pattern = matrix if matrix.weights is None else matrix.reweighted(None)
+        verdict = _count(run, pattern, most, rng)
+        if matrix.weights is not None and not verdict.saturated:
+            weighted = _count(run, matrix.capped(COUNTING_CAPS[0]), most, rng)
+            verdict = max(verdict, weighted, key=lambda found: found.k)
+            if verdict.k == 1:
+                verdict = _count(run, matrix.capped(COUNTING_CAPS[1]), most, rng)
+
+        def exactly(structure: Structure, k: int, what: str) -> Verdict:
+            structure = sought if sought is Structure.BLOCKS else structure
+            found = replace(verdict, k=min(k, most), saturated=k > most, borderline=False)
+            return replace(found, structure=structure, reason=f"The graph {what}.")
+
+        # A pure pattern has no noise to count against, but its weights may hold more structure.
+        communities = sought is not Structure.ANTICOMMUNITY
+        pure = verdict.k == 1 or matrix.weights is None
+        doubtful = verdict.k == 1 or run.is_cheap(NARROW)
+        if pure and doubtful and communities and (k := count_cliques(matrix)) > 1:
+            return exactly(Structure.COMMUNITY, k, f"is {k:,} disjoint cliques")
+        if (
+            pure
+            and sought is not Structure.COMMUNITY
+            and 1 < (k := count_parts(pattern)) < matrix.size
+        ):
+            return exactly(Structure.ANTICOMMUNITY, k, f"is complete {k:,}-partite")
+        if verdict.k == 1 and communities and (k := count_even_components(matrix)) > 1:
+            return exactly(
+                Structure.COMMUNITY, k, f"falls into {k:,} components of comparable size"
+            )
+        return verdict
+
+
+def _count(run: Run, matrix: Csr, most: int, rng: Rng) -> Verdict:
+    sought, model = run.settings.structure, noise_model(matrix, rng)
+    rule = lanczos_quadrature(model.operator, _LANCZOS_STEPS, rng)
+    hasty, note = not run.is_cheap(NARROW), run.phases.note
+    counters = {
+        1: Counter(model.operator, rule.bounds, rng, note, hasty),
+        -1: Counter(Negated(model.operator), rule.bounds.negated(), rng, note, hasty),
+    }
+    ends = {
+        sign: Count.estimated(rule, sign, threshold, matrix.size)
+        for sign, threshold in ((1, model.upper), (-1, model.lower))
+    }
+
+    # The heavier end is counted first. On a large graph, the other is left as an estimate if it
+    # can neither change the verdict nor be the end that is clustered.
+    first = 1 if ends[1].estimated_mass >= ends[-1].estimated_mass else -1
+    for sign in (first, -first):
+        needed = sign == 1 or sought.sign < 1 or not hasty or sign == first
+        if not needed and (
+            ends[1].saturated or ends[1].excess.sum() > _DOUBT * BALANCE * ends[-1].estimated_mass
+        ):
+            continue
+        ends[sign] = _count_end(run, model, counters[sign], ends[sign], most, sign)
+    top, bottom = ends[1], ends[-1]
+    above, below = _structural(matrix, top, False), _structural(matrix, bottom, top.found > 0)
+    structure = _weigh(top, above, bottom, below)
+    if sought is not Structure.AUTO and structure is not Structure.RANDOM:
+        shown = sought is Structure.BLOCKS or len(above if sought.sign > 0 else below)
+        structure = sought if shown else Structure.RANDOM
+
+    counted = [
+        "at least " * side.saturated + str(max(side.found, _floor(side, most)))
+        for side in (top, bottom)
+    ]
+    reason = f"Eigenvalues outside the noise: {counted[0]} above and {counted[1]} below"
+    if hubs := top.found + bottom.found - len(above) - len(below):
+        reason += f", of which {hubs} only set{'s' * (hubs == 1)} hubs apart"
+    end, k = (bottom, 1 + len(below)) if structure.sign < 0 else (top, 1 + len(above))
+    borderline = structure is Structure.RANDOM and (_just_misses(top) or _just_misses(bottom))
+    if structure is Structure.RANDOM:
+        k = 1
+        if len(above) or len(below):
+            reason += f", so no {sought} structure shows; leave structure out to use the other end."
+        else:
+            doubt = ", but the count is borderline: one only just misses the noise's edge"
+            reason += doubt if borderline else ", so no structure shows"
+            reason += "; give k (-k on the command line) to force a partition."
+    else:
+        if structure is Structure.BLOCKS:
+            k += len(below)
+        elif end.saturated:
+            k = NARROW
+        elif run.is_cheap(REACH * k) and (
+            at := _clear_gap(counters[structure.sign], end, most)
+        ) not in (None, k):
+            k, reason = at, f"{reason}, with a clear gap after number {at - 1}"
+        elif borderline := _just_misses(end):
+            reason += ", with one more that is borderline"
+        reason += f", so {_MEANINGS[structure]}."
+    return Verdict(
+        structure, min(k, most), reason, top.values, -bottom.values, model.upper, -model.lower,
+        end.saturated or k > most, borderline,
+    )  # fmt: skip
+
+
+def _count_end(
+    run: Run, model: NoiseModel, counter: Counter, end: Count, most: int, sign: int
+) -> Count:
+    """As narrow a block as will do. Real graphs have thousands outside the noise, and no gap."""
+    if counter.hasty and end.least > _DOUBT * max(most, NARROW):
+        return end
+    if sign > 0 and end.likely > NARROW and not run.is_cheap(int(end.likely)):
+        restricted = replace(end, values=_values_on_groups(run, model), saturated=False)
+        if restricted.found * _DOUBT > end.likely:
+            return replace(restricted, saturated=restricted.found >= most)
+    reachable = NARROW < end.likely < _DOUBT * most
+    end = counter.count(end, most if reachable and not counter.hasty else NARROW)
+    if end.saturated and end.found < most and end.likely < _DOUBT * most:
+        return counter.count(end, most)
+    return end
+
+
+def _floor(end: Count, most: int) -> int:
+    """What an estimate vouches for."""
+    return min(int(end.least / _DOUBT), most) if end.saturated and end.least > NARROW else 0
+
+
+def _values_on_groups(run: Run, model: NoiseModel) -> np.ndarray:
+    """Lower bounds on the eigenvalues, from vectors that are constant on the clusters of moves."""
+    fine, level = run.search.fine, finest_level(model.links)
+    groups = fine.prolong(fine.grouped(fine.tree.cut(2 * WIDE, CRUMB * level.size / WIDE)))
+    coarse = contract(Partition.of(level, groups.labels, groups.k))[0].to(CPU)
+    matrix = np.diag(coarse.totals[:, INNER])
+    matrix[coarse.links.rows(), coarse.links.indices] = coarse.links.values()
+    backend = model.links.backend
+    sums = backend.group_sums(backend.asarray(groups.labels), model.diagonal, groups.k)
+    roots = np.sqrt(backend.to_host(sums) * level.total / model.links.total)
+    return np.linalg.eigvalsh(matrix / np.outer(roots, roots))[-2::-1]
+
+
+def _structural(matrix: Csr, end: Count, beside_communities: bool) -> np.ndarray:
+    """The excess of each eigenvalue that does more than set hubs apart."""
+    if end.vectors is None or end.found > _FEW:
+        return end.excess
+    hubs = [
+        at for at in range(end.found) if _is_of_hubs(matrix, end.vectors[:, at], beside_communities)
+    ]
+    return np.delete(end.excess, hubs)
+
+
+def _is_of_hubs(matrix: Csr, vector: Array, beside_communities: bool) -> bool:
+    """Whether an eigenvector only parts the hubs from the rest.
+
+    Two hubs cannot share the many edges that their degrees predict, so a dense random graph has an
+    outlying eigenvalue or two. But there the density across lies between those of the two sides,
+    whereas for a community it is below both, and for an anticommunity above. A few hubs that shun
+    each other are an anticommunity, but not one to prefer to the communities of all the rest.
+    """
+    backend, side = matrix.backend, (vector > 0).astype(np.int32)
+    columns = (backend.inside_weights(matrix, side), backend.xp.ones(matrix.size))
+    inner, size = backend.download(*(backend.group_sums(side, x, 2) for x in columns))
+    rest, core = np.sort(inner / np.maximum(size * (size - 1), 1))
+    across = (matrix.total - inner.sum()) / max(2 * size.prod(), 1)
+    few = beside_communities and size.min() < CRUMB**0.5 * matrix.size
+    return bool(few or CORE_CONTRAST * rest < across < core)
+
+
+def _weigh(top: Count, above: np.ndarray, bottom: Count, below: np.ndarray) -> Structure:
+    """The structure, from how far each end's eigenvalues stand outside the noise."""
+    if not len(above) and not len(below):
+        return Structure.RANDOM
+    mass, other = (
+        max(excess.sum(), end.estimated_mass * end.saturated)
+        for end, excess in ((top, above), (bottom, below))
+    )
+    # In a bipartite graph the most negative eigenvalue only mirrors the largest, which is dropped.
+    if mass and any(
+        mass / BALANCE <= x <= mass * BALANCE for x in (other, other - below[:1].sum())
+    ):
+        return Structure.MIXED
+    if mass > other:
+        return Structure.COMMUNITY
+    return Structure.MIXED if top.saturated else Structure.ANTICOMMUNITY
+
+
+def _just_misses(end: Count) -> bool:
+    """Whether the next eigenvalue is nearer to the threshold than to the noise after it."""
+    if end.vectors is None or len(values := end.values[end.found :]) < 2:
+        return False
+    short, apart = end.threshold - values[0], values[0] - values[1]
+    return bool(short < BORDERLINE * end.threshold and short < apart)
+
+
+def _clear_gap(counter: Counter, end: Count, most: int) -> int | None:
+    """The k of the widest gap, if it is clear and the threshold itself falls in none."""
+    if end.vectors is None or 1 - end.values[end.found] / end.values[end.found - 1] > NO_GAP:
+        return None
+    values = counter.leading(end, min(REACH * (end.found + 1), most))
+    values = values[: 1 + int((values > end.threshold / 2).sum())]
+    gaps = 1 - values[1:] / values[:-1]
+    return int(gaps.argmax()) + 2 if len(gaps) and gaps.max() > CLEAR_GAP else None
+
+
+def largest_gap(run: Run, verdict: Verdict) -> LargestGap | None:
+    """The paper's rule, over a few more eigenvalues of B_D than the verdict had at each end.
+
+    None if the count was saturated, and so a wider gap could lie beyond those eigenvalues.
+    """
+    matrix, gaps, unseen = run.matrix, [], 0.0
+    operator = modularity_operator(matrix, matrix.degrees, np.float32)
+    for structure, end in (
+        (Structure.COMMUNITY, "positive"),
+        (Structure.ANTICOMMUNITY, "negative"),
+    ):
+        clustered = structure.sign == verdict.structure.sign
+        count = min(max(12, len(getattr(verdict, end)), verdict.k * clustered), matrix.size)
+        values = structure.sign * solve(operator, count, end, tol=1e-2, rng=run.rng(1)).values
+        falls = -np.diff(np.maximum(values, 0))
+        gaps.append(LargestGap(structure, int(falls.argmax()) + 2, float(falls.max())))
+        unseen = max(unseen, values[-1] * (clustered and verdict.saturated))
+    widest = max(gaps, key=lambda gap: gap.width)
+    return widest if widest.width >= unseen else None

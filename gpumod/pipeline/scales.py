@@ -1,0 +1,60 @@
+"""Reading a tree of clusters: whether one of its levels stands out, and which."""
+
+import numpy as np
+
+from gpumod.backend import Level
+from gpumod.backend.contract.moves import INNER, VOLUME
+from gpumod.partition import objectives
+from gpumod.partition.description import Description
+from gpumod.partition.levels import finest_level
+from gpumod.partition.multilevel import bottom_up
+from gpumod.partition.tree import Tree
+from gpumod.pipeline.thresholds import LEAST_SHARE_OF_Q, NOISE_NATS, STEEP_FALL
+from gpumod.randomness import Rng
+
+
+def falls(tree: Tree, description: Description) -> np.ndarray:
+    """How steeply the resolution falls at each merge; 0 where the level before it has a low Q."""
+    total = description.total
+    modularities = tree.running_sums(objectives.modularity(total).terms(tree.totals, total))
+    resolutions = _resolutions(tree, description)
+    before = np.r_[_cohesions(tree, description)[: tree.leaves].min(), resolutions][:-1]
+    return before / resolutions * (modularities[:-1] >= LEAST_SHARE_OF_Q * modularities.max())
+
+
+def level_at_a_gap(tree: Tree, description: Description) -> np.ndarray | None:
+    """Each leaf's cluster at the finest level that a steep fall follows, if there is one."""
+    steep = np.flatnonzero(falls(tree, description) >= STEEP_FALL)
+    if not len(steep):
+        return None
+    # A small shape comes loose at a higher resolution than a large one, so it may have merged
+    # already. It shows by the long life of its own branch.
+    lives = _cohesions(tree, description)[tree.children] / _resolutions(tree, description)[:, None]
+    apart = (np.arange(len(lives)) >= steep[0]) | (lives.max(axis=1) >= STEEP_FALL**2)
+    return tree.without(np.flatnonzero(apart))
+
+
+def only_noise_between(level: Level, description: Description, rng: Rng) -> bool:
+    """Whether the links between a level's nodes, taken as a graph of their own, are random."""
+    if not level.links.entries:
+        return True
+    links = level.links.without_isolated()
+    between = finest_level(links)
+    own = Description(links.size, between.total, description.edges * links.total / between.total)
+    found = bottom_up(between, objectives.modularity(between.total), rng)
+    return own.saving(found.table) < NOISE_NATS * own.edges * own.total / 2
+
+
+def _resolutions(tree: Tree, description: Description) -> np.ndarray:
+    """Those of the merges, with a whole component joined as if by one edge."""
+    by_one_edge = (
+        description.total / description.edges / tree.totals[tree.children, VOLUME].prod(axis=1)
+    )
+    return np.minimum.accumulate(np.where(tree.resolutions > 0, tree.resolutions, by_one_edge))
+
+
+def _cohesions(tree: Tree, description: Description) -> np.ndarray:
+    """The resolution at which each branch was made. A leaf would part at a fraction of its own."""
+    leaves = tree.totals[: tree.leaves]
+    own = leaves[:, INNER] * description.total / leaves[:, VOLUME] ** 2
+    return np.r_[own / STEEP_FALL, _resolutions(tree, description)]

@@ -1,0 +1,131 @@
+"""Improving partitions of one graph, and finding the one with the shortest description."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpumod.backend import Array, Level
+from gpumod.backend.contract.moves import SIZE
+from gpumod.partition import objectives
+from gpumod.partition.components import connected
+from gpumod.partition.description import Description
+from gpumod.partition.levels import Partition, contract, finest_level
+from gpumod.partition.multilevel import Criterion, bottom_up, move_nodes, objective_near, v_cycle
+from gpumod.partition.tree import Tree
+from gpumod.partition.weights import Evidence
+from gpumod.pipeline.answer import Labels, Refined
+from gpumod.pipeline.thresholds import CYCLE_GAIN, MOST_CYCLES
+from gpumod.progress import Phases
+from gpumod.randomness import Rng
+
+
+@dataclass(frozen=True, eq=False)
+class Fine:
+    """Connected clusters of short description, the level that they make, and its tree."""
+
+    partition: Partition
+    level: Level
+    tree: Tree
+
+    @classmethod
+    def of(cls, partition: Partition) -> Fine:
+        level = contract(partition)[0]
+        return cls(partition, level, Tree.of(level))
+
+    @property
+    def k(self) -> int:
+        return self.partition.k
+
+    @property
+    def effective_k(self) -> float:
+        """How many equal clusters would have the same entropy. Strays count for little."""
+        shares = self.partition.table[:, SIZE] / self.partition.level.size
+        return float(np.exp(-shares @ np.log(shares)))
+
+    def grouped(self, labels: np.ndarray) -> Partition:
+        return Partition.of(self.level, labels, int(labels.max()) + 1)
+
+    def prolong(self, found: Partition) -> Partition:
+        return found.prolonged(self.partition.level, self.partition.labels)
+
+
+class Search:
+    """Moves are made on capped weights. The order of calls decides their random numbers."""
+
+    def __init__(self, evidence: Evidence, penalty: float, rng: Rng, phases: Phases) -> None:
+        self.level, self.rng, self._phases = finest_level(evidence.matrix), rng, phases
+        total = self.level.total
+        self.description = Description(self.level.size, total, evidence.edges / total)
+        self.modularity = objectives.modularity(total)
+        self.penalized = objectives.penalized_modularity(penalty * total / self.level.size)
+
+    def partition(self, labels: Labels) -> Partition:
+        return Partition.of(self.level, *labels)
+
+    def saves(self, found: Partition) -> bool:
+        """Whether it describes the graph in fewer nats than no partition does."""
+        return self.description.saving(found.table) > 1
+
+    def moves(self, start: Partition, criterion: Criterion, free: bool = False) -> Partition:
+        objective = objective_near(start, criterion)
+        found = move_nodes(start, objective, self.rng, may_empty=free)
+        found = found.closed_up() if free else found
+        return best_of([found, start], criterion)
+
+    def cycles(
+        self, start: Partition, criterion: Criterion, free: bool = False, most: int = MOST_CYCLES
+    ) -> Partition:
+        """V-cycles, while they pay. If k is `free`, clusters may split and merge."""
+        for _ in range(most):
+            before = worth(start, criterion)
+            found = v_cycle(start, objective_near(start, criterion), self.rng, free)
+            start = best_of([found, start], criterion)
+            if worth(start, criterion) - before <= CYCLE_GAIN * abs(before):
+                break
+        return start
+
+    def connected(self, found: Partition, criterion: Criterion) -> Partition:
+        return connected(found, objective_near(found, criterion), self.rng)
+
+    def bottom_up(self, criterion: Criterion, within: Array | None = None) -> Partition:
+        return bottom_up(self.level, criterion, self.rng, within)
+
+    @cached_property
+    def fine(self) -> Fine:
+        """What moves make of single nodes."""
+        with self._phases.phase("bottom-up"):
+            return self.shortest(self.bottom_up(self.description))
+
+    def shortest(self, start: Partition) -> Fine:
+        """The shortest description near a start, or among the levels of its tree."""
+        description = self.description
+        found = self.cycles(start, description, free=True)
+        fine = Fine.of(self.connected(found, description))
+        tree, linked = fine.tree, np.count_nonzero(fine.tree.resolutions)
+        sums = tree.running_sums(description.terms(tree.totals))[: linked + 1]
+        merges = int(description.saving_of_sums(sums, fine.k - np.arange(len(sums))).argmax())
+        if not merges:
+            return fine
+        merged = self.moves(
+            fine.prolong(fine.grouped(tree.cut(fine.k - merges))), description, True
+        )
+        return Fine.of(self.connected(merged, description))
+
+
+def worth(found: Partition, criterion: Criterion) -> float:
+    if isinstance(criterion, Description):
+        return criterion.saving(found.table)
+    return found.value(criterion)
+
+
+def best_of(candidates: list[Partition], criterion: Criterion) -> Partition:
+    """The first on a tie."""
+    return max(candidates, key=lambda found: worth(found, criterion))
+
+
+def refined(start: Partition, found: Partition, criterion: Criterion) -> Refined:
+    name = criterion.name if getattr(criterion, "resolution", 1) == 1 else None
+    return Refined(Labels(start.labels, start.k), Labels(found.labels, found.k), name)

@@ -1,0 +1,144 @@
+"""The default with k given: the best of the spectrum's clusters and of those merged from below."""
+
+import numpy as np
+
+from gpumod.backend.contract.moves import INNER, SIZE, VOLUME
+from gpumod.choices import Basis, Structure
+from gpumod.partition import objectives
+from gpumod.partition.levels import Partition
+from gpumod.partition.merging import merge_down
+from gpumod.partition.multilevel import coarsen, uncoarsen
+from gpumod.partition.splitting import split_up
+from gpumod.pipeline.answer import Answer, Refined
+from gpumod.pipeline.contracted import contracted_solution, contracted_start
+from gpumod.pipeline.run import Run
+from gpumod.pipeline.scales import level_at_a_gap, only_noise_between
+from gpumod.pipeline.search import Criterion, Search, best_of, refined, worth
+from gpumod.pipeline.thresholds import (
+    CHEAP_WORK,
+    CLEAR_GAP,
+    CRUMB,
+    LEAST_SHARE_OF_Q,
+    NARROW,
+    SPARSE_NODES,
+    STARVED,
+    THIN_CUT,
+    WIDE,
+)
+from gpumod.spectral.solve import Eigenpairs
+
+# Greedy merging can miss the thinnest cut, so it is tried as often as `CHEAP_WORK` allows.
+_THIN_CUT_TRIES = (2, 10)
+
+
+def with_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
+    """Exactly k communities, from k − 1 eigenpairs if they are at hand."""
+    search = run.search
+    pairs = pairs or _solve_if_it_pays(run, k)
+    spectral = solution = None
+    if pairs:
+        labels, solution = run.kmeans(pairs)
+        spectral = search.partition(labels)
+
+    if solution and spectral and is_settled(spectral, solution.pairs):
+        with run.phases.phase("refine"):
+            criterion = search.description if search.saves(spectral) else search.penalized
+            best = refined(spectral, search.moves(spectral, criterion), criterion)
+        return Answer(best, solution, Structure.COMMUNITY, Basis.GIVEN)
+
+    with run.phases.phase("refine"):
+        best = _compete(run, k, spectral)
+        solution = solution or contracted_solution(run, search.partition(best.labels))
+    return Answer(best, solution, Structure.COMMUNITY, Basis.GIVEN)
+
+
+def is_settled(start: Partition, pairs: Eigenpairs) -> bool:
+    """Whether the spectrum has singled these clusters out. Stray cliques open a gap too."""
+    sizes = start.table[:, SIZE]
+    return pairs.gap > CLEAR_GAP and sizes.min() >= CRUMB**0.5 * sizes.mean()
+
+
+def _solve_if_it_pays(run: Run, k: int) -> Eigenpairs | None:
+    """With far more clusters below than k, a large graph's eigenvectors sit on a few nodes each."""
+    if run.is_cheap(k):
+        return run.solve(k - 1)
+    glimpse = run.solve(k - 1, rounds=1) if k <= NARROW else None
+    if (glimpse and glimpse.gap > CLEAR_GAP) or (k <= WIDE and run.search.fine.effective_k < 2 * k):
+        return run.solve(k - 1, resume=glimpse)
+    return None
+
+
+def _compete(run: Run, k: int, spectral: Partition | None) -> Refined:
+    search, fine = run.search, run.search.fine
+    description = search.description
+    nested = fine.k > k and not only_noise_between(fine.level, description, search.rng)
+    # With structure at every scale and no gap, no planted partition fits: Q is the better guide.
+    criterion: Criterion = description
+    if nested and level_at_a_gap(fine.tree, description) is None:
+        criterion = search.modularity
+
+    starts = [spectral] if spectral else []
+    if fine.k >= k:
+        least = CRUMB * search.level.size / k
+        coarse = [
+            fine.grouped(x) for x in (merge_down(fine.level, k, criterion), fine.tree.cut(k, least))
+        ]
+        if not spectral and k <= NARROW:
+            coarse.append(contracted_start(run, fine, k))
+        coarse = [search.cycles(found, criterion) for found in coarse if found.k == k]
+        starts += map(fine.prolong, coarse if run.is_cheap(k) else [best_of(coarse, criterion)])
+    elif not spectral:
+        starts.append(split_up(fine.partition, k, search.rng))
+
+    ends = [search.cycles(start, criterion) for start in starts]
+    best = best_of(ends, criterion)
+    start = starts[ends.index(best)]
+    compressible = search.saves(best) or search.saves(fine.partition)
+    if not compressible or np.mean(best.table[:, SIZE] == 1) > STARVED:
+        start, criterion = starts[0], search.penalized
+        best = search.moves(start, criterion)
+
+    thin = _whole_components(search, k) or (
+        nested and _is_geometric(search) and _thin_cut(search, best)
+    )
+    if thin and _is_thinner(search, thin, best):
+        return refined(start, thin, objectives.normalized_modularity())
+    return refined(start, best, criterion)
+
+
+def _whole_components(search: Search, k: int) -> Partition | None:
+    """k clusters with no edge between them, if there are so many components."""
+    fine = search.fine
+    if np.count_nonzero(fine.tree.resolutions == 0) < k - 1:
+        return None
+    found = fine.prolong(fine.grouped(fine.tree.cut(k)))
+    return found if found.table[:, SIZE].min() >= CRUMB * search.level.size / k else None
+
+
+def _is_geometric(search: Search) -> bool:
+    links = search.level.links
+    sparse = (2 * links.counts < links.entries / links.size).astype(np.float64)
+    return float(sparse.mean()) < SPARSE_NODES
+
+
+def _thin_cut(search: Search, best: Partition) -> Partition | None:
+    """Groups of high Q, merged greedily on Q_N and refined on it."""
+    level, k, objective = search.level, best.k, objectives.normalized_modularity()
+    found: list[Partition] = []
+    for _ in range(np.clip(CHEAP_WORK // (2 * level.links.entries), *_THIN_CUT_TRIES)):
+        coarsening = coarsen(level, search.modularity, search.rng).down_to(k)
+        top = coarsening.levels[-1]
+        merged = Partition.of(top, merge_down(top, k, objective, CRUMB * level.size / k), k)
+        found.append(uncoarsen(coarsening, merged, objective, search.rng))
+        if _normalized_cut(found[0]) > _normalized_cut(best):
+            break  # a mesh with no waist
+    return min(found, key=_normalized_cut)
+
+
+def _is_thinner(search: Search, thin: Partition, best: Partition) -> bool:
+    enough = worth(thin, search.modularity) >= LEAST_SHARE_OF_Q * worth(best, search.modularity)
+    return enough and _normalized_cut(thin) < THIN_CUT * _normalized_cut(best)
+
+
+def _normalized_cut(found: Partition) -> float:
+    return float((1 - found.table[:, INNER] / found.table[:, VOLUME]).sum())

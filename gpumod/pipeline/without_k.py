@@ -1,0 +1,115 @@
+"""The default with no k: the shortest description, then the level of its tree that stands out."""
+
+from dataclasses import replace
+
+from gpumod.choices import Basis, Structure
+from gpumod.partition.components import pieces
+from gpumod.partition.levels import Partition, contract
+from gpumod.partition.merging import merge_down
+from gpumod.pipeline.answer import Answer, Solution
+from gpumod.pipeline.contracted import contracted_solution
+from gpumod.pipeline.run import Run
+from gpumod.pipeline.scales import level_at_a_gap, only_noise_between
+from gpumod.pipeline.search import Criterion, Fine, Search, refined, worth
+from gpumod.pipeline.thresholds import CLEAR_GAP, NARROW
+from gpumod.pipeline.with_k import is_settled
+from gpumod.spectral.solve import Eigenpairs
+from gpumod.spectral.verdict import Verdict
+
+# A start, what refinement made of it, what that raised, and what decided the number of clusters.
+Choice = tuple[Partition, Partition, Criterion, Basis]
+
+
+def without_k(run: Run, verdict: Verdict) -> Answer:
+    """Connected communities, as many as the graph has."""
+    search, k, description = run.search, verdict.k, run.search.description
+    if verdict.structure is Structure.RANDOM:
+        one, nothing = run.kmeans(run.solve(0))
+        found = pieces(search.partition(one))
+        return _answer(run, (found, found, search.modularity, Basis.COMPONENTS), verdict, nothing)
+
+    # A wide solve pays only if moves from below have missed some of what the spectrum counts.
+    spectral = solution = None
+    if not verdict.saturated and (k <= NARROW or run.is_cheap(k) or search.fine.k < k):
+        labels, solution = run.kmeans(run.solve(k - 1), free=True)
+        spectral = search.partition(labels)
+
+    large = not run.is_cheap(k)
+    if (
+        large
+        and solution
+        and spectral
+        and is_settled(spectral, solution.pairs)
+        and search.saves(spectral)
+    ):
+        with run.phases.phase("refine"):
+            found = search.connected(search.moves(spectral, description), description)
+        return _answer(run, (spectral, found, description, Basis.GAP), verdict, solution)
+
+    fine = search.fine
+    with run.phases.phase("refine"):
+        start = fine.partition
+        if spectral:
+            from_spectrum = search.shortest(search.moves(spectral, description))
+            if worth(from_spectrum.partition, description) >= worth(start, description):
+                start, fine = spectral, from_spectrum
+        if spectral and not search.saves(fine.partition):  # too small or too sparse to compress
+            found = search.connected(search.moves(spectral, search.penalized), search.modularity)
+            choice: Choice = spectral, found, search.penalized, Basis.COUNT
+        else:
+            choice = _choose_level(search, start, fine)
+    return _answer(run, choice, verdict, solution)
+
+
+def at_resolution(run: Run, resolution: float) -> Answer:
+    """Connected communities of high Q at this resolution, however many that makes."""
+    search = run.search
+    criterion = replace(search.modularity, resolution=resolution)
+    with run.phases.phase("bottom-up"):
+        start = search.bottom_up(criterion)
+    with run.phases.phase("refine"):
+        found = search.connected(search.cycles(start, criterion, free=True), criterion)
+    return _answer(run, (start, found, criterion, Basis.RESOLUTION), None, None)
+
+
+def _choose_level(search: Search, start: Partition, fine: Fine) -> Choice:
+    description, modularity, tree = search.description, search.modularity, fine.tree
+    if search.saves(fine.partition):
+        if (labels := level_at_a_gap(tree, description)) is not None:
+            if labels.max() + 1 == fine.k:
+                return start, fine.partition, description, Basis.GAP
+            start = fine.prolong(fine.grouped(labels))
+            found = search.connected(search.cycles(start, description, most=1), description)
+            return start, found, description, Basis.GAP
+        if only_noise_between(fine.level, description, search.rng):
+            return start, fine.partition, description, Basis.DESCRIPTION
+    coarse = search.cycles(fine.grouped(tree.cut_at(1.0)), modularity, free=True)
+    start = fine.prolong(coarse)
+    found = search.connected(search.cycles(start, modularity, free=True), modularity)
+    return start, found, modularity, Basis.MODULARITY
+
+
+def _answer(run: Run, choice: Choice, verdict: Verdict | None, solution: Solution | None) -> Answer:
+    """Keep to `max_k`, and find the eigenpairs that describe these very clusters."""
+    (start, found, criterion, basis), max_k = choice, run.settings.max_k
+    if max_k and found.k > max_k:
+        coarse, groups = contract(found)
+        merged = Partition.of(coarse, merge_down(coarse, max_k, criterion), max_k)
+        start = merged.prolonged(found.level, groups)
+        found, basis = run.search.moves(start, criterion), Basis.MAX_K
+
+    if not (solution and len(solution.pairs.values) == found.k - 1):
+        solution = _solution_for(run, found, solution.pairs if solution else None)
+    if basis in (Basis.DESCRIPTION, Basis.COUNT) and not solution.contracted:
+        basis = Basis.GAP if found.k > 1 and solution.pairs.gap > CLEAR_GAP else basis
+    structure = verdict.structure if verdict else Structure.COMMUNITY
+    return Answer(refined(start, found, criterion), solution, structure, basis, verdict)
+
+
+def _solution_for(run: Run, found: Partition, pairs: Eigenpairs | None) -> Solution:
+    count = found.k - 1
+    if pairs and len(pairs.values) >= count:
+        return run.kmeans(pairs.leading(count))[1]
+    if count < NARROW and run.is_cheap(count):
+        return run.kmeans(run.solve(count))[1]
+    return contracted_solution(run, found)

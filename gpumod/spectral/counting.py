@@ -1,0 +1,142 @@
+"""Counting the eigenvalues above a threshold, without knowing how many there are."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpumod.backend import Array
+from gpumod.memory import require_memory
+from gpumod.randomness import Rng
+from gpumod.spectral.blocks import Ritz, padded
+from gpumod.spectral.bounds import Quadrature, SpectralBounds
+from gpumod.spectral.chebyshev import FIRST_DEGREE, Interval, converge, filtered_ritz
+from gpumod.spectral.operator import Operator
+from gpumod.spectral.problem import Problem
+from gpumod.spectral.solve import MAX_PRODUCTS, is_small, solve, solve_memory
+
+# The block starts a little wider than the count that is expected, and doubles when it fills up.
+_FIRST_WIDTH = 8
+_SPARE = 4
+
+# The filter runs until an eigenvalue this far above the threshold could not have stayed hidden.
+# Once some have shown, a hasty count settles for the second figure.
+_RESOLUTION = 1.02
+_HASTY_RESOLUTION = 1.1
+
+# The values are then taken to this share of the threshold. Their errors are about its square.
+_ACCURACY = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Count:
+    """What is known of one end of a spectrum, turned so that it is the top."""
+
+    threshold: float
+    values: np.ndarray  # the largest first; as Ritz values, they are never too high
+    vectors: Array | None = None
+    least: float = 0.0  # by an estimate, so many lie above the threshold
+    likely: float = 0.0
+    estimated_mass: float = 0.0
+    saturated: bool = False  # there are more above the threshold than `values` holds
+
+    @classmethod
+    def estimated(cls, rule: Quadrature, sign: int, threshold: float, size: int) -> "Count":
+        """From Gauss's rule. A node's weight may lie on either side of it, up to the next node."""
+        values, shares = sign * rule.values[::-sign], size * rule.weights[::-sign]
+        above = values > threshold
+        mass = shares[above] @ (values[above] / threshold - 1)
+        likely, least = shares[above].sum(), shares[above][:-1].sum()
+        return cls(
+            threshold, values[: above.sum() + 1], None, least, likely, mass, bool(above.any())
+        )
+
+    @property
+    def found(self) -> int:
+        return int((self.values > self.threshold).sum())
+
+    @property
+    def excess(self) -> np.ndarray:
+        """How far each value found stands above the threshold, as a share of it."""
+        return self.values[: self.found] / self.threshold - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Counter:
+    """Counts at the top end of an operator, by filtering a block."""
+
+    operator: Operator
+    bounds: SpectralBounds
+    rng: Rng
+    note: Callable[[str], None]
+    hasty: bool
+
+    def count(self, known: Count, most: int) -> Count:
+        """Find the values above the threshold and the next few, stopping a few past `most`."""
+        operator, widest = self.operator, padded(most + _SPARE)
+        expected = known.likely + known.likely**0.5 if known.likely <= most else known.least
+        width = min(widest, max(_FIRST_WIDTH, padded(math.ceil(expected) + _SPARE)))
+        block, bounds = known.vectors, self.bounds
+        while not is_small(operator.size, width):
+            self._require_memory(width)
+            problem = self._problem(known.threshold, width, bounds, block)
+            ritz = self._fill(problem, known.threshold, width == widest)
+            block, values, bounds = ritz.vectors, ritz.values[:-1], problem.bounds
+            if values[-1] <= known.threshold or width == widest:
+                break
+            width = min(widest, 2 * width + _SPARE)
+        else:
+            count = min(operator.size, widest)
+            pairs = solve(operator, count, solver="dense", tol=1, rng=self.rng, bounds=bounds)
+            block, values = pairs.vectors, pairs.values
+        found = int((values > known.threshold).sum())
+        return replace(
+            known, values=values[: found + _SPARE], vectors=block, saturated=found == len(values)
+        )
+
+    def leading(self, known: Count, count: int) -> np.ndarray:
+        """At least this many values, however far below the threshold they reach."""
+        count = min(count, self.operator.size)
+        if count <= len(known.values):
+            return known.values
+        self._require_memory(count)
+        tol, start = self._tol(known.threshold), known.vectors
+        return solve(
+            self.operator, count, tol=tol, rng=self.rng, bounds=self.bounds, start=start
+        ).values
+
+    def _tol(self, threshold: float) -> float:
+        return _ACCURACY * threshold / max(self.bounds.norm, threshold)
+
+    def _require_memory(self, width: int) -> None:
+        operator = self.operator
+        require_memory(operator.backend, solve_memory(operator.size, width, "auto", operator.dtype))
+
+    def _problem(
+        self, threshold: float, width: int, bounds: SpectralBounds, start: Array | None
+    ) -> Problem:
+        tol = self._tol(threshold)
+        return Problem(
+            self.operator, width, width, bounds, tol, MAX_PRODUCTS, self.rng, self.note, start
+        )
+
+    def _fill(self, problem: Problem, threshold: float, last: bool) -> Ritz:
+        """Filter a block until it holds all that lies above the threshold, or can hold no more."""
+        block, width, found = problem.first_block(problem.width), problem.width, 0
+        while found < width - 1:
+            damped = Interval(min(problem.bounds.floor, -0.1 * threshold), threshold)
+            resolution = _HASTY_RESOLUTION if self.hasty and found else _RESOLUTION
+            # A random start holds 1/√n of each eigenvector.
+            needed = math.log(10 * math.sqrt(self.operator.size)) / damped.growth(
+                resolution * threshold
+            )
+            if problem.products >= needed:
+                break
+            degree = min(FIRST_DEGREE + problem.products, math.ceil(needed) - problem.products)
+            ritz = filtered_ritz(problem, block, damped, degree)
+            block, found = ritz.vectors, int((ritz.values > threshold).sum())
+        if found >= width - 1 and (self.hasty or not last):
+            return ritz
+        problem.count = min(found if self.hasty and found else found + _SPARE, width - 1)
+        return converge(problem, ritz)
