@@ -19,10 +19,13 @@ RUN useradd --uid 10001 --no-create-home gpumod \
     && install --directory --mode 0777 /cache /data
 
 # With the device set to cuda, a job that was given no GPU fails at once. All scratch files go to
-# /cache, which as a volume stays writable when the root is not.
-ENV PATH=/opt/gpumod/bin:$PATH \
+# /cache, which as a volume stays writable when the root is not. GKE mounts the driver under
+# /usr/local/nvidia, and leaves it to the image to look there.
+ENV PATH=/opt/gpumod/bin:$PATH:/usr/local/nvidia/bin \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     GPUMOD_DEVICE=cuda \
     CUPY_CACHE_DIR=/cache \
+    NUMBA_CACHE_DIR=/cache/numba \
     MPLCONFIGDIR=/cache/matplotlib \
     TMPDIR=/cache \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility

@@ -1,6 +1,11 @@
-"""The cores and memory that this process may use: the least that its limits allow."""
+"""The cores and memory that this process may use: the least that its limits allow.
 
+Docker, Kubernetes and Slurm set theirs by cgroups, which neither `os` nor psutil sees.
+"""
+
+import math
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -9,13 +14,17 @@ import psutil
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
 
+# Of one cgroup's folder. It raises OSError or ValueError if that group sets no limit.
+_Limit = Callable[[Path], int]
+
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *_limits("cpu", _quota_v1, _quota_v2)])
 
 
 def free_memory() -> int:
-    room = [psutil.virtual_memory().available, *_cgroup_room()]
+    room = [psutil.virtual_memory().available, *_limits("memory", _room_v1, _room_v2)]
     if hasattr(psutil, "RLIMIT_AS"):
         process = psutil.Process()
         limit, _ = process.rlimit(psutil.RLIMIT_AS)
@@ -24,14 +33,52 @@ def free_memory() -> int:
     return max(0, min(room))
 
 
-def _cgroup_room() -> list[int]:
-    """What is left under the limits of Docker, Kubernetes or Slurm, which psutil does not see."""
-    room = []
+def _limits(controller: str, v1: _Limit, v2: _Limit) -> list[int]:
+    """The limits of this process's cgroup and of each above it.
+
+    A container may be told its group's path on the host, yet have that group mounted as the root.
+    So each tail of the path is tried too.
+    """
+    limits = []
     with suppress(OSError):
-        own = PurePosixPath(_MEMBERSHIP.read_text().rpartition("0::/")[2].strip())
-        for group in (own, *own.parents):
-            with suppress(OSError, ValueError):  # no such file, or a limit of "max"
-                limit = int((_CGROUPS / group / "memory.max").read_text())
-                words = (_CGROUPS / group / "memory.stat").read_text().split()
-                room.append(limit - int(words[words.index("anon") + 1]))
-    return room
+        for line in _MEMBERSHIP.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controllers and controller not in controllers.split(","):
+                continue
+            mount, limit = (_CGROUPS / controller, v1) if controllers else (_CGROUPS, v2)
+            names = PurePosixPath(path).parts[1:]
+            while names and not mount.joinpath(*names).is_dir():
+                names = names[1:]
+            for depth in range(len(names) + 1):
+                with suppress(OSError, ValueError):
+                    limits.append(limit(mount.joinpath(*names[:depth])))
+    return limits
+
+
+def _room_v1(group: Path) -> int:
+    return int((group / "memory.limit_in_bytes").read_text()) - _held(group, "total_rss")
+
+
+def _room_v2(group: Path) -> int:
+    return int((group / "memory.max").read_text()) - _held(group, "anon")
+
+
+def _held(group: Path, field: str) -> int:
+    """Cached files are left out, since the kernel drops them before it kills."""
+    words = (group / "memory.stat").read_text().split()
+    return int(words[words.index(field) + 1])
+
+
+def _quota_v1(group: Path) -> int:
+    return _cores(*((group / f"cpu.cfs_{name}_us").read_text() for name in ("quota", "period")))
+
+
+def _quota_v2(group: Path) -> int:
+    return _cores(*(group / "cpu.max").read_text().split())
+
+
+def _cores(quota: str, period: str) -> int:
+    """Rounded up, so that all of the quota can be spent."""
+    if int(quota) < 0:
+        raise ValueError("no quota")
+    return math.ceil(int(quota) / int(period))

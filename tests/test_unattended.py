@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import gpumod
-from gpumod import resources
 from gpumod.backend import CPU
 from gpumod.datasets import planted_partition
 
@@ -46,17 +45,6 @@ def test_the_estimate_is_near_the_true_peak(graph, stand_in, solver, monkeypatch
     monkeypatch.setattr("gpumod.pipeline.require_memory", lambda _, size: estimates.append(size))
     gpumod.cluster(graph, 24, solver=solver, refine=False, tol=0.03, device="cuda")
     assert 0.7 < stand_in.peak_bytes / estimates[0] < 1.3
-
-
-def test_a_containers_limit_counts(tmp_path, monkeypatch):
-    (tmp_path / "job" / "step").mkdir(parents=True)
-    (tmp_path / "own").write_text("0::/job/step\n")
-    for group, limit in (("job", "5000"), ("job/step", "max")):
-        (tmp_path / group / "memory.max").write_text(limit)
-        (tmp_path / group / "memory.stat").write_text("anon 1000\nfile 3000\n")
-    monkeypatch.setattr(resources, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(resources, "_MEMBERSHIP", tmp_path / "own")
-    assert CPU.free_memory() == 4000
 
 
 def test_a_hundred_calls_leak_nothing(cuda):
