@@ -28,7 +28,7 @@ from gpumod.io import TABLE_SUFFIXES, DataMatrix, check_outputs, read_data_matri
 from gpumod.io.output import suffix_among
 from gpumod.io.source import STANDARD
 from gpumod.mca import Analysis, ZeroMeanWarning, analyze, plot_scores
-from gpumod.mca.analysis import MAX_PRODUCTS
+from gpumod.mca.decomposition import MAX_PRODUCTS
 from gpumod.progress import Phases
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")

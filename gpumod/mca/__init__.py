@@ -3,7 +3,7 @@
 Nothing here needs scikit-learn; the estimator is `gpumod.MCA`.
 """
 
-from gpumod.mca.analysis import Analysis, ZeroMeanWarning, analyze
+from gpumod.mca.decomposition import Analysis, ZeroMeanWarning, analyze
 from gpumod.mca.plot import plot_scores
 from gpumod.mca.secular import modularity_eigenpairs
 

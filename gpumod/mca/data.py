@@ -5,8 +5,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from gpumod.backend import adopt, backend_of
-from gpumod.backend.rectangular import Rectangular, is_sparse
 from gpumod.errors import InputError
+from gpumod.mca.rectangular import Rectangular, is_sparse
 
 
 def as_rectangular(data: Any) -> Rectangular:

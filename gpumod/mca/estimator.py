@@ -9,8 +9,8 @@ import numpy as np
 
 from gpumod.backend import Array, backend_of
 from gpumod.errors import InputError, require_extra
-from gpumod.mca.analysis import MAX_PRODUCTS, analyze, project
 from gpumod.mca.data import as_rectangular, column_names
+from gpumod.mca.decomposition import MAX_PRODUCTS, analyze, project
 
 require_extra("sklearn", "sklearn")
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpumod.backend import CPU, adopt, backend_of
 from gpumod.errors import InputError, require_extra
-from gpumod.mca.analysis import Analysis
+from gpumod.mca.decomposition import Analysis
 
 # More points than this only darken the picture, and more names or clusters could not be read.
 _POINTS = 20_000

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from tests.emulation.arrays import unwrap, upload, wrap
+from tests.emulation.machine import machine
 
 _PARTS = {"csr": ("indices", "indptr"), "csc": ("indices", "indptr"), "coo": ("row", "col")}
 
@@ -21,10 +22,11 @@ class _Matrix:
             source = source.get()
         elif not sparse.issparse(source):
             source = unwrap(source)
+            machine.syncs += isinstance(source, tuple) and len(source) == 3  # it reads the offsets
         host = getattr(sparse, f"{self.format}_array")(source, shape=shape, dtype=dtype)
         if host.dtype.char not in "?fdFD":
             raise ValueError("Only bool, float32, float64, complex64 and complex128 are supported")
-        self.shape, self.dtype, self.nnz, self.ndim = host.shape, host.dtype, host.nnz, 2
+        self.shape, self.ndim = host.shape, 2
         for part in ("data", *_PARTS[self.format]):
             setattr(self, part, upload(getattr(host, part)))
 
@@ -32,9 +34,22 @@ class _Matrix:
     def device(self):
         return self.data.device
 
+    @property
+    def dtype(self):
+        return self.data.dtype
+
+    @property
+    def nnz(self):
+        return self.data.size
+
     def get(self):
-        parts = tuple(getattr(self, part).get() for part in _PARTS[self.format])
-        arrays = (self.data.get(), parts) if self.format == "coo" else (self.data.get(), *parts)
+        machine.syncs += 1
+        return self._lent()
+
+    def _lent(self):
+        """For work that a GPU would do without the host."""
+        data, *parts = (getattr(self, x)._host.copy() for x in ("data", *_PARTS[self.format]))
+        arrays = (data, tuple(parts)) if self.format == "coo" else (data, *parts)
         return getattr(sparse, f"{self.format}_array")(arrays, shape=self.shape)
 
     def _like(self, host):
@@ -57,7 +72,7 @@ class _Matrix:
 
     @property
     def T(self):
-        transpose = self._like(self.get().T)
+        transpose = self._like(self._lent().T)
         transpose._canonical = self._canonical
         return transpose
 
@@ -69,7 +84,7 @@ class _Matrix:
 
     @has_canonical_format.setter
     def has_canonical_format(self, claim):
-        assert claim == self.get().has_canonical_format, "CuPy would believe it"
+        assert claim == self._lent().has_canonical_format, "CuPy would believe it"
         self._canonical = claim
 
     def sum_duplicates(self):
@@ -84,7 +99,7 @@ class _Matrix:
 
     def __matmul__(self, block):
         self.sum_duplicates()  # in place, as CuPy does before a product
-        result = self.get() @ unwrap(block)
+        result = self._lent() @ unwrap(block)
         return wrap(np.asfortranarray(result))  # as cuSPARSE leaves it
 
 

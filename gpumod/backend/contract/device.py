@@ -15,6 +15,16 @@ class Device(ABC):
     name: str  # "cpu" or "cuda:N"
     xp: Any  # numpy or cupy, for elementwise work
     on_host: bool
+    serial_sparse: bool  # whether a product by a `csr_array` takes one core, so threads would help
+
+    @property
+    @abstractmethod
+    def csr_array(self) -> type:
+        """SciPy's class of that name, or CuPy's."""
+
+    def product_dtype(self, dtype: DTypeLike) -> np.dtype:
+        """The type in which `@` keeps all the precision of this one."""
+        return np.dtype(dtype)
 
     @abstractmethod
     def active(self) -> AbstractContextManager[Any]:

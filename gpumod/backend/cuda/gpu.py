@@ -1,8 +1,10 @@
 """One GPU, as the CUDA steps see it."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import wraps
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -32,6 +34,7 @@ class Gpu(Backend):
     """A GPU's memory, stream and launcher. It holds no device memory itself."""
 
     on_host = False
+    serial_sparse = False
 
     def __init__(self, cupy: Any, index: int) -> None:
         self.name = f"cuda:{index}"
@@ -39,6 +42,14 @@ class Gpu(Backend):
         self.index = index
         self.launch = Launcher(cupy, index)
         self.processors: int = cupy.cuda.Device(index).attributes["MultiProcessorCount"]
+
+    @property
+    def csr_array(self) -> type:
+        return import_module("cupyx.scipy.sparse").csr_array
+
+    def product_dtype(self, dtype: DTypeLike) -> np.dtype:
+        """With CUPY_TF32 set, CuPy multiplies float32 matrices with 10 of their 23 bits."""
+        return np.dtype(np.float64 if int(os.environ.get("CUPY_TF32") or 0) > 0 else dtype)
 
     def active(self) -> AbstractContextManager[Any]:
         return self.xp.cuda.Device(self.index)

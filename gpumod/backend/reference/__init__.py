@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy.sparse import csr_array
 
 from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.graphs import Backend, Csr, offset_dtype
@@ -18,6 +19,8 @@ class ReferenceBackend(ReferenceBlocks, ReferenceKMeans, Backend):
     name = "cpu"
     xp = np
     on_host = True
+    serial_sparse = True
+    csr_array = csr_array
 
     def __reduce__(self) -> str:
         return "CPU"  # there is one, so a pickled graph finds it again

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from gpumod.backend import Array, backend_of, select_backend
-from gpumod.backend.rectangular import Rectangular
+from gpumod.backend import Array, Backend, backend_of, select_backend
+from gpumod.backend.devices import GPU_WORK, gpu_present
 from gpumod.errors import ConvergenceWarning, InputError, check_integer
 from gpumod.mca.data import as_rectangular, column_names, refuse_non_finite
-from gpumod.mca.solve import TOLERANCES, Request, Solution, leading_pairs, working_memory
+from gpumod.mca.eigenpairs import TOLERANCES, Request, Solution, leading_pairs, working_memory
+from gpumod.mca.rectangular import Rectangular
 from gpumod.memory import memory_guard
 from gpumod.partition.kmeans import weighted_kmeans
 from gpumod.progress import Listener, Phases, listening
@@ -81,7 +82,8 @@ class Analysis:
             labels = weighted_kmeans(
                 points, k, restarts=restarts, tol=_KMEANS_TOL, device=self.device, seed=seed
             ).labels
-            order = np.argsort(-home.to_host(home.xp.bincount(labels)), kind="stable")
+            sizes = home.to_host(home.group_sums(labels, home.xp.ones(len(labels)), k))
+            order = np.argsort(-sizes, kind="stable")
             return home.asarray(np.argsort(order), np.int32)[labels]
 
 
@@ -109,9 +111,10 @@ def analyze(
     tol = tol or TOLERANCES[given.dtype.name]
     limit, seed = check_integer("max_products", max_products, 1), check_integer("seed", seed, 0)
 
-    backend = select_backend(device, given.backend, given.values.size)
+    backend = _backend_for(device, given)
     with given.backend.active():
-        needed = working_memory(given, count) + given.shape[0] * count * given.dtype.itemsize
+        needed = working_memory(given, count, backend.product_dtype(given.dtype))
+    needed += given.shape[0] * count * given.dtype.itemsize
     needed += given.nbytes * (backend is not given.backend)
     with listening(progress) as listener, memory_guard(backend, needed):
         phases = Phases(listener)
@@ -158,10 +161,18 @@ def project(
             f"the data has {matrix.shape[1]:,} features, but the components have {len(weights):,}"
         )
     with memory_guard(backend, matrix.shape[0] * len(components) * matrix.dtype.itemsize):
-        scores = matrix.times(backend.asarray((components * weights).T, matrix.dtype))
-        if not bool(backend.xp.isfinite(scores).all()):
+        dtype = backend.product_dtype(matrix.dtype)
+        scores = matrix.times(backend.asarray((components * weights).T, dtype))
+        if not np.isfinite([float(scores.min()), float(scores.max())]).all():
             refuse_non_finite(matrix, names)
         return scores
+
+
+def _backend_for(device: str, matrix: Rectangular) -> Backend:
+    """The size counts only toward a GPU. BLAS and SciPy do the CPU's work, with no compiler."""
+    size = matrix.values.size
+    for_a_gpu = device == "auto" and size >= GPU_WORK and gpu_present()
+    return select_backend(device, matrix.backend, size if for_a_gpu else 0)
 
 
 def _check_count(n_components: object, samples: int, features: int) -> int:

@@ -10,9 +10,9 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from itertools import pairwise
 from typing import Any
 
@@ -20,8 +20,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.graphs import Backend
+from gpumod.backend import Array, Backend
 from gpumod.threads import parallel_map, slices
 
 # A float64 copy of a band is at most the values' size over this. Fewer bands are quicker on a GPU.
@@ -102,8 +101,8 @@ class Rectangular:
         return [slice(*ends) for ends in pairwise(cuts.tolist())]
 
     def times(self, block: Array) -> Array:
-        """X·block, in the block's type."""
-        result = self.backend.xp.empty((self.shape[0], block.shape[1]), block.dtype)
+        """X·block, worked in the block's type and returned in X's."""
+        result = self.backend.xp.empty((self.shape[0], block.shape[1]), self.dtype)
 
         def fill(rows: slice) -> None:
             result[rows] = self._band(rows, block.dtype) @ block
@@ -157,19 +156,33 @@ class Rectangular:
         values = self.values[span].astype(dtype, copy=False)
         if power != 1:
             values = values**power
-        if self.indices is None or self.offsets is None:
+        if self.dense:
             return values
-        on_host = self.backend.on_host
-        csr = sparse.csr_array if on_host else import_module("cupyx.scipy.sparse").csr_matrix
-        offsets = self.offsets[rows.start : rows.stop + 1] - span.start
-        band = csr((values, self.indices[span], offsets), shape=(len(offsets) - 1, self.shape[1]))
-        band.has_canonical_format = True  # or CuPy reads all of it to see, and the host waits
+        band = copy(self._patterns[rows.start])
+        band.data = values
         return band
+
+    @cached_property
+    def _patterns(self) -> dict[int, Any]:
+        """Each sparse band, by its first row, as views of X's arrays.
+
+        Handed those views, SciPy's constructor would copy them and CuPy's would wait for the GPU.
+        """
+        assert self.indices is not None and self.offsets is not None
+        patterns = {}
+        for rows in self.bands:
+            span = self._entries(rows)
+            band = self.backend.csr_array((rows.stop - rows.start, self.shape[1]))
+            band.data, band.indices = self.values[span], self.indices[span]
+            band.indptr = self.offsets[rows.start : rows.stop + 1] - span.start
+            band.has_canonical_format = True  # or CuPy reads all of it to see, and the host waits
+            patterns[rows.start] = band
+        return patterns
 
     @property
     def _threaded(self) -> bool:
         """BLAS and a GPU spread their own work; SciPy's sparse products take one core each."""
-        return self.backend.on_host and not self.dense
+        return self.backend.serial_sparse and not self.dense
 
     def _each(self, work: Callable[[Any], Any], items: list[Any]) -> list[Any]:
         def quietly(item: Any) -> Any:

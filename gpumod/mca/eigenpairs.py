@@ -12,8 +12,8 @@ from scipy.linalg import eigh
 
 from gpumod.backend import CPU, Array
 from gpumod.backend.contract.blocks import PLAIN, Recurrence
-from gpumod.backend.rectangular import Rectangular
 from gpumod.mca.features import Complement, Features
+from gpumod.mca.rectangular import Rectangular
 from gpumod.randomness import Rng
 from gpumod.spectral.solve import solve, solve_memory
 
@@ -64,13 +64,13 @@ def takes_one_pass(matrix: Rectangular, count: int) -> bool:
     return matrix.dense and (tall or features <= max(_FEW_FEATURES, 3 * count))
 
 
-def working_memory(matrix: Rectangular, count: int) -> int:
-    """About the bytes needed beyond the matrix and its scores."""
+def working_memory(matrix: Rectangular, count: int, dtype: np.dtype) -> int:
+    """About the bytes needed beyond the matrix and its scores, to solve in this type."""
     features = matrix.shape[1]
     bands = 2 * _FLOAT64.itemsize * matrix.values.size // len(matrix.bands)
     if takes_one_pass(matrix, count):
         return bands + 4 * _FLOAT64.itemsize * features**2
-    return bands + solve_memory(features, count, "lanczos", matrix.dtype)
+    return bands + solve_memory(features, count, "lanczos", dtype)
 
 
 def leading_pairs(matrix: Rectangular, request: Request) -> Solution | None:
@@ -81,6 +81,7 @@ def leading_pairs(matrix: Rectangular, request: Request) -> Solution | None:
     """
     route = _by_gram if takes_one_pass(matrix, request.count) else _by_lanczos
     dtype = matrix.dtype if request.tol >= TOLERANCES["float32"] else _FLOAT64
+    dtype = matrix.backend.product_dtype(dtype)
     found = route(matrix, request, dtype, request.tol)
     if found is None:
         return None if dtype == _FLOAT64 else route(matrix, request, _FLOAT64, request.tol)
@@ -126,7 +127,7 @@ def _moments(matrix: Rectangular, dtype: np.dtype) -> tuple[np.ndarray, np.ndarr
     """The mean sample m and Σ (x − m)(x − m)ᵀ, from one pass over dense data."""
     backend, xp, (samples, features) = matrix.backend, matrix.backend.xp, matrix.shape
     some = matrix.values[:: max(1, samples // _SHIFT_ROWS)]
-    shift = some.mean(axis=0, dtype=np.float64).astype(dtype)
+    shift = some.astype(dtype, copy=False).mean(axis=0, dtype=np.float64).astype(dtype)
     buffer = xp.empty((matrix.bands[0].stop, features), dtype)
     ones = xp.ones((len(buffer), 1), dtype)
     sums, scatter = np.zeros(features), np.zeros((features, features))
