@@ -13,9 +13,10 @@ import pytest
 from benchmarks import kernels, meters
 from benchmarks.model import Case
 from benchmarks.workloads import PLANTED, WIDTHS, WORKLOADS
-from gpumod.backend import select_backend
-from gpumod.backend.contract.moves import Objective, Totals
-from gpumod.partition.levels import exact_level
+from gpumod.backend import CPU, select_backend
+from gpumod.backend.contract.moves import Moves
+from gpumod.partition.levels import Partition, finest_level
+from gpumod.partition.objectives import modularity
 
 
 @pytest.fixture(scope="module")
@@ -67,11 +68,10 @@ def test_gram(timed, case, network):
     np.testing.assert_allclose(gram, np.eye(32), atol=0.05)
 
 
-def test_best_moves(timed, case, network):
-    backend, level = case.backend, exact_level(network.matrix)
-    labels, awake = backend.asarray(network.truth), backend.xp.ones(len(network.truth), bool)
-    parts = (backend.inside_weights(level.links, labels), level.volume, level.size)
-    totals = Totals(*(backend.group_sums(labels, part, network.k) for part in parts))
-    arguments = (level, labels, totals, awake, Objective("modularity", constant=1.0), False)
-    moved = timed(lambda: backend.best_moves(*arguments), level.links.nbytes + 2 * labels.nbytes)
-    assert 0 < float((moved != labels).mean()) < 0.01  # noise misplaces a few nodes of low degree
+def test_a_sweep_of_moves(timed, case, network):
+    level = finest_level(network.matrix)
+    start = Partition.of(level, network.truth, network.k)
+    arguments = (level, start.labels, start.totals, modularity(level.total), Moves(0, sweeps=1))
+    floor = level.links.nbytes + 2 * start.labels.nbytes
+    moved = CPU.asarray(timed(lambda: level.backend.move_nodes(*arguments), floor)[0])
+    assert 0 < (moved != network.truth).mean() < 0.01  # noise misplaces a few nodes of low degree

@@ -7,19 +7,21 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.metrics import normalized_mutual_info_score
 
 import gpumod
 from benchmarks import stock
 from benchmarks.graphs import Network
-from benchmarks.model import Entrant, Row, Trial
+from benchmarks.model import Program, Row, Trial
 from gpumod.backend import CPU, Array
-from gpumod.pipeline import open_run
 from gpumod.progress import Phases
-from gpumod.settings import TOLERANCE, Settings
+from gpumod.randomness import Rng
+from gpumod.spectral.operator import modularity_operator
+from gpumod.spectral.solve import solve
 
 # A peer must reach ‖Mu − βu‖ ≤ TOLERANCE. gpumod stops at TOLERANCE·‖M‖, and ‖M‖ ≤ 1.
+TOLERANCE = 1e-4
+
 # Single-vector Lanczos often ends well inside its own tolerance, so it is first asked for less.
 _LANCZOS = [
     [{"tol": share * TOLERANCE, "basis": basis} for share in (64, 16, 4, 2, 1, 0.25)]
@@ -42,25 +44,22 @@ def quality(network: Network, labels: Array) -> Row:
     return figures
 
 
-def _our_vectors(network: Network, count: int, **settings: Any) -> Array:
-    with open_run(network.fresh(), Settings(device=network.backend.name, **settings)) as run:
-        return run.solve(count, "community").vectors
+def ours(network: Network, k_given: bool = True, **options: Any) -> Trial:
+    """The default chooses its own eigenproblem, so the residual is the one that it reports."""
 
-
-def ours(network: Network, k_given: bool = True) -> Trial:
     def call(phases: Phases) -> gpumod.Result:
         k = network.k if k_given else None
-        result = gpumod.cluster(network.fresh(), k, device=network.backend.name)
+        result = gpumod.cluster(network.fresh(), k, device=network.backend.name, **options)
         phases.timings = result.timings
         return result
 
     def assess(result: gpumod.Result) -> Row:
-        figures = quality(network, result.labels)
-        if count := len(result.eigenvalues):  # the same seed repeats the solve
-            figures |= stock.judge(network.matrix, "regularized", _our_vectors(network, count))
+        figures = quality(network, result.labels) | {"converged": bool(result.converged)}
+        if len(result.residuals):
+            figures["residual"] = float(result.residuals.max())
         return figures
 
-    return Trial(call, assess, tolerance=TOLERANCE)
+    return Trial(call, assess)
 
 
 def stock_pipeline(solver: Callable[..., Any], ladders: list[Any], network: Network) -> Trial:
@@ -112,15 +111,10 @@ def scikit_learn(network: Network, tuned: bool = False) -> Trial:
     return Trial(call, assess, _LOBPCG, TOLERANCE) if tuned else Trial(call, assess)
 
 
-def _ends(network: Network) -> tuple[np.ndarray, np.ndarray]:
-    edges = sparse.triu(network.graph.to_scipy(), format="coo")
-    return edges.row.astype(np.int64), edges.col.astype(np.int64)
-
-
 def leiden(network: Network) -> Trial:
     import igraph
 
-    graph = igraph.Graph(network.graph.n_nodes, np.column_stack(_ends(network)))
+    graph = igraph.Graph(network.graph.n_nodes, np.column_stack(network.ends()))
 
     def call(phases: Phases) -> list[int]:
         random.seed(0)
@@ -132,7 +126,7 @@ def leiden(network: Network) -> Trial:
 def plm(network: Network) -> Trial:
     import networkit
 
-    graph = networkit.GraphFromCoo(_ends(network), n=network.graph.n_nodes)
+    graph = networkit.GraphFromCoo(network.ends(), n=network.graph.n_nodes)
 
     def call(phases: Phases) -> Any:
         return networkit.community.PLM(graph).run().getPartition()
@@ -142,7 +136,10 @@ def plm(network: Network) -> Trial:
 
 def our_solver(solver: str, network: Network) -> Trial:
     def call(phases: Phases) -> Array:
-        return _our_vectors(network, network.k - 1, method="normalized", solver=solver)
+        matrix = network.fresh().adjacency
+        operator = modularity_operator(matrix, matrix.degrees, np.float32)
+        rng = Rng(matrix.backend, 0)
+        return solve(operator, network.k - 1, solver=solver, tol=TOLERANCE, rng=rng).vectors
 
     return Trial(call, partial(stock.judge, network.matrix, "normalized"), tolerance=TOLERANCE)
 
@@ -160,7 +157,8 @@ def raft(network: Network) -> Trial:
     csr = stock.scaled(matrix, matrix.degrees, np.float32)
 
     def call(phases: Phases, tol: float, basis: int) -> Array:
-        _, vectors = eigsh(csr, k, which="LA", ncv=basis * k, tol=tol, seed=0, handle=handle)
+        ncv = stock.basis_size(basis * k, k, matrix.size)
+        _, vectors = eigsh(csr, k, which="LA", ncv=ncv, tol=tol, seed=0, handle=handle)
         handle.sync()
         return vectors
 
@@ -173,23 +171,23 @@ def raft(network: Network) -> Trial:
     return Trial(call, assess, _LANCZOS, TOLERANCE, meter)
 
 
-OURS = {"gpumod": Entrant(ours)}
-OURS_WITHOUT_K = {"gpumod": Entrant(partial(ours, k_given=False))}
+OURS = {"gpumod": Program(ours)}
+OURS_WITHOUT_K = {"gpumod": Program(partial(ours, k_given=False))}
 STOCK = {
-    "stock-eigsh": Entrant(partial(stock_pipeline, stock.eigsh, _LANCZOS)),
-    "stock-lobpcg": Entrant(partial(stock_pipeline, stock.lobpcg, _LOBPCG)),
+    "stock-eigsh": Program(partial(stock_pipeline, stock.eigsh, _LANCZOS)),
+    "stock-lobpcg": Program(partial(stock_pipeline, stock.lobpcg, _LOBPCG)),
 }
 SCIKIT_LEARN = {
-    "sklearn": Entrant(scikit_learn, runs_on="cpu"),
-    "sklearn-tuned": Entrant(partial(scikit_learn, tuned=True), runs_on="cpu"),
+    "sklearn": Program(scikit_learn, runs_on="cpu"),
+    "sklearn-tuned": Program(partial(scikit_learn, tuned=True), runs_on="cpu"),
 }
 LOUVAIN_LIKE = {
-    "leiden": Entrant(leiden, "igraph", "cpu"),
-    "plm": Entrant(plm, "networkit", "cpu"),
+    "leiden": Program(leiden, "igraph", "cpu"),
+    "plm": Program(plm, "networkit", "cpu"),
 }
 SOLVERS = {
-    "gpumod": Entrant(partial(our_solver, "auto")),
-    "gpumod-lobpcg": Entrant(partial(our_solver, "lobpcg")),
-    "gpumod-lanczos": Entrant(partial(our_solver, "lanczos")),
-    "raft": Entrant(raft, "pylibraft", "cuda"),
+    "gpumod": Program(partial(our_solver, "auto")),
+    "gpumod-lobpcg": Program(partial(our_solver, "lobpcg")),
+    "gpumod-lanczos": Program(partial(our_solver, "lanczos")),
+    "raft": Program(raft, "pylibraft", "cuda"),
 }

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.decomposition import PCA, TruncatedSVD
 
-from benchmarks.model import Case, Entrant, Row, Trial
+from benchmarks.model import Case, Program, Row, Trial
 from benchmarks.stock import sparse_module
 from gpumod.backend import Backend
 from gpumod.mca import analyze
@@ -139,7 +139,7 @@ def scikit_learn(kind: str, given: Samples) -> Trial:
 
 
 ANALYSES = {
-    "gpumod": Entrant(ours),
-    "pca": Entrant(partial(scikit_learn, "pca"), runs_on="cpu"),
-    "truncated-svd": Entrant(partial(scikit_learn, "svd"), runs_on="cpu"),
+    "gpumod": Program(ours),
+    "pca": Program(partial(scikit_learn, "pca"), runs_on="cpu"),
+    "truncated-svd": Program(partial(scikit_learn, "svd"), runs_on="cpu"),
 }

@@ -3,7 +3,9 @@
 import json
 import os
 import subprocess
-import sysconfig
+import sys
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,12 +17,13 @@ import gpumod
 from benchmarks import meters
 from benchmarks.clustering import quality
 from benchmarks.graphs import Network, Planted
-from benchmarks.model import Case, Entrant, Row, Trial
+from benchmarks.model import ROOT, Case, Program, Row, Trial
 from gpumod.io import write_edges
 from gpumod.progress import Phases
 
-_COMMAND = Path(sysconfig.get_path("scripts")) / "gpumod"
 _READING_CORES = 2
+_CROWD = 4
+_CACHES = ("NUMBA_CACHE_DIR", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH")
 
 
 @dataclass(frozen=True)
@@ -58,30 +61,51 @@ def read(given: EdgeFile) -> Trial:
     return Trial(lambda phases: gpumod.read_graph(given.path), assess)
 
 
+def _cluster(given: EdgeFile, words: Sequence[str | Path], environment: Mapping[str, str]) -> None:
+    """As a module in the checkout, which need not be installed."""
+    words = [sys.executable, "-m", "gpumod", "cluster", given.path, *words]
+    words += ["--device", given.network.backend.name]
+    done = subprocess.run(words, cwd=ROOT, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"exit status {done.returncode}: {done.stderr[-300:]}")
+
+
+def _quality(given: EdgeFile, labels: Path) -> Row:
+    nodes, clusters = np.loadtxt(labels, int, delimiter=",", skiprows=1, unpack=True)
+    return quality(given.network, clusters[nodes.argsort()])
+
+
 def command(given: EdgeFile, cold: bool = False) -> Trial:
-    """From starting Python to the labels on disk. A cold run finds no compiled kernel."""
-    folder, network = given.path.parent, given.network
+    """From starting Python to the labels on disk. A cold run finds no compiled code."""
+    folder = given.path.parent
     labels, summary = folder / "labels.csv", folder / "summary.json"
-    words = [_COMMAND, "cluster", given.path, "-k", str(network.k), "-o", labels]
-    words += ["--summary", summary, "--device", network.backend.name]
+    words = ["-k", str(given.network.k), "-o", labels, "--summary", summary]
 
-    def call(phases: Phases) -> None:
-        cache = mkdtemp(dir=folder) if cold else str(folder / "kernels")
-        environment = os.environ | {"CUPY_CACHE_DIR": cache, "CUDA_CACHE_PATH": cache}
-        done = subprocess.run(words, env=environment, capture_output=True, text=True)
-        if done.returncode:
-            raise RuntimeError(f"exit status {done.returncode}: {done.stderr[-300:]}")
+    def call(phases: Phases) -> Path:
+        caches = {name: mkdtemp(dir=folder) for name in _CACHES if cold}
+        _cluster(given, words, os.environ | caches)
         phases.timings = json.loads(summary.read_text())["timings"]
+        return labels
 
-    def assess(_: None) -> Row:
-        nodes, clusters = np.loadtxt(labels, int, delimiter=",", skiprows=1, unpack=True)
-        return quality(network, clusters[nodes.argsort()])
-
-    return Trial(call, assess, meter=meters.children_peak)
+    return Trial(call, partial(_quality, given), meter=meters.children_peak)
 
 
-READERS = {"gpumod": Entrant(read)}
-COMMANDS = {
-    "gpumod": Entrant(command),
-    "gpumod-cold": Entrant(partial(command, cold=True), runs_on="cuda"),
+def crowd(given: EdgeFile, **limits: str) -> Trial:
+    """Several commands at once, until the last ends, with no limit on threads but these."""
+    usual = {name: text for name, text in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    outputs = [given.path.with_name(f"labels-{run}.csv") for run in range(_CROWD)]
+
+    def call(phases: Phases) -> Path:
+        with ThreadPoolExecutor(_CROWD) as pool:
+            list(pool.map(lambda labels: _cluster(given, ["-o", labels], usual | limits), outputs))
+        return outputs[-1]
+
+    return Trial(call, partial(_quality, given), meter=meters.children_peak)
+
+
+READERS = {"gpumod": Program(read)}
+COMMANDS = {"gpumod": Program(command), "gpumod-cold": Program(partial(command, cold=True))}
+CROWDS = {
+    "gpumod": Program(crowd),
+    "gpumod-1-thread": Program(partial(crowd, OPENBLAS_NUM_THREADS="1")),
 }

@@ -1,10 +1,16 @@
 """The graphs that are clustered, solved and multiplied."""
 
+import hashlib
 import os
+import pickle
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 import gpumod
 from benchmarks.model import Case
@@ -23,7 +29,11 @@ LEAST_Q = {
     "road-fla": 0.931,
 }
 
-_LEAST_BLOCK = 100  # nodes, however small the scale
+# What igraph's Leiden reaches at its own k, as docs/quality.md records.
+LEIDEN_Q = {"com-dblp": 0.830, "web-cnr-2000": 0.913, "road-fla": 0.995}
+
+_LEAST_BLOCK = 100  # scaling down leaves a block at least this many nodes
+_LEAST_LFR = 1000  # nodes; with fewer, the largest communities leave no room for edges between them
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,10 @@ class Network:
         return self.graph.backend
 
     @property
+    def edges(self) -> int:
+        return self.graph.n_edges
+
+    @property
     def size(self) -> str:
         return f"{self.graph.n_nodes:,} nodes, {self.graph.n_edges:,} edges"
 
@@ -58,9 +72,36 @@ class Network:
     def nbytes(self) -> int:
         return self.matrix.nbytes
 
+    def ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each edge once, on the host."""
+        edges = sparse.triu(self.graph.to_scipy(), format="coo")
+        return edges.row.astype(np.int64), edges.col.astype(np.int64)
+
+    def to(self, backend: Backend) -> "Network":
+        return replace(self, graph=self.graph.to(backend.name))
+
     def fresh(self) -> gpumod.Graph:
         """The same arrays, without what an earlier call derived from them and kept."""
         return replace(self.graph, adjacency=replace(self.matrix))
+
+
+def _stored(make: Callable[[Any, Case], Network]) -> Callable[[Any, Case], Network]:
+    """A graph is made once a run, unless a GPU makes it: that is quicker than loading it."""
+
+    @wraps(make)
+    def load(recipe: Any, case: Case) -> Network:
+        if case.store is None:
+            return make(recipe, case).to(case.backend)
+        file = case.store / hashlib.sha256(repr((recipe, case.scale)).encode()).hexdigest()
+        if file.exists():
+            return pickle.loads(file.read_bytes()).to(case.backend)
+        network = make(recipe, case)
+        if network.backend.on_host:
+            file.with_suffix(".part").write_bytes(pickle.dumps(network))
+            file.with_suffix(".part").replace(file)  # the process may be killed at any time
+        return network.to(case.backend)
+
+    return load
 
 
 @dataclass(frozen=True)
@@ -70,12 +111,51 @@ class Planted:
     k: int
     mixing: float = 0.3
 
+    def scaled(self, scale: float) -> "Planted":
+        """Smaller blocks; or fewer, if they are tiny already."""
+        k, block = self.k, self.nodes / self.k
+        if block < _LEAST_BLOCK:
+            k = max(2, round(k * scale))
+        else:
+            block = max(block * scale, _LEAST_BLOCK)
+        nodes = round(k * block)
+        return replace(self, nodes=nodes, edges=round(self.edges * nodes / self.nodes), k=k)
+
+    @_stored
     def __call__(self, case: Case) -> Network:
-        nodes = max(round(self.nodes * case.scale), _LEAST_BLOCK * self.k)
+        size = self.scaled(case.scale)
         graph, truth = gpumod.datasets.planted_partition(
-            nodes, self.k, 2 * self.edges / self.nodes, self.mixing, device=case.backend.name
+            size.nodes, size.k, 2 * self.edges / self.nodes, self.mixing, device=case.backend.name
         )
-        return Network.of(graph, self.k, CPU.asarray(truth))
+        return Network.of(graph, size.k, CPU.asarray(truth))
+
+
+@dataclass(frozen=True)
+class Lfr:
+    """NetworKit's LFR graph: mean degree 20, at most 100; communities of 20 to 100; μ = 0.4."""
+
+    nodes: int
+
+    def scaled(self, scale: float) -> "Lfr":
+        return Lfr(max(round(self.nodes * scale), _LEAST_LFR))
+
+    @_stored
+    def __call__(self, case: Case) -> Network:
+        import networkit
+
+        threads = networkit.getMaxNumberOfThreads()
+        networkit.setNumberOfThreads(1)  # with more, the same seed gives different graphs
+        networkit.setSeed(0, False)
+        generator = networkit.generators.LFRGenerator(self.scaled(case.scale).nodes)
+        generator.generatePowerlawDegreeSequence(20, 100, -2)
+        generator.generatePowerlawCommunitySizeSequence(20, 100, -1)
+        generator.setMu(0.4)
+        made = generator.generate()
+        networkit.setNumberOfThreads(threads)
+        ends = np.fromiter(made.iterEdges(), (np.int64, 2), made.numberOfEdges())
+        truth = np.array(generator.getPartition().getVector())
+        graph = gpumod.Graph.from_edges(*ends.T, n_nodes=len(truth), ignore_weights=True)
+        return Network.of(graph, len(np.unique(truth)), truth)
 
 
 @dataclass(frozen=True)
@@ -85,6 +165,6 @@ class Public:
     file: Path
     k: int = 16
 
+    @_stored
     def __call__(self, case: Case) -> Network:
-        graph = gpumod.read_graph(self.file, ignore_weights=True)
-        return Network.of(graph.to(case.backend.name), self.k)
+        return Network.of(gpumod.read_graph(self.file, ignore_weights=True), self.k)

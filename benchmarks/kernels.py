@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks import stock
 from benchmarks.graphs import Network
-from benchmarks.model import Case, Entrant, Row, Trial
+from benchmarks.model import Case, Program, Row, Trial
 from gpumod.backend import Array, Backend, Csr, adopt
 from gpumod.backend.contract.kmeans import Points
 from gpumod.progress import Phases
@@ -142,9 +142,9 @@ def flash_kmeans_step(given: Blobs) -> Trial:
     return Trial(call, lambda means: given.assess(adopt(means)[0]), ladders, meter=meter)
 
 
-PRODUCTS = {"gpumod": Entrant(our_product), "stock": Entrant(stock_product)}
+PRODUCTS = {"gpumod": Program(our_product), "stock": Program(stock_product)}
 KMEANS_STEPS = {
-    "gpumod": Entrant(our_kmeans_step),
-    "stock": Entrant(stock_kmeans_step),
-    "flash-kmeans": Entrant(flash_kmeans_step, "flash_kmeans", "cuda"),
+    "gpumod": Program(our_kmeans_step),
+    "stock": Program(stock_kmeans_step),
+    "flash-kmeans": Program(flash_kmeans_step, "flash_kmeans", "cuda"),
 }

@@ -1,4 +1,4 @@
-"""One row: warm up, find the entrant's best setting, watch its memory, then time it."""
+"""One row: warm up, find the program's best setting, watch its memory, then time it."""
 
 import math
 import warnings
@@ -9,10 +9,11 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks import meters
-from benchmarks.model import Case, Entrant, Row, Setting, Trial, Workload
+from benchmarks import counting, meters
+from benchmarks.model import Case, Row, Setting, Trial, Workload, is_ours
 from gpumod.backend import CPU, Backend, select_backend
 from gpumod.progress import Phases
+from gpumod.resources import usable_cores
 
 # A quick call is repeated for this long in each sample, so that the wait at its end is negligible.
 _SAMPLE_SECONDS = 0.02
@@ -29,18 +30,26 @@ class Options:
     timeout: float = 300.0  # seconds, for any one step and for all the repeats together
 
 
-def measure(workload: Workload, entrant: Entrant, options: Options, folder: Path) -> Iterator[Row]:
-    """The row's fields, as each becomes known. If it is cut short, those so far still hold."""
+def measure(
+    workload: Workload,
+    name: str,
+    options: Options,
+    folder: Path | None = None,
+    store: Path | None = None,
+) -> Iterator[Row]:
+    """The fields of one program's row, as each becomes known."""
+    program = workload.programs[name]
     home = CPU if workload.on_cpu else select_backend(options.device)
-    backend = CPU if entrant.runs_on == "cpu" else home
+    backend = CPU if program.runs_on == "cpu" else home
     with home.active(), warnings.catch_warnings(action="ignore"):
-        given = workload.make(Case(home, options.scale, folder))
-        trial = entrant.prepare(given)
+        given = workload.make(Case(home, options.scale, folder, store))
+        trial = program.prepare(given)
         yield {
             "size": given.size,
             "input_bytes": given.nbytes,
-            "floor_bytes": getattr(given, "floor_bytes", None),
+            **{key: getattr(given, key) for key in ("edges", "floor_bytes") if hasattr(given, key)},
             "device": backend.name,
+            "cores": usable_cores(),
             "hardware": meters.hardware(backend),
             "versions": meters.versions(),
         }
@@ -61,6 +70,12 @@ def measure(workload: Workload, entrant: Entrant, options: Options, folder: Path
             by_phase = {name: median(each[name] for each in phases) for name in timings}
             yield {"seconds": median(times), "times": times, "phases": by_phase}
         yield _figures(trial, output)  # a peer need not give the same answer twice
+
+        # A trial with a meter of its own works where this process cannot count.
+        if is_ours(name) and not backend.on_host and not trial.meter:
+            with counting.counted(backend) as counts:
+                trial.call(Phases(), **best["setting"])
+            yield counts
 
 
 def _call(trial: Trial, backend: Backend, setting: Setting) -> tuple[Any, dict[str, float]]:
@@ -100,8 +115,9 @@ def _figures(trial: Trial, output: Any) -> Row:
     figures = trial.assess(output)
     if broken := [name for name, value in figures.items() if not math.isfinite(value)]:
         raise FloatingPointError(f"its {broken[0]} is not finite")
-    return figures | {"accurate": figures.get("residual", 0) <= _ROUNDING * trial.tolerance}
+    within = figures.get("residual", 0) <= _ROUNDING * trial.tolerance
+    return figures | {"accurate": within and figures.get("converged", True)}
 
 
 def _rank(attempt: Row) -> tuple[float, float]:
-    return 0 if attempt["accurate"] else attempt["residual"], attempt["seconds"]
+    return 0 if attempt["accurate"] else attempt.get("residual", math.inf), attempt["seconds"]

@@ -7,9 +7,9 @@ import platform
 import re
 import sys
 import time
+import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from importlib.metadata import version
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any
@@ -17,12 +17,13 @@ from typing import Any
 import numpy as np
 import psutil
 
-from benchmarks.model import Row
+from benchmarks.model import ROOT, Row
 from gpumod.backend import Backend
 from gpumod.backend.devices import describe_devices
+from gpumod.resources import usable_cores
 from gpumod.threads import parallel_map, slices
 
-_LIBRARIES = "numpy scipy pyarrow cupy sklearn igraph networkit pylibraft flash_kmeans torch"
+_LIBRARIES = "numpy scipy numba pyarrow cupy sklearn igraph networkit pylibraft flash_kmeans torch"
 
 _COPY_BYTES = 1 << 30  # far more than any cache holds
 _COPIES = 7
@@ -49,7 +50,7 @@ def copy_bandwidth(backend: Backend, scale: float = 1.0) -> float:
     """Bytes read plus bytes written a second, in the quickest of several large copies."""
     source = backend.uniform(1 + int(_COPY_BYTES * min(scale, 1)) // 4, 0, np.float32)
     target = source.copy()
-    cores = len(os.sched_getaffinity(0))
+    cores = usable_cores()
     parts = slices(len(source), -(-len(source) // cores) if backend.on_host else len(source))
 
     def copy() -> None:
@@ -117,12 +118,13 @@ def hardware(backend: Backend) -> str:
         return f"{facts[backend.name]}, driver for {facts['driver']}"
     names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     limits = [f"{key}={value}" for key, value in os.environ.items() if key.endswith("_NUM_THREADS")]
-    cores = f"{len(os.sched_getaffinity(0))} cores"
+    cores = f"{usable_cores()} cores"
     return ", ".join([names[0] if names else platform.machine(), cores, *sorted(limits)])
 
 
 def versions() -> Row:
     """Of Python, gpumod, and the libraries that this process has loaded."""
     loaded = {name: sys.modules[name] for name in _LIBRARIES.split() if name in sys.modules}
-    own = {"python": platform.python_version(), "gpumod": version("gpumod-cluster")}
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    own = {"python": platform.python_version(), "gpumod": project["version"]}
     return own | {name: str(module.__version__) for name, module in loaded.items()}

@@ -1,4 +1,4 @@
-"""What a benchmark is made of: a workload gives one input to several entrants, a row for each."""
+"""A benchmark's parts: a workload gives one input to gpumod and its peers, a row for each."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from gpumod.backend import Backend
+
+ROOT = Path(__file__).resolve().parents[1]
 
 Row = dict[str, Any]  # as it is written to JSON
 Setting = Mapping[str, Any]
@@ -23,11 +25,12 @@ class Case:
     backend: Backend
     scale: float = 1.0
     folder: Path | None = None  # for files; removed afterwards
+    store: Path | None = None  # for inputs that later rows of the run may use again
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One entrant, ready to run on one input. Only `call` is timed."""
+    """One program, ready to run on one input. Only `call` is timed."""
 
     call: Callable[..., Any]  # of a `Phases` and a setting's keywords
     assess: Callable[[Any], Row]  # the figures of what `call` returned
@@ -39,7 +42,9 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Program:
+    """gpumod in some form, or a peer."""
+
     prepare: Callable[[Any], Trial]  # of the workload's input
     needs: str | None = None  # a module that may not be installed
     runs_on: str | None = None  # "cpu" or "cuda", if it cannot follow the run's device
@@ -47,12 +52,13 @@ class Entrant:
 
 @dataclass(frozen=True)
 class Workload:
-    # The input has `size` (a few words) and `nbytes`, and a kernel's has `floor_bytes` too.
+    # The input has `size` (a few words) and `nbytes`, and perhaps `edges` or `floor_bytes`.
     make: Callable[[Case], Any]
-    entrants: Mapping[str, Entrant] = field(repr=False)
+    programs: Mapping[str, Program] = field(repr=False)
     on_cpu: bool = False  # whatever the run's device
     file: Path | None = None  # data that may be missing
+    needs: str | None = None  # a module that makes the input, and may not be installed
 
 
-def is_ours(entrant: str) -> bool:
-    return entrant.startswith("gpumod")
+def is_ours(program: str) -> bool:
+    return program.startswith("gpumod")

@@ -12,8 +12,14 @@ from benchmarks.model import Row, is_ours
 
 
 def write(results: Row, folder: Path) -> None:
-    (folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
-    (folder / "results.md").write_text(markdown(results), "utf-8")
+    """Each file is replaced whole, since a run may be killed at any time."""
+    for suffix, text in (
+        (".json", json.dumps(results, indent=1) + "\n"),
+        (".md", markdown(results)),
+    ):
+        part = folder / "results.part"
+        part.write_text(text, "utf-8")
+        part.replace(part.with_suffix(suffix))
 
 
 def duration(seconds: float) -> str:
@@ -36,16 +42,19 @@ def _note(row: Row) -> str:
 
 # A cell is blank if the row lacks its field, and a column that is all blank is dropped.
 _COLUMNS: dict[str, Callable[[Row], str]] = {
-    "entrant": "{0[entrant]}".format,
+    "program": "{0[program]}".format,
     "on": "{0[device]}".format,
     "median": _median,
     "range": lambda row: f"{duration(min(row['times']))} – {duration(max(row['times']))}",
     "floor": lambda row: duration(row["floor_seconds"]),
     "over floor": "{0[over_floor]:.1f}×".format,
     "peak memory": lambda row: f"{row['peak_bytes'] / 1e6:,.0f} MB",
+    "operations": "{0[operations]:,} ({0[launches]:,} ours)".format,
+    "host waits": "{0[waits]:,}".format,
     "k": "{0[k]}".format,
     "NMI": "{0[nmi]:.4f}".format,
     "Q": "{0[q]:.4f}".format,
+    "ids changed": "{0[ids_changed]:.2%}".format,
     "residual": "{0[residual]:.1e}".format,
     "Σβ": "{0[eigenvalue_sum]:.4f}".format,
     "error": "{0[error]:.1e}".format,
@@ -109,9 +118,9 @@ def markdown(results: Row) -> str:
         parts.append(_table(_COLUMNS, rows))
 
     absent = [row for row in results["rows"] if row["status"] == "left out"]
-    if reasons := _grouped(absent, "{0[entrant]} {0[reason]}".format):
+    if reasons := _grouped(absent, "{0[program]} {0[reason]}".format):
         lines = [
-            f"- {rows[0]['entrant']}, from {', '.join(row['workload'] for row in rows)}: "
+            f"- {rows[0]['program']}, from {', '.join(row['workload'] for row in rows)}: "
             f"{rows[0]['reason']}."
             for rows in reasons.values()
         ]
@@ -125,7 +134,7 @@ def plot(rows: Sequence[Row], path: Path) -> None:
     figure = Figure((9, 1.2 + 0.24 * len(rows)), layout="constrained")
     axes = figure.subplots()
     for at, row in enumerate(rows):
-        colour = "tab:blue" if is_ours(row["entrant"]) else "tab:gray"
+        colour = "tab:blue" if is_ours(row["program"]) else "tab:gray"
         fill = colour if row["accurate"] else "white"
         axes.plot([min(row["times"]), max(row["times"])], [at, at], color=colour)
         axes.plot(row["seconds"], at, "o", color=colour, markerfacecolor=fill)
@@ -133,7 +142,7 @@ def plot(rows: Sequence[Row], path: Path) -> None:
             axes.plot(row["floor_seconds"], at, "|", color="black")
         if at and row["workload"] != rows[at - 1]["workload"]:
             axes.axhline(at - 0.5, color="0.8", linewidth=0.8)
-    axes.set_yticks(range(len(rows)), [f"{row['workload']}: {row['entrant']}" for row in rows])
+    axes.set_yticks(range(len(rows)), [f"{row['workload']}: {row['program']}" for row in rows])
     axes.set(xscale="log", ylim=(max(len(rows), 1) - 0.5, -0.5), xlabel="seconds")
     axes.set_title(
         "Median and range. A tick is a floor; a hollow dot missed the tolerance.", size=10

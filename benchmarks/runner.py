@@ -13,7 +13,7 @@ import psutil
 
 from benchmarks import meters
 from benchmarks.measure import Options, measure
-from benchmarks.model import Entrant, Row, Workload, is_ours
+from benchmarks.model import Program, Row, Workload, is_ours
 from gpumod.backend import select_backend
 
 # The server imports the libraries once, and never opens a GPU: a CUDA context cannot be forked.
@@ -62,32 +62,38 @@ def survey(device: str, scale: float) -> Iterator[Row]:
         yield {"device": backend.name, "copy_bandwidth": meters.copy_bandwidth(backend, scale)}
 
 
-def obstacle(workload: Workload, entrant: Entrant, device: str) -> str | None:
+def obstacle(workload: Workload, program: Program, device: str) -> str | None:
     """Why this row cannot be run."""
     if workload.file and not workload.file.exists():
         return f"{workload.file.name} is missing; set GPUMOD_DATA to the public data's folder"
-    if entrant.runs_on == "cuda" and (workload.on_cpu or device == "cpu"):
+    if program.runs_on == "cuda" and (workload.on_cpu or device == "cpu"):
         return "it needs a GPU"
-    if entrant.needs and not find_spec(entrant.needs):
-        return f"{entrant.needs} is not installed"
+    for module in (workload.needs, program.needs):
+        if module and not find_spec(module):
+            return f"{module} is not installed"
     return None
 
 
 def run(
-    workloads: Mapping[str, Workload], peers: Collection[str] | None, options: Options
+    workloads: Mapping[str, Workload], peers: Mapping[str, Collection[str]], options: Options
 ) -> Iterator[Row]:
-    """A row for each workload and entrant: ours, and these peers or all."""
-    for name, workload in workloads.items():
-        for who, entrant in workload.entrants.items():
-            row = {"workload": name, "entrant": who}
-            unwanted = peers is not None and who not in peers and not is_ours(who)
-            reason = "not in --peers" if unwanted else obstacle(workload, entrant, options.device)
-            if reason:
-                yield row | {"status": "left out", "reason": reason}
-                continue
-            with TemporaryDirectory() as folder:
-                arguments = (workload, entrant, options, Path(folder))
-                row |= isolated(measure, *arguments, timeout=options.timeout)
-            if row["status"] == "overlong" and "size" in row and "seconds" not in row:
-                row["over_seconds"] = options.timeout  # it was its first call that did not end
-            yield row
+    """A row for each workload and program. Ours always run, and the peers named for it."""
+    with TemporaryDirectory() as store:
+        for name, workload in workloads.items():
+            for who, program in workload.programs.items():
+                reason = obstacle(workload, program, options.device)
+                if not is_ours(who) and who not in peers[name]:
+                    reason = "not in --peers"
+                absent = reason and {"status": "left out", "reason": reason}
+                fields = absent or _measured(workload, who, options, Path(store))
+                yield {"workload": name, "program": who} | fields
+
+
+def _measured(workload: Workload, who: str, options: Options, store: Path) -> Row:
+    with TemporaryDirectory() as folder:
+        row = isolated(
+            measure, workload, who, options, Path(folder), store, timeout=options.timeout
+        )
+    if row["status"] == "overlong" and "size" in row and "seconds" not in row:
+        row["over_seconds"] = options.timeout  # it was its first call that did not end
+    return row

@@ -1,6 +1,6 @@
 """The method in stock array code: CuPy on a GPU, NumPy and SciPy on the CPU.
 
-It is the baseline in float32, and in float64 the judge of every entrant's eigenvectors.
+It is the baseline in float32, and in float64 the judge of everyone's eigenvectors.
 """
 
 from importlib import import_module
@@ -68,10 +68,19 @@ def operator(matrix: Csr, weights: Array, dtype: DTypeLike) -> Any:
     return linalg.LinearOperator(csr.shape, matvec=apply, matmat=apply, dtype=dtype)
 
 
+def basis_size(wanted: int, count: int, rows: int) -> int:
+    """A Lanczos peer's ncv. Past 32-bit indices into the basis, they write out of bounds."""
+    most = (2**31 - 1) // rows
+    if most < count + 2:
+        raise OverflowError(f"{count} vectors of {rows:,} rows need a basis past 32-bit indices")
+    return min(wanted, most)
+
+
 def eigsh(backend: Backend, modularity: Any, count: int, tol: float, basis: int) -> Any:
     start = backend.uniform(modularity.shape[0], 0, modularity.dtype) - 0.5
     solve = sparse_module(backend, ".linalg").eigsh
-    return solve(modularity, count, which="LA", v0=start, ncv=basis * (count + 1), tol=tol)
+    ncv = basis_size(basis * (count + 1), count, len(start))
+    return solve(modularity, count, which="LA", v0=start, ncv=ncv, tol=tol)
 
 
 def lobpcg(backend: Backend, modularity: Any, count: int, tol: float) -> Any:

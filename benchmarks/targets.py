@@ -1,116 +1,201 @@
 """The targets, each one figure against one bound, and whether a run met them."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import geometric_mean
 
-from benchmarks.clustering import SCIKIT_LEARN, STOCK
-from benchmarks.graphs import LEAST_Q
-from benchmarks.model import Row
-from benchmarks.workloads import WORKLOADS, under
+from benchmarks.clustering import LOUVAIN_LIKE, SCIKIT_LEARN, STOCK
+from benchmarks.graphs import LEAST_Q, LEIDEN_Q
+from benchmarks.model import Row, is_ours
+from benchmarks.workloads import REAL, WORKLOADS, under
 
-Rows = dict[str, Row]  # one workload's, by entrant
+Rows = dict[str, Row]  # one workload's, by program
+
+# Some peers take one core whatever there is, so a ratio means little without this.
+CPU_CORES = 2
+
+# A partition is as good as a peer's if its NMI is no lower, or its Q is within this.
+_CLOSE_Q = 0.003
+
+# Two equal times can differ by this factor from run to run.
+_NOISE = 1.1
+
+_TITLES = {"leiden": "Leiden", "plm": "PLM"}
 
 
 @dataclass(frozen=True)
 class Target:
-    workloads: str | Sequence[str]  # a name, or several; `figure` takes the rows of each
+    workloads: Sequence[str]  # `figure` and `provided` take the rows of each
     claim: str
     figure: Callable[..., float]  # raises LookupError if a row that it needs was not measured
     least: float | None = None
     most: float | None = None
+    peers: Collection[str] = ()
+    provided: Callable[..., bool] = lambda *rows: True  # the quality at which the figure counts
+    aim: bool = False  # to fall short of an aim is no failure
 
 
 def _ours(field: str, rows: Rows) -> float:
     return rows["gpumod"][field]
 
 
-def _rival(peers: Collection[str], rows: Rows) -> Row:
-    """The quickest of these peers, among those that reached the tolerance if any did.
+def _quickest(peers: Collection[str], rows: Rows) -> Row:
+    """The quickest of these peers that reached the tolerance, or else one that ran out of time.
 
-    One that fell short, or was stopped, needs at least the time that it took. One that was not
-    run might have been the quickest, so then there is no rival.
+    There is none if any was left out or failed, since that one might have been the quickest. One
+    that ended short of the tolerance may have computed nonsense, so its time says nothing.
     """
-    if any(rows[peer]["status"] == "left out" for peer in peers):
+    rows = [rows[peer] for peer in peers]
+    if not all(row["status"] in ("ok", "overlong") and _spent(row) for row in rows):
         raise LookupError
-    ran = [rows[peer] for peer in peers if rows[peer].keys() & {"seconds", "over_seconds"}]
-    return sorted(ran, key=lambda row: (not row.get("accurate"), _spent(row)))[0]
+    finished = [row for row in rows if row.get("accurate") and "over_seconds" not in row]
+    return sorted(finished or [row for row in rows if "over_seconds" in row], key=_spent)[0]
 
 
 def _spent(row: Row) -> float:
-    return row.get("seconds") or row["over_seconds"]
+    return row.get("over_seconds") or row["seconds"]
 
 
 def _speedup(peers: Collection[str], *each: Rows, combine: Callable[..., float] = min) -> float:
-    return combine([_spent(_rival(peers, rows)) / _ours("seconds", rows) for rows in each])
+    return combine([_spent(_quickest(peers, rows)) / _ours("seconds", rows) for rows in each])
 
 
 def _nmi_lead(peers: Collection[str], rows: Rows) -> float:
-    return _ours("nmi", rows) - _rival(peers, rows)["nmi"]
+    return _ours("nmi", rows) - _quickest(peers, rows)["nmi"]
+
+
+def _as_good(peer: str, rows: Rows) -> bool:
+    close = _ours("q", rows) >= _quickest([peer], rows)["q"] - _CLOSE_Q
+    return close or ("nmi" in rows["gpumod"] and _nmi_lead([peer], rows) >= 0)
 
 
 def _held(rows: Rows) -> float:
     return _ours("input_bytes", rows) + _ours("peak_bytes", rows)
 
 
+def _faster(names: Sequence[str], title: str, peers: Collection[str], times: float) -> Target:
+    return Target(names, f"times faster than {title}", partial(_speedup, peers), times, peers=peers)
+
+
+def _nmi_above(name: str, title: str, peers: Collection[str]) -> Target:
+    return Target([name], f"NMI above that of {title}", partial(_nmi_lead, peers), 0, peers=peers)
+
+
 def _race(name: str, title: str, peers: Collection[str], times: float) -> list[Target]:
-    return [
-        Target(name, f"times faster than {title}", partial(_speedup, peers), least=times),
-        Target(name, f"NMI above that of {title}", partial(_nmi_lead, peers), least=0),
-    ]
+    return [_faster([name], title, peers, times), _nmi_above(name, title, peers)]
+
+
+def _beside(name: str, peer: str, times: float, least_q: float | None = None) -> Target:
+    """A speed at the peer's quality; or at a stated Q, where we are held to a k and it is not."""
+    target = _faster([name], _TITLES[peer], [peer], times)
+    if least_q is None:
+        claim, provided = "at its quality", partial(_as_good, peer)
+    else:
+        claim, provided = f"at Q ≥ {least_q}", lambda rows: _ours("q", rows) >= least_q
+    return replace(target, claim=f"{target.claim}, {claim}", provided=provided)
+
+
+def _aim(target: Target) -> Target:
+    return replace(target, aim=True)
 
 
 def _seconds(name: str, most: float) -> Target:
-    return Target(name, "seconds", partial(_ours, "seconds"), most=most)
+    return Target([name], "seconds", partial(_ours, "seconds"), most=most)
 
 
 def _at_least(name: str, field: str, least: float) -> Target:
-    return Target(name, field.upper(), partial(_ours, field), least=least)
+    return Target([name], field.upper(), partial(_ours, field), least=least)
+
+
+def _over_tenth(name: str, what: str, figure: Callable[[Rows], float], most: float) -> Target:
+    names = [name, f"{name}/tenth"]
+    return Target(names, f"{what} over a tenth's", lambda a, b: figure(a) / figure(b), most=most)
+
+
+def _scaling(name: str) -> list[Target]:
+    return [
+        _over_tenth(name, "time", partial(_ours, "seconds"), 15),
+        _over_tenth(name, "memory", _held, 11),
+    ]
 
 
 def _analysis(name: str) -> list[Target]:
-    speedup = partial(_speedup, ["pca", "truncated-svd"])
     return [
-        Target(name, "times faster than PCA and TruncatedSVD", speedup, least=20),
+        _faster([name], "PCA and TruncatedSVD", ["pca", "truncated-svd"], 20),
         Target(
-            name, "memory over the data's", lambda x: _held(x) / _ours("input_bytes", x), most=2
+            [name], "memory over the data's", lambda x: _held(x) / _ours("input_bytes", x), most=2
         ),
     ]
 
 
-_RAFT = partial(_speedup, ["raft"])
-_MEAN_RAFT = partial(_RAFT, combine=geometric_mean)
-_LEAST_Q = {name: LEAST_Q[name] for name in ("com-dblp", "web-cnr-2000", "road-fla")}
+def _cold(rows: Rows) -> float:
+    return _quickest(["gpumod-cold"], rows)["seconds"]
 
-TARGETS = [
+
+_MEAN_RAFT = partial(_speedup, ["raft"], combine=geometric_mean)
+_SCALED = ("planted-1m", "no-k/planted-1m", "many-200k", "lfr-500k", "k-1024")
+
+# On an H100 or H200. They are estimates from memory traffic.
+GPU_TARGETS = [
     *_race("planted-1m", "the stock pipeline", STOCK, 5),
     _seconds("planted-1m", 0.025),
     *_race("planted-10m", "the stock pipeline", STOCK, 5),
     _seconds("planted-10m", 0.5),
-    Target(
-        under("planted-10m"), "memory over a tenth's", lambda a, b: _held(a) / _held(b), most=11
-    ),
-    *(t for name, q in _LEAST_Q.items() for t in (_seconds(name, 0.25), _at_least(name, "q", q))),
+    _over_tenth("planted-10m", "memory", _held, 11),
+    *(_seconds(name, 0.25) for name in REAL),
+    *(_at_least(name, "q", LEAST_Q[name]) for name in REAL),
+    *(_seconds(f"no-k/{name}", 0.25) for name in REAL),
+    *(_at_least(f"no-k/{name}", "q", LEIDEN_Q[name] - _CLOSE_Q) for name in REAL),
     _seconds("many-1m", 1.5),
-    Target("many-1m", "k found", partial(_ours, "k"), least=125, most=125),
+    Target(["many-1m"], "k found", partial(_ours, "k"), least=125, most=125),
     _at_least("many-1m", "nmi", 0.98),
     _seconds("planted-1b", 8),
     _at_least("planted-1b", "nmi", 0.98),
-    Target(under("solve"), "times faster than RAFT, at worst", _RAFT, least=1),
-    Target(under("solve"), "times faster than RAFT, geometric mean", _MEAN_RAFT, least=2),
-    Target(
-        under("product"),
-        "times faster than csr @ X, at worst",
-        partial(_speedup, ["stock"]),
-        least=3,
-    ),
-    Target("k-means", "time over the floor", partial(_ours, "over_floor"), most=3),
-    Target("k-means", "times faster than flash-kmeans", partial(_speedup, ["flash-kmeans"]), 1),
-    _seconds("command", 4),
+    _faster(under("solve"), "RAFT, at worst", ["raft"], 1),
+    Target(under("solve"), "times faster than RAFT, geometric mean", _MEAN_RAFT, 2, peers=["raft"]),
+    _faster(under("product"), "csr @ X, at worst", ["stock"], 3),
+    Target(["k-means"], "time over the floor", partial(_ours, "over_floor"), most=3),
+    _faster(["k-means"], "flash-kmeans", ["flash-kmeans"], 1),
+    _seconds("command/planted-1m", 4),
     *_analysis("mca/dense"),
     *_analysis("mca/sparse"),
+]
+
+CPU_TARGETS = [
+    _beside("planted-1m", "plm", 2),
+    _aim(_nmi_above("planted-1m", "PLM", ["plm"])),
+    *(_beside(name, "leiden", 0.7, LEAST_Q[name]) for name in REAL),
+    *(_aim(_beside(name, "leiden", 1, LEAST_Q[name])) for name in REAL),
+    *(_beside(f"no-k/{name}", "leiden", 1) for name in REAL),
+    *(_aim(_beside(f"no-k/{name}", "plm", 1)) for name in REAL),
+    _beside("no-k/planted-1m", "plm", 1),
+    _aim(_beside("no-k/planted-1m", "plm", 2)),
+    _beside("many-200k", "leiden", 2),
+    _aim(_beside("many-200k", "plm", 1)),
+    _beside("lfr-500k", "leiden", 1),
+    _aim(_beside("lfr-500k", "leiden", 2)),
+    _at_least("lfr-500k", "nmi", 0.99),
+    Target(["lfr-500k"], "bytes an edge", lambda x: _held(x) / _ours("edges", x), most=150),
+    _beside("k-1024", "leiden", 0.2),
+    _aim(_beside("k-1024", "leiden", 1)),
+    *(target for name in _SCALED for target in _scaling(name)),
     *_race("planted-200k", "scikit-learn", SCIKIT_LEARN, 2),
+    *(_faster([name], "a cold start", ["gpumod-cold"], 3) for name in under("warm")),
+    Target(["warm/com-dblp"], "share of ids changed", partial(_ours, "ids_changed"), most=0.01),
+    Target(["command/tiny"], "seconds with cold caches", _cold, most=3),
+    Target(
+        ["command/planted-1m"],
+        "seconds more with cold caches",
+        lambda rows: _cold(rows) - _ours("seconds", rows),
+        most=20,
+    ),
+    Target(
+        ["crowded"],
+        "time over that with one BLAS thread",
+        lambda rows: 1 / _speedup(["gpumod-1-thread"], rows),
+        most=_NOISE,
+    ),
     _seconds("read/10m", 5),
     Target(
         under("read"),
@@ -121,38 +206,63 @@ TARGETS = [
 ]
 
 
+def cpu_peers() -> dict[str, set[str]]:
+    """Each workload with a CPU target, and the peers that its targets name, with Leiden and PLM."""
+    peers: dict[str, set[str]] = {}
+    for target in CPU_TARGETS:
+        for name in target.workloads:
+            peers.setdefault(name, set(LOUVAIN_LIKE)).update(target.peers)
+    return peers
+
+
 def judge(rows: Sequence[Row], device: str, scale: float) -> list[Row]:
-    """Each target that the rows bear on. It is met or missed only at full size on its device."""
+    """Each target of this device that the rows bear on. It is met or missed only at full size."""
     table: dict[str, Rows] = {}
     for row in rows:
-        table.setdefault(row["workload"], {})[row["entrant"]] = row
+        table.setdefault(row["workload"], {})[row["program"]] = row
+    on_cpu = [t for t in CPU_TARGETS if device == "cpu" or WORKLOADS[t.workloads[0]].on_cpu]
     outcomes = []
-    for target in TARGETS:
-        names = [target.workloads] if isinstance(target.workloads, str) else list(target.workloads)
-        if not table.keys() & names:
+    for target in on_cpu if device == "cpu" else GPU_TARGETS + on_cpu:
+        if not table.keys() & target.workloads:
             continue
-        try:
-            figure = float(target.figure(*(table[name] for name in names)))
-        except LookupError:
-            figure = None
-        ours = [table[name]["gpumod"] for name in names if name in table]
-        if device == "cpu" and not WORKLOADS[names[0]].on_cpu:
-            outcome = "not judged: it is for a GPU"
-        elif scale != 1:
-            outcome = "not judged: it is for full size"
-        elif any(has_failed(row) for row in ours):
+        each = [table.get(name, {}) for name in target.workloads]
+        ours = [row for rows in each for who, row in rows.items() if who == "gpumod"]
+        figure, outcome = _outcome(target, each)
+        if any(has_failed(row) for row in ours):
             outcome = "missed"
-        elif figure is None:
-            outcome = "not measured"
-        else:
-            low = target.least is not None and figure < target.least
-            outcome = "missed" if low or figure > (target.most or figure) else "met"
-        bounds = {"least": target.least, "most": target.most}
+        if scale != 1:
+            outcome = "not judged: it is for full size"
+        elif target in on_cpu and any(row.get("cores", CPU_CORES) != CPU_CORES for row in ours):
+            outcome = f"not judged: it is for {CPU_CORES} cores"
+        elif target.aim:
+            outcome = f"an aim, {outcome}"
         outcomes.append(
-            {"workloads": names, "claim": target.claim, **bounds}
-            | {"figure": figure, "outcome": outcome}
+            {"workloads": list(target.workloads), "claim": target.claim}
+            | {"least": target.least, "most": target.most, "figure": figure, "outcome": outcome}
         )
     return outcomes
+
+
+def _outcome(target: Target, each: Sequence[Rows]) -> tuple[float | None, str]:
+    figure = None
+    try:
+        figure = float(target.figure(*each))
+        if not target.provided(*each):
+            return figure, "missed on quality"
+    except LookupError:
+        return figure, "not measured"
+    low = target.least is not None and figure < target.least
+    high = target.most is not None and figure > target.most
+    return figure, "missed" if low or high else "met"
+
+
+def faults(rows: Sequence[Row], outcomes: Sequence[Row]) -> list[str]:
+    """The rows of ours that failed, and the targets that were missed."""
+    failed = [row for row in rows if is_ours(row["program"]) and has_failed(row)]
+    missed = [each for each in outcomes if each["outcome"].startswith("missed")]
+    return [f"{row['program']} failed on {row['workload']}" for row in failed] + [
+        f"{each['workloads'][0]} missed its {each['claim']}" for each in missed
+    ]
 
 
 def has_failed(row: Row) -> bool:

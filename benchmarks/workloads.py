@@ -1,14 +1,16 @@
 """Every workload by name. A name with slashes is also selected by any of its beginnings."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from benchmarks.clustering import LOUVAIN_LIKE, OURS, OURS_WITHOUT_K, SCIKIT_LEARN, SOLVERS, STOCK
 from benchmarks.components import ANALYSES, documents, images
-from benchmarks.files import COMMANDS, READERS, EdgeFile
-from benchmarks.graphs import GRAPHS, Planted, Public
+from benchmarks.files import COMMANDS, CROWDS, READERS, EdgeFile
+from benchmarks.graphs import GRAPHS, Lfr, Planted, Public
 from benchmarks.kernels import KMEANS_STEPS, PRODUCTS, Blobs, Product
 from benchmarks.model import Workload
+from benchmarks.nightly import RERUNS, Nights
 
 M = 10**6
 
@@ -24,15 +26,39 @@ REAL = {
 RACED = PLANTED | REAL
 WIDTHS = (16, 32, 64, 128)
 
+_LIKE_KARATE = Planted(34, 78, 2, mixing=0.1)
+_LIKE_CORA = Planted(2708, 5278, 7, mixing=0.2)
+
 _EVERYONE = OURS | STOCK | SCIKIT_LEARN | LOUVAIN_LIKE
+_WITHOUT_K = OURS_WITHOUT_K | LOUVAIN_LIKE
 _FILES = {name: graph.file for name, graph in REAL.items()}
 
+
+def _with_tenth(name: str, workload: Workload) -> dict[str, Workload]:
+    ours = {"gpumod": workload.programs["gpumod"]}
+    tenth = replace(workload, make=workload.make.scaled(0.1), programs=ours)
+    return {name: workload, f"{name}/tenth": tenth}
+
+
 WORKLOADS = {
-    **{name: Workload(graph, _EVERYONE, file=_FILES.get(name)) for name, graph in RACED.items()},
-    "planted-10m/tenth": Workload(Planted(M, 10 * M, 32), OURS),
-    "many-1m": Workload(Planted(M, 24 * M, 125, mixing=0.35), OURS_WITHOUT_K | LOUVAIN_LIKE),
+    **_with_tenth("planted-1m", Workload(PLANTED["planted-1m"], _EVERYONE)),
+    "faint-1m": Workload(PLANTED["faint-1m"], _EVERYONE),
+    **_with_tenth("planted-10m", Workload(PLANTED["planted-10m"], _EVERYONE)),
+    **{name: Workload(graph, _EVERYONE, file=graph.file) for name, graph in REAL.items()},
+    **_with_tenth("no-k/planted-1m", Workload(PLANTED["planted-1m"], _WITHOUT_K)),
+    **{
+        f"no-k/{name}": Workload(graph, _WITHOUT_K, file=graph.file) for name, graph in REAL.items()
+    },
+    **_with_tenth("many-200k", Workload(Planted(M // 5, 4_800_000, 125, mixing=0.35), _WITHOUT_K)),
+    "many-1m": Workload(Planted(M, 24 * M, 125, mixing=0.35), _WITHOUT_K),
+    **_with_tenth("lfr-500k", Workload(Lfr(M // 2), _WITHOUT_K, needs="networkit")),
+    **_with_tenth("k-1024", Workload(Planted(20_480, 204_800, 1024), OURS | LOUVAIN_LIKE)),
     "planted-1b": Workload(Planted(50 * M, 1100 * M, 16), OURS),
     "planted-200k": Workload(Planted(M // 5, 2 * M, 16), _EVERYONE, on_cpu=True),
+    **{
+        f"warm/{name}": Workload(partial(Nights.make, RACED[name]), RERUNS, file=_FILES.get(name))
+        for name in ("planted-1m", "com-dblp")
+    },
     **{
         f"solve/{name}": Workload(graph, SOLVERS, file=_FILES.get(name))
         for name, graph in RACED.items()
@@ -45,7 +71,9 @@ WORKLOADS = {
         for width in WIDTHS
     },
     "k-means": Workload(partial(Blobs.make, 10 * M, 31, 32), KMEANS_STEPS),
-    "command": Workload(partial(EdgeFile.make, PLANTED["planted-1m"]), COMMANDS),
+    "command/planted-1m": Workload(partial(EdgeFile.make, PLANTED["planted-1m"]), COMMANDS),
+    "command/tiny": Workload(partial(EdgeFile.make, _LIKE_KARATE), COMMANDS, on_cpu=True),
+    "crowded": Workload(partial(EdgeFile.make, _LIKE_CORA), CROWDS, on_cpu=True),
     "read/1m": Workload(partial(EdgeFile.make, Planted(M // 10, M, 16)), READERS, on_cpu=True),
     "read/10m": Workload(partial(EdgeFile.make, PLANTED["planted-1m"]), READERS, on_cpu=True),
     "mca/dense": Workload(partial(images, M, 784), ANALYSES),
@@ -55,7 +83,7 @@ WORKLOADS = {
 # One of each kind, on generated data.
 QUICK = (
     "planted-200k", "solve/planted-1m", "product/planted-1m/16", "k-means",
-    "command", "read/10m", "mca/dense",
+    "command/tiny", "read/10m", "mca/dense",
 )  # fmt: skip
 QUICK_SCALE = 0.002
 

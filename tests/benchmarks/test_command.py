@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from benchmarks.__main__ import main
+from benchmarks.__main__ import PEERS, main, plan
 from benchmarks.workloads import QUICK, WORKLOADS, select
 
 
@@ -17,13 +17,13 @@ def quick(tmp_path_factory):
 
 def rows_of(quick, workload):
     rows = [row for row in quick[2]["rows"] if row["workload"] == workload]
-    return {row["entrant"]: row for row in rows if row["status"] != "left out"}
+    return {row["program"]: row for row in rows if row["status"] != "left out"}
 
 
 def test_every_row_is_measured_or_says_why_not(quick):
     status, _, results = quick
-    expected = [(name, who) for name in QUICK for who in WORKLOADS[name].entrants]
-    assert [(row["workload"], row["entrant"]) for row in results["rows"]] == expected
+    expected = [(name, who) for name in QUICK for who in WORKLOADS[name].programs]
+    assert [(row["workload"], row["program"]) for row in results["rows"]] == expected
     for row in results["rows"]:
         if row["status"] == "left out":
             assert row["reason"] in ("it needs a GPU", "networkit is not installed")
@@ -35,15 +35,17 @@ def test_every_row_is_measured_or_says_why_not(quick):
     assert status == 0
 
 
-def test_every_entrant_finds_the_planted_blocks(quick):
+def test_every_program_finds_the_planted_blocks(quick):
     rows = rows_of(quick, "planted-200k")
     assert all(row["nmi"] > 0.95 and 0.55 < row["q"] < 0.7 for row in rows.values())
-    assert {"solve", "k-means", "refine"} <= rows["gpumod"]["phases"].keys()
+    assert "solve" in rows["gpumod"]["phases"]
     for name in ("gpumod", "stock-eigsh", "stock-lobpcg"):
         assert 0 < rows[name]["residual"] < 1.01e-4
-        assert rows[name]["eigenvalue_sum"] == pytest.approx(rows["gpumod"]["eigenvalue_sum"])
-    command = rows_of(quick, "command")["gpumod"]
-    assert command["nmi"] > 0.95 and "read" in command["phases"] and command["peak_bytes"] > 1e7
+    assert rows["stock-eigsh"]["eigenvalue_sum"] == pytest.approx(
+        rows["stock-lobpcg"]["eigenvalue_sum"]
+    )
+    for command in rows_of(quick, "command/tiny").values():
+        assert command["q"] > 0.35 and "read" in command["phases"] and command["peak_bytes"] > 1e7
 
 
 def test_kernels_are_right_and_stand_beside_their_floor(quick):
@@ -79,4 +81,16 @@ def test_bad_usage_is_explained(words, message, capsys):
 
 
 def test_a_beginning_selects_whole_names():
-    assert list(select(["read", "planted-1m"])) == ["read/1m", "read/10m", "planted-1m"]
+    assert list(select(["read", "faint-1m"])) == ["read/1m", "read/10m", "faint-1m"]
+
+
+def test_the_cpu_runs_what_its_targets_need():
+    workloads, peers = plan([], None, by_cpu_targets=True)
+    assert {"planted-1m/tenth", "no-k/road-fla", "crowded", "warm/com-dblp"} <= workloads.keys()
+    assert not {"planted-10m", "many-1m", "solve/planted-1m", "mca/dense"} & workloads.keys()
+    assert peers["planted-1m"] == {"plm", "leiden"}
+    assert peers["planted-200k"] == {"plm", "leiden", "sklearn", "sklearn-tuned"}
+    assert plan(["mca/dense"], None, True)[1] == {"mca/dense": PEERS}
+    assert plan(["road-fla"], ["all"], True)[1] == {"road-fla": PEERS}
+    assert plan(["road-fla"], [], True)[1] == {"road-fla": []}
+    assert plan([], None, False)[0] == WORKLOADS

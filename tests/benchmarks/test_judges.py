@@ -1,13 +1,11 @@
 """The harness's own figures, against dense algebra."""
 
-import gzip
-
 import numpy as np
 import pytest
 from sklearn.cluster import SpectralClustering
 
 from benchmarks import clustering, components, stock
-from benchmarks.graphs import Planted, Public
+from benchmarks.graphs import Planted
 from benchmarks.model import Case
 from gpumod.backend import CPU
 from gpumod.progress import Phases
@@ -56,7 +54,9 @@ def test_each_analysis_is_judged_on_its_own_matrix():
             assert (residual < 1e-9) == (judged == kind)
 
 
-def test_a_public_graph_loses_its_weights_and_its_lone_nodes(tmp_path):
-    (tmp_path / "graph.tsv.gz").write_bytes(gzip.compress(b"0\t1\t2.5\n1\t3\t1.5\n2\t2\t1.5\n"))
-    network = Public(tmp_path / "graph.tsv.gz")(Case(CPU))
-    assert network.size == "3 nodes, 2 edges" and not network.graph.weighted
+def test_a_lanczos_basis_stays_within_32_bits():
+    assert stock.basis_size(256, 32, 10**6) == 256
+    assert stock.basis_size(256, 32, 10**7) == 214
+    assert stock.basis_size(256, 32, 2**23) == 255
+    with pytest.raises(OverflowError):
+        stock.basis_size(256, 32, 10**8)

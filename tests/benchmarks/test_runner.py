@@ -1,4 +1,4 @@
-"""Tuning, metering and isolation, on entrants made for the purpose."""
+"""Tuning, metering and isolation, on programs made for the purpose."""
 
 import math
 import os
@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks import meters, report, runner
 from benchmarks.measure import Options, measure
-from benchmarks.model import Entrant, Trial, Workload
+from benchmarks.model import Program, Trial, Workload
 from gpumod.backend import CPU
 
 
@@ -33,14 +33,14 @@ def hanging(given):
     return Trial(lambda phases: time.sleep(600), dict)
 
 
-def run(entrants, peers=None, timeout=60, **fields):
-    workloads = {"toy": Workload(nothing, entrants, **fields)}
-    rows = runner.run(workloads, peers, Options(repeats=3, timeout=timeout))
-    return {row["entrant"]: row for row in rows}
+def run(programs, peers=None, timeout=60, **fields):
+    workloads = {"toy": Workload(nothing, programs, **fields)}
+    rows = runner.run(workloads, {"toy": peers or programs}, Options(repeats=3, timeout=timeout))
+    return {row["program"]: row for row in rows}
 
 
 def test_a_failure_costs_only_its_own_row():
-    rows = run({make.__name__: Entrant(make) for make in (raising, crashing, idle)})
+    rows = run({make.__name__: Program(make) for make in (raising, crashing, idle)})
     assert [row["status"] for row in rows.values()] == ["failed", "failed", "ok"]
     assert rows["raising"]["reason"] == "ZeroDivisionError: division by zero"
     assert rows["crashing"]["reason"] == "its process ended with code 7"
@@ -48,7 +48,7 @@ def test_a_failure_costs_only_its_own_row():
 
 
 def test_an_overlong_call_is_stopped_and_bounds_the_time():
-    rows = run({"hanging": Entrant(hanging)}, timeout=2)
+    rows = run({"hanging": Program(hanging)}, timeout=2)
     assert rows["hanging"]["status"] == "overlong"
     facts = {"command": "", "date": "", "scale": 1, "device": "cpu", "copy_bandwidth": 1}
     table = report.markdown(facts | {"rows": list(rows.values()), "targets": []})
@@ -56,16 +56,16 @@ def test_an_overlong_call_is_stopped_and_bounds_the_time():
 
 
 def test_what_cannot_run_is_left_out_with_the_reason(tmp_path):
-    entrants = {"a": Entrant(idle, "no_such_module"), "b": Entrant(idle), "gpumod": Entrant(idle)}
-    rows = run(entrants, peers=["a"])
+    programs = {"a": Program(idle, "no_such_module"), "b": Program(idle), "gpumod": Program(idle)}
+    rows = run(programs, peers=["a"])
     assert rows["a"]["reason"] == "no_such_module is not installed"
     assert rows["b"]["reason"] == "not in --peers"
     assert rows["gpumod"]["status"] == "ok"
-    assert "GPUMOD_DATA" in run(entrants, file=tmp_path / "gone.tsv")["gpumod"]["reason"]
+    assert "GPUMOD_DATA" in run(programs, file=tmp_path / "gone.tsv")["gpumod"]["reason"]
 
 
 def tuned(monkeypatch, *ladders):
-    """The row of an entrant whose settings name their own cost and residual."""
+    """The row of a program whose settings name their own cost and residual."""
     clock = [0.0]
     monkeypatch.setattr(meters, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
 
@@ -74,8 +74,8 @@ def tuned(monkeypatch, *ladders):
         return {"residual": residual}
 
     settings = [[{"cost": c, "residual": r} for c, r in ladder] for ladder in ladders]
-    entrant, row = Entrant(lambda given: Trial(call, dict, settings, tolerance=1)), {}
-    for fields in measure(Workload(nothing, {}), entrant, Options(), None):
+    program, row = Program(lambda given: Trial(call, dict, settings, tolerance=1)), {}
+    for fields in measure(Workload(nothing, {"toy": program}), "toy", Options()):
         row |= fields
     return row
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from benchmarks.targets import TARGETS, judge
+from benchmarks.targets import CPU_TARGETS, GPU_TARGETS, faults, judge
 from benchmarks.workloads import WORKLOADS, under
 
 
-def row(workload, entrant, **fields):
-    return {"workload": workload, "entrant": entrant, "status": "ok", "accurate": True} | fields
+def row(workload, program, **fields):
+    return {"workload": workload, "program": program, "status": "ok", "accurate": True} | fields
 
 
 def race(ours=None, eigsh=None, lobpcg=None):
@@ -23,7 +23,7 @@ def outcomes(rows, device="cuda:0", scale=1):
     return [(each["figure"] and round(each["figure"], 6), each["outcome"]) for each in found]
 
 
-def test_the_rival_is_the_quicker_peer():
+def test_the_quicker_peer_counts():
     assert outcomes(race()) == [(4, "missed"), (0.01, "met"), (0.02, "met")]
 
 
@@ -31,8 +31,14 @@ def test_a_peer_short_of_the_tolerance_gives_way_to_one_within_it():
     assert outcomes(race(eigsh={"accurate": False}))[:2] == [(10, "met"), (-0.005, "missed")]
 
 
-def test_nothing_is_met_against_a_peer_that_was_left_out():
-    assert outcomes(race(eigsh={"status": "left out"}))[:2] == [(None, "not measured")] * 2
+@pytest.mark.parametrize("status", ["left out", "failed"])
+def test_nothing_is_met_against_a_peer_that_did_not_finish(status):
+    assert outcomes(race(eigsh={"status": status}))[:2] == [(None, "not measured")] * 2
+
+
+def test_nothing_is_met_against_peers_that_are_all_wrong():
+    wrong = {"accurate": False, "seconds": 9}
+    assert outcomes(race(eigsh=wrong, lobpcg=wrong))[:2] == [(None, "not measured")] * 2
 
 
 @pytest.mark.parametrize("fault", [{"accurate": False}, {"status": "failed"}])
@@ -40,9 +46,50 @@ def test_a_faulty_row_of_ours_meets_nothing(fault):
     assert {outcome for _, outcome in outcomes(race(ours=fault))} == {"missed"}
 
 
-@pytest.mark.parametrize("elsewhere", [{"device": "cpu"}, {"scale": 0.1}])
-def test_a_target_holds_only_on_its_device_at_full_size(elsewhere):
-    assert all(outcome.startswith("not judged") for _, outcome in outcomes(race(), **elsewhere))
+def beside_plm(ours=None, plm=None):
+    return [
+        row("no-k/planted-1m", "gpumod", seconds=2, nmi=0.98, q=0.6, cores=2) | (ours or {}),
+        row("no-k/planted-1m", "plm", seconds=3, nmi=0.98, q=0.61) | (plm or {}),
+    ]
+
+
+def test_a_target_holds_only_on_its_device_at_full_size():
+    assert {outcome for _, outcome in outcomes(race(), scale=0.1)} == {
+        "not judged: it is for full size"
+    }
+    assert {outcome for _, outcome in outcomes(race(), "cpu")} == {
+        "not measured",
+        "an aim, not measured",
+    }
+    assert outcomes(beside_plm()) == []
+    assert outcomes(beside_plm({"cores": 16}), "cpu")[0] == (1.5, "not judged: it is for 2 cores")
+
+
+@pytest.mark.parametrize(
+    ("ours", "outcome"),
+    [
+        ({}, "met"),
+        ({"nmi": 0.9, "q": 0.608}, "met"),
+        ({"nmi": 0.979, "q": 0.606}, "missed on quality"),
+    ],
+)
+def test_speed_counts_only_at_the_peers_nmi_or_near_its_q(ours, outcome):
+    assert outcomes(beside_plm(ours), "cpu")[0] == (1.5, outcome)
+
+
+def test_a_real_graph_has_no_nmi_to_plead():
+    rows = [
+        row("no-k/road-fla", "gpumod", seconds=1, q=0.982),
+        row("no-k/road-fla", "leiden", seconds=5, q=0.995),
+    ]
+    assert outcomes(rows, "cpu")[0] == (5, "missed on quality")
+
+
+def test_only_a_target_is_a_fault_and_not_an_aim():
+    assert outcomes(rows := beside_plm(), "cpu")[1] == (1.5, "an aim, missed")
+    assert faults(rows, judge(rows, "cpu", 1)) == []
+    rows = beside_plm(plm={"seconds": 1})
+    assert len(faults(rows, judge(rows, "cpu", 1))) == 1
 
 
 def test_a_mean_takes_every_graph_and_a_stopped_peer_counts_for_its_limit():
@@ -62,12 +109,13 @@ def test_memory_includes_the_graph():
     assert outcomes(rows)[-1] == (12, "missed")
 
 
-def test_every_target_can_be_measured():
-    fields = dict.fromkeys(["seconds", "nmi", "q", "k", "over_floor", "input_bytes"], 1)
+@pytest.mark.parametrize(("device", "targets"), [("cpu", CPU_TARGETS), ("cuda:0", GPU_TARGETS)])
+def test_every_target_can_be_measured(device, targets):
+    fields = "seconds nmi q k over_floor input_bytes peak_bytes edges ids_changed"
     rows = [
-        row(name, who, peak_bytes=1, **fields)
+        row(name, who, **dict.fromkeys(fields.split(), 1))
         for name, workload in WORKLOADS.items()
-        for who in workload.entrants
+        for who in workload.programs
     ]
-    found = outcomes(rows)
-    assert len(found) == len(TARGETS) and {outcome for _, outcome in found} == {"met", "missed"}
+    found = [outcome.removeprefix("an aim, ") for _, outcome in outcomes(rows, device)]
+    assert len(found) >= len(targets) and set(found) == {"met", "missed"}
