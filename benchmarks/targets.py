@@ -234,7 +234,7 @@ def judge(rows: Sequence[Row], device: str, scale: float) -> list[Row]:
             outcome = "not judged: it is for full size"
         elif target in on_cpu and any(row.get("cores", CPU_CORES) != CPU_CORES for row in ours):
             outcome = f"not judged: it is for {CPU_CORES} cores"
-        elif target.aim:
+        if target.aim:
             outcome = f"an aim, {outcome}"
         outcomes.append(
             {"workloads": list(target.workloads), "claim": target.claim}

@@ -4,7 +4,6 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -165,7 +164,7 @@ def test_a_small_feature_with_a_real_mean_is_not_centred():
         sparse.lil_array,
         pd.DataFrame,
         lambda x: pd.DataFrame(x).convert_dtypes(),
-        pl.DataFrame,
+        lambda x: pytest.importorskip("polars").DataFrame(x),
         lambda x: pa.table(list(x.T), names=list("abcdefghijkl")),
     ],
 )
@@ -263,7 +262,6 @@ def test_a_value_that_is_not_finite_is_located(device, layout, value, word):
         (DATA * 1e200, {}, "too large"),
         ([[1, 2], [3]], {}, "one number in each cell"),
         (pd.DataFrame({"a": [1, 2], "kind": ["x", "y"]}), {}, "column 'kind' holds text"),
-        (pl.DataFrame({"a": [1, 2], "kind": ["x", "y"]}), {}, "column 'kind' holds text"),
         (pd.DataFrame({"a": [1, 2], "age": [3, None]}), {}, "NaN in row 1, column 'age'"),
     ],
 )
@@ -293,3 +291,9 @@ for call in (lambda: gpumod.MCA, lambda: gpumod.mca.plot_scores(found)):
     output = subprocess.check_output([sys.executable, "-c", code], text=True)
     labels, estimator, plot = output.splitlines()
     assert labels == "0 1 0" and ".[sklearn]" in estimator and ".[report]" in plot
+
+
+def test_a_polars_column_of_text_is_named():
+    table = pytest.importorskip("polars").DataFrame({"a": [1, 2], "kind": ["x", "y"]})
+    with pytest.raises(InputError, match="column 'kind' holds text"):
+        analyze(table)

@@ -3,14 +3,16 @@
 `pytest -p cupy` loads it early enough that the tests marked `gpu` do so too.
 """
 
+import atexit
 from contextlib import ExitStack
 
 from gpumod.backend import devices
 from tests.emulation import instruments, stand_in
 
 # Installing puts the stand-in in this module's place, so it is what the importer gets.
-stand_in.cupy.for_good = ExitStack()
-stand_in.cupy.for_good.enter_context(stand_in.installed())
-stand_in.cupy.for_good.enter_context(instruments.instrumented())
+_installed = ExitStack()
+_installed.enter_context(stand_in.installed())
+_installed.enter_context(instruments.instrumented())
+atexit.register(_installed.close)
 stand_in.cupy.cuda.set_allocator = lambda allocator: None  # it has no pool to turn off
 devices.gpu_present = lambda: True
