@@ -30,7 +30,8 @@ assert catalogue.kernels()
 for shipped, original in (("kernels", "kernels"), ("report/templates", "gpumod/report/templates")):
     assert not filecmp.dircmp(CHECKOUT / original, PACKAGE / shipped).left_only, shipped
 
-command("generate -n 3000 -k 4 --mixing 0.1 -o edges.tsv.gz --truth truth.csv")
+# Too small for the compiler, which read_only.py waits for once.
+command("generate -n 800 -k 4 --mixing 0.1 -o edges.tsv.gz --truth truth.csv")
 command("cluster edges.tsv.gz -o labels.csv --summary summary.json")
 summary = json.loads(Path("summary.json").read_text())
 planted = json.loads(command("score edges.tsv.gz truth.csv --json").stdout)
