@@ -94,11 +94,7 @@ def cluster(
             return Result.of(run, _given(run, k), k)
         if settings.resolution is not None:
             return Result.of(run, at_resolution(run, settings.resolution), None)
-        verdict = find_verdict(run)
-        if settings.is_default and verdict.structure.sign > 0:
-            return Result.of(run, without_k(run, verdict), None)
-        pairs = run.solve(verdict.k - 1, verdict.structure)
-        return Result.of(run, by_spectrum(run, pairs, verdict.structure, verdict), None)
+        return Result.of(run, without_k(run), None)
 
 
 def sweep(
@@ -133,7 +129,7 @@ def diagnose(
 ) -> Verdict:
     """Whether a graph has communities, anticommunities, both or neither, and how many."""
     with open_run(graph, Settings(device=device, seed=seed, max_k=max_k), progress) as run:
-        verdict = find_verdict(run)
+        verdict = find_verdict(run).verdict
         with run.phases.phase("gap"):
             return replace(verdict, largest_gap=largest_gap(run, verdict))
 

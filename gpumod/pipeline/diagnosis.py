@@ -1,6 +1,7 @@
 """The verdict: what kind of structure a graph has, and how many clusters its spectrum shows."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,68 +48,62 @@ _MEANINGS = {
 }
 
 
-def find_verdict(run: Run) -> Verdict:
+class Diagnosis(NamedTuple):
+    verdict: Verdict
+    vectors: Array | None  # of the top end's eigenvalues, which are near those of the default's M
+
+
+def find_verdict(run: Run) -> Diagnosis:
     """The settings' structure can fix which end is counted."""
-    matrix, sought, rng = run.matrix, run.settings.structure, run.rng(0)
+    matrix, rng = run.matrix, run.rng(0)
     most = min(run.settings.max_k or WIDE, MAX_CLUSTERS, matrix.size)
     with run.phases.phase("diagnose"):
         pattern = matrix if matrix.weights is None else matrix.reweighted(None)
-        verdict = _count(run, pattern, most, rng)
-        if matrix.weights is not None and not verdict.saturated:
+        found = _count(run, pattern, most, rng)
+        if matrix.weights is not None and not found.verdict.saturated:
             weighted = _count(run, matrix.capped(COUNTING_CAPS[0]), most, rng)
-            verdict = max(verdict, weighted, key=lambda found: found.k)
-            if verdict.k == 1:
-                verdict = _count(run, matrix.capped(COUNTING_CAPS[1]), most, rng)
-
-        def exactly(structure: Structure, k: int, what: str) -> Verdict:
-            structure = sought if sought is Structure.BLOCKS else structure
-            found = replace(verdict, k=min(k, most), saturated=k > most, borderline=False)
-            return replace(found, structure=structure, reason=f"The graph {what}.")
-
-        # A pure pattern has no noise to count against, but its weights may hold more structure.
-        communities = sought is not Structure.ANTICOMMUNITY
-        pure = verdict.k == 1 or matrix.weights is None
-        doubtful = verdict.k == 1 or run.is_cheap(NARROW)
-        if pure and doubtful and communities and (k := count_cliques(matrix)) > 1:
-            return exactly(Structure.COMMUNITY, k, f"is {k:,} disjoint cliques")
-        if (
-            pure
-            and sought is not Structure.COMMUNITY
-            and 1 < (k := count_parts(pattern)) < matrix.size
-        ):
-            return exactly(Structure.ANTICOMMUNITY, k, f"is complete {k:,}-partite")
-        if verdict.k == 1 and communities and (k := count_even_components(matrix)) > 1:
-            return exactly(
-                Structure.COMMUNITY, k, f"falls into {k:,} components of comparable size"
-            )
-        return verdict
+            found = weighted if weighted.verdict.k > found.verdict.k else found
+            if found.verdict.k == 1:
+                found = _count(run, matrix.capped(COUNTING_CAPS[1]), most, rng)
+        if not (pure := _pure_pattern(run, pattern, found.verdict.k == 1)):
+            return found
+    structure, k, what = pure
+    structure = Structure.BLOCKS if run.settings.structure is Structure.BLOCKS else structure
+    verdict = replace(found.verdict, structure=structure, reason=f"The graph {what}.")
+    return Diagnosis(replace(verdict, k=min(k, most), saturated=k > most, borderline=False), None)
 
 
-def _count(run: Run, matrix: Csr, most: int, rng: Rng) -> Verdict:
+def _pure_pattern(run: Run, pattern: Csr, nothing_found: bool) -> tuple[Structure, int, str] | None:
+    """It has no noise to count against. Weights may hold more structure than it does."""
+    sought = run.settings.structure
+    if not nothing_found and run.matrix.weights is not None:
+        return None
+    communities = sought.sign >= 0 and (nothing_found or run.is_cheap(NARROW))
+    if communities and (k := count_cliques(pattern)) > 1:
+        return Structure.COMMUNITY, k, f"is {k:,} disjoint cliques"
+    if sought is not Structure.COMMUNITY and 1 < (k := count_parts(pattern)) < pattern.size:
+        return Structure.ANTICOMMUNITY, k, f"is complete {k:,}-partite"
+    if communities and nothing_found and (k := count_even_components(pattern)) > 1:
+        return Structure.COMMUNITY, k, f"falls into {k:,} components of comparable size"
+    return None
+
+
+def _count(run: Run, matrix: Csr, most: int, rng: Rng) -> Diagnosis:
     sought, model = run.settings.structure, noise_model(matrix, rng)
     rule = lanczos_quadrature(model.operator, _LANCZOS_STEPS, rng)
-    hasty, note = not run.is_cheap(NARROW), run.phases.note
-    counters = {
-        1: Counter(model.operator, rule.bounds, rng, note, hasty),
-        -1: Counter(Negated(model.operator), rule.bounds.negated(), rng, note, hasty),
-    }
-    ends = {
-        sign: Count.estimated(rule, sign, threshold, matrix.size)
-        for sign, threshold in ((1, model.upper), (-1, model.lower))
-    }
+    hasty = not run.is_cheap(NARROW)
+    upward = Counter(model.operator, rule.bounds, rng, run.phases.note, hasty)
+    downward = replace(upward, operator=Negated(model.operator), bounds=rule.bounds.negated())
 
-    # The heavier end is counted first. On a large graph, the other is left as an estimate if it
-    # can neither change the verdict nor be the end that is clustered.
-    first = 1 if ends[1].estimated_mass >= ends[-1].estimated_mass else -1
-    for sign in (first, -first):
-        needed = sign == 1 or sought.sign < 1 or not hasty or sign == first
-        if not needed and (
-            ends[1].saturated or ends[1].excess.sum() > _DOUBT * BALANCE * ends[-1].estimated_mass
-        ):
-            continue
-        ends[sign] = _count_end(run, model, counters[sign], ends[sign], most, sign)
-    top, bottom = ends[1], ends[-1]
-    above, below = _structural(matrix, top, False), _structural(matrix, bottom, top.found > 0)
+    top = _count_top(run, model, upward, Count.estimated(rule, 1, model.upper, matrix.size), most)
+    above = _structural(matrix, top, False)
+    # On a large graph the bottom end stays an estimate, unless it could change the verdict.
+    bottom = Count.estimated(rule, -1, model.lower, matrix.size)
+    outweighed = top.saturated or above.sum() > _DOUBT * BALANCE * bottom.estimated_mass
+    if sought.sign < 1 or not (hasty and outweighed):
+        bottom = _count_end(downward, bottom, most, wide=not top.saturated)
+    below = _structural(matrix, bottom, len(above) > 0)
+
     structure = _weigh(top, above, bottom, below)
     if sought is not Structure.AUTO and structure is not Structure.RANDOM:
         shown = sought is Structure.BLOCKS or len(above if sought.sign > 0 else below)
@@ -137,31 +132,38 @@ def _count(run: Run, matrix: Csr, most: int, rng: Rng) -> Verdict:
         elif end.saturated:
             k = NARROW
         elif run.is_cheap(REACH * k) and (
-            at := _clear_gap(counters[structure.sign], end, most)
+            at := _clear_gap(upward if end is top else downward, end, most)
         ) not in (None, k):
             k, reason = at, f"{reason}, with a clear gap after number {at - 1}"
         elif borderline := _just_misses(end):
             reason += ", with one more that is borderline"
         reason += f", so {_MEANINGS[structure]}."
-    return Verdict(
+    verdict = Verdict(
         structure, min(k, most), reason, top.values, -bottom.values, model.upper, -model.lower,
         end.saturated or k > most, borderline,
     )  # fmt: skip
+    return Diagnosis(verdict, top.vectors)
 
 
-def _count_end(
-    run: Run, model: NoiseModel, counter: Counter, end: Count, most: int, sign: int
-) -> Count:
-    """As narrow a block as will do. Real graphs have thousands outside the noise, and no gap."""
-    if counter.hasty and end.least > _DOUBT * max(most, NARROW):
+def _count_top(run: Run, model: NoiseModel, counter: Counter, end: Count, most: int) -> Count:
+    """Only a planted partition is worth a wide block, and moves may have found its blocks."""
+    if end.likely <= NARROW or end.least > _DOUBT * most or run.is_cheap(int(end.likely)):
+        return _count_end(counter, end, most, wide=True)
+    if not run.search.fine.is_flat:
+        return _count_end(counter, end, most, wide=False)
+    restricted = replace(end, values=_values_on_groups(run, model))
+    if restricted.found * _DOUBT > end.likely:
+        return replace(restricted, saturated=restricted.found >= most)
+    return _count_end(counter, end, most, wide=True)
+
+
+def _count_end(counter: Counter, end: Count, most: int, wide: bool) -> Count:
+    """Real graphs have thousands of eigenvalues outside the noise, and no gap to be found."""
+    wide = wide and most > NARROW and end.least < _DOUBT * most
+    if counter.hasty and not wide and end.least > _DOUBT * NARROW:
         return end
-    if sign > 0 and end.likely > NARROW and not run.is_cheap(int(end.likely)):
-        restricted = replace(end, values=_values_on_groups(run, model), saturated=False)
-        if restricted.found * _DOUBT > end.likely:
-            return replace(restricted, saturated=restricted.found >= most)
-    reachable = NARROW < end.likely < _DOUBT * most
-    end = counter.count(end, most if reachable and not counter.hasty else NARROW)
-    if end.saturated and end.found < most and end.likely < _DOUBT * most:
+    end = counter.count(end, most if wide and end.least > NARROW else NARROW)
+    if wide and end.saturated and end.found < most and end.likely < _DOUBT * most:
         return counter.count(end, most)
     return end
 
@@ -230,11 +232,11 @@ def _weigh(top: Count, above: np.ndarray, bottom: Count, below: np.ndarray) -> S
 
 
 def _just_misses(end: Count) -> bool:
-    """Whether the next eigenvalue is nearer to the threshold than to the noise after it."""
+    """Whether the next eigenvalue is much nearer to the threshold than to the noise after it."""
     if end.vectors is None or len(values := end.values[end.found :]) < 2:
         return False
     short, apart = end.threshold - values[0], values[0] - values[1]
-    return bool(short < BORDERLINE * end.threshold and short < apart)
+    return bool(short < BORDERLINE * end.threshold and 2 * short < apart)
 
 
 def _clear_gap(counter: Counter, end: Count, most: int) -> int | None:

@@ -10,9 +10,9 @@ from gpumod.partition.components import pieces
 from gpumod.partition.levels import Partition, contract
 from gpumod.partition.tree import Tree, with_joins
 from gpumod.pipeline.answer import Labels
-from gpumod.pipeline.scales import falls, only_noise_between
+from gpumod.pipeline.scales import falls, nats_between
 from gpumod.pipeline.search import Search, best_of
-from gpumod.pipeline.thresholds import STEEP_FALL
+from gpumod.pipeline.thresholds import NOISE_NATS, STEEP_FALL
 
 # With structure at every scale, the levels at these resolutions are as good a choice as any.
 _RESOLUTIONS = (4, 1, 1 / 4, 1 / 16)
@@ -61,7 +61,7 @@ def _worth_a_look(
     levels, steepness = {tree.leaves, k}, falls(tree, search.description)
     steepest = np.argsort(-steepness, kind="stable")[:_MOST_GAPS]
     others = (tree.leaves - steepest[steepness[steepest] >= STEEP_FALL]).tolist()
-    if not only_noise_between(level, search.description, search.rng):
+    if nats_between(level, search.description, search.rng) > NOISE_NATS:
         others += [1 + int((resolutions <= resolution).sum()) for resolution in _RESOLUTIONS]
     # Whole components are clusters at every level, so only the other clusters are compared.
     strays = int((resolutions == 0).sum())

@@ -79,7 +79,7 @@ class Run:
 
     @cached_property
     def search(self) -> Search:
-        return Search(self.evidence, self.penalty, self.rng(3), self.phases)
+        return Search(self.evidence, self.penalty, self.rng(3), self.phases, not self.is_cheap(4))
 
     @property
     def penalty(self) -> float:
@@ -111,11 +111,12 @@ class Run:
         count: int,
         structure: Structure = Structure.COMMUNITY,
         *,
+        start: Array | None = None,
         rounds: int | None = None,
         resume: Eigenpairs | None = None,
         matrix: Csr | None = None,
     ) -> Eigenpairs:
-        """Eigenpairs of the whole graph. `solve` explains `rounds` and `resume`."""
+        """Eigenpairs of the whole graph. `solve` explains `start`, `rounds` and `resume`."""
         settings = self.settings
         assert settings.tol is not None
         with self.phases.phase("solve"):
@@ -130,6 +131,7 @@ class Run:
                 tol=settings.tol,
                 rng=self.rng(4 if resume else 1),
                 max_products=settings.max_products,
+                start=None if start is None else start[:, :count].astype(settings.dtype),
                 rounds=rounds,
                 resume=resume,
                 note=self.phases.note,

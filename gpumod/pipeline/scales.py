@@ -9,7 +9,7 @@ from gpumod.partition.description import Description
 from gpumod.partition.levels import finest_level
 from gpumod.partition.multilevel import bottom_up
 from gpumod.partition.tree import Tree
-from gpumod.pipeline.thresholds import LEAST_SHARE_OF_Q, NOISE_NATS, STEEP_FALL
+from gpumod.pipeline.thresholds import LEAST_SHARE_OF_Q, STEEP_FALL
 from gpumod.randomness import Rng
 
 
@@ -34,15 +34,15 @@ def level_at_a_gap(tree: Tree, description: Description) -> np.ndarray | None:
     return tree.without(np.flatnonzero(apart))
 
 
-def only_noise_between(level: Level, description: Description, rng: Rng) -> bool:
-    """Whether the links between a level's nodes, taken as a graph of their own, are random."""
+def nats_between(level: Level, description: Description, rng: Rng) -> float:
+    """What grouping a level's nodes saves for each link between them, as a graph of their own."""
     if not level.links.entries:
-        return True
+        return 0.0
     links = level.links.without_isolated()
     between = finest_level(links)
     own = Description(links.size, between.total, description.edges * links.total / between.total)
     found = bottom_up(between, objectives.modularity(between.total), rng)
-    return own.saving(found.table) < NOISE_NATS * own.edges * own.total / 2
+    return own.saving(found.table) / (own.edges * own.total / 2)
 
 
 def _resolutions(tree: Tree, description: Description) -> np.ndarray:

@@ -17,7 +17,14 @@ from gpumod.partition.multilevel import Criterion, bottom_up, move_nodes, object
 from gpumod.partition.tree import Tree
 from gpumod.partition.weights import Evidence
 from gpumod.pipeline.answer import Labels, Refined
-from gpumod.pipeline.thresholds import CYCLE_GAIN, MOST_CYCLES
+from gpumod.pipeline.scales import nats_between
+from gpumod.pipeline.thresholds import (
+    CYCLE_GAIN,
+    HASTY_CYCLE_GAIN,
+    MOST_CYCLES,
+    NESTED_NATS,
+    NOISE_NATS,
+)
 from gpumod.progress import Phases
 from gpumod.randomness import Rng
 
@@ -27,13 +34,25 @@ class Fine:
     """Connected clusters of short description, the level that they make, and its tree."""
 
     partition: Partition
-    level: Level
-    tree: Tree
+    description: Description
+    seed: int
 
-    @classmethod
-    def of(cls, partition: Partition) -> Fine:
-        level = contract(partition)[0]
-        return cls(partition, level, Tree.of(level))
+    @cached_property
+    def level(self) -> Level:
+        return contract(self.partition)[0]
+
+    @cached_property
+    def tree(self) -> Tree:
+        return Tree.of(self.level)
+
+    @cached_property
+    def nats_between(self) -> float:
+        return nats_between(self.level, self.description, Rng(self.level.backend, self.seed))
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether there is only noise between the clusters, as in a planted partition."""
+        return self.nats_between < NOISE_NATS
 
     @property
     def k(self) -> int:
@@ -55,7 +74,10 @@ class Fine:
 class Search:
     """Moves are made on capped weights. The order of calls decides their random numbers."""
 
-    def __init__(self, evidence: Evidence, penalty: float, rng: Rng, phases: Phases) -> None:
+    def __init__(
+        self, evidence: Evidence, penalty: float, rng: Rng, phases: Phases, hasty: bool
+    ) -> None:
+        self._hasty = hasty
         self.level, self.rng, self._phases = finest_level(evidence.matrix), rng, phases
         total = self.level.total
         self.description = Description(self.level.size, total, evidence.edges / total)
@@ -79,11 +101,12 @@ class Search:
         self, start: Partition, criterion: Criterion, free: bool = False, most: int = MOST_CYCLES
     ) -> Partition:
         """V-cycles, while they pay. If k is `free`, clusters may split and merge."""
+        enough = HASTY_CYCLE_GAIN if self._hasty and criterion is self.description else CYCLE_GAIN
         for _ in range(most):
             before = worth(start, criterion)
             found = v_cycle(start, objective_near(start, criterion), self.rng, free)
             start = best_of([found, start], criterion)
-            if worth(start, criterion) - before <= CYCLE_GAIN * abs(before):
+            if worth(start, criterion) - before <= enough * abs(before):
                 break
         return start
 
@@ -97,13 +120,16 @@ class Search:
     def fine(self) -> Fine:
         """What moves make of single nodes."""
         with self._phases.phase("bottom-up"):
-            return self.shortest(self.bottom_up(self.description))
+            first = self._fine(self.bottom_up(self.description))
+            # In a plainly nested graph these clusters are only a start, so need not be the best.
+            if self._hasty and first.nats_between > NESTED_NATS:
+                return first
+            return self.shortest(first.partition)
 
     def shortest(self, start: Partition) -> Fine:
         """The shortest description near a start, or among the levels of its tree."""
         description = self.description
-        found = self.cycles(start, description, free=True)
-        fine = Fine.of(self.connected(found, description))
+        fine = self._fine(self.cycles(start, description, free=True))
         tree, linked = fine.tree, np.count_nonzero(fine.tree.resolutions)
         sums = tree.running_sums(description.terms(tree.totals))[: linked + 1]
         merges = int(description.saving_of_sums(sums, fine.k - np.arange(len(sums))).argmax())
@@ -112,7 +138,10 @@ class Search:
         merged = self.moves(
             fine.prolong(fine.grouped(tree.cut(fine.k - merges))), description, True
         )
-        return Fine.of(self.connected(merged, description))
+        return self._fine(merged)
+
+    def _fine(self, found: Partition) -> Fine:
+        return Fine(self.connected(found, self.description), self.description, self.rng.seed())
 
 
 def worth(found: Partition, criterion: Criterion) -> float:

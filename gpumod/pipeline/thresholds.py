@@ -74,6 +74,9 @@ CHEAP_WORK = 1 << 22
 NARROW = 64
 WIDE = 256
 
-# V-cycles go on while one adds this share of the objective.
+# V-cycles go on while one adds this share of the objective; on a large graph, this share of the
+# description's saving. None is made on the description if the links between clusters save this much.
 CYCLE_GAIN = 0.002
+HASTY_CYCLE_GAIN = 0.01
+NESTED_NATS = 10 * NOISE_NATS
 MOST_CYCLES = 6

@@ -12,7 +12,7 @@ from gpumod.partition.splitting import split_up
 from gpumod.pipeline.answer import Answer, Refined
 from gpumod.pipeline.contracted import contracted_solution, contracted_start
 from gpumod.pipeline.run import Run
-from gpumod.pipeline.scales import level_at_a_gap, only_noise_between
+from gpumod.pipeline.scales import level_at_a_gap
 from gpumod.pipeline.search import Criterion, Search, best_of, refined, worth
 from gpumod.pipeline.thresholds import (
     CHEAP_WORK,
@@ -71,7 +71,7 @@ def _solve_if_it_pays(run: Run, k: int) -> Eigenpairs | None:
 def _compete(run: Run, k: int, spectral: Partition | None) -> Refined:
     search, fine = run.search, run.search.fine
     description = search.description
-    nested = fine.k > k and not only_noise_between(fine.level, description, search.rng)
+    nested = fine.k > k and not fine.is_flat
     # With structure at every scale and no gap, no planted partition fits: Q is the better guide.
     criterion: Criterion = description
     if nested and level_at_a_gap(fine.tree, description) is None:

@@ -7,9 +7,11 @@ from gpumod.partition.components import pieces
 from gpumod.partition.levels import Partition, contract
 from gpumod.partition.merging import merge_down
 from gpumod.pipeline.answer import Answer, Solution
+from gpumod.pipeline.by_spectrum import by_spectrum
 from gpumod.pipeline.contracted import contracted_solution
+from gpumod.pipeline.diagnosis import find_verdict
 from gpumod.pipeline.run import Run
-from gpumod.pipeline.scales import level_at_a_gap, only_noise_between
+from gpumod.pipeline.scales import level_at_a_gap
 from gpumod.pipeline.search import Criterion, Fine, Search, refined, worth
 from gpumod.pipeline.thresholds import CLEAR_GAP, NARROW
 from gpumod.pipeline.with_k import is_settled
@@ -20,39 +22,39 @@ from gpumod.spectral.verdict import Verdict
 Choice = tuple[Partition, Partition, Criterion, Basis]
 
 
-def without_k(run: Run, verdict: Verdict) -> Answer:
-    """Connected communities, as many as the graph has."""
-    search, k, description = run.search, verdict.k, run.search.description
-    if verdict.structure is Structure.RANDOM:
+def without_k(run: Run) -> Answer:
+    """Whatever the verdict finds. The default's communities are connected, and of any number."""
+    verdict, vectors = find_verdict(run)
+    k, structure = verdict.k, verdict.structure
+    if structure.sign < 1 or not run.settings.is_default:
+        return by_spectrum(run, run.solve(k - 1, structure), structure, verdict)
+    search, description = run.search, run.search.description
+    if structure is Structure.RANDOM:
         one, nothing = run.kmeans(run.solve(0))
         found = pieces(search.partition(one))
         return _answer(run, (found, found, search.modularity, Basis.COMPONENTS), verdict, nothing)
 
-    # A wide solve pays only if moves from below have missed some of what the spectrum counts.
+    # A wide solve pays only for a planted partition, some of which moves from below have missed.
     spectral = solution = None
-    if not verdict.saturated and (k <= NARROW or run.is_cheap(k) or search.fine.k < k):
-        labels, solution = run.kmeans(run.solve(k - 1), free=True)
+    if not verdict.saturated and (k <= NARROW or (search.fine.k < k and search.fine.is_flat)):
+        labels, solution = run.kmeans(run.solve(k - 1, start=vectors), free=True)
+        del vectors
         spectral = search.partition(labels)
+        if not run.is_cheap(k) and is_settled(spectral, solution.pairs) and search.saves(spectral):
+            with run.phases.phase("refine"):
+                found = search.connected(search.moves(spectral, description), description)
+            return _answer(run, (spectral, found, description, Basis.GAP), verdict, solution)
 
-    large = not run.is_cheap(k)
-    if (
-        large
-        and solution
-        and spectral
-        and is_settled(spectral, solution.pairs)
-        and search.saves(spectral)
-    ):
-        with run.phases.phase("refine"):
-            found = search.connected(search.moves(spectral, description), description)
-        return _answer(run, (spectral, found, description, Basis.GAP), verdict, solution)
-
-    fine = search.fine
+    start, fine = search.fine.partition, search.fine
     with run.phases.phase("refine"):
-        start = fine.partition
-        if spectral:
-            from_spectrum = search.shortest(search.moves(spectral, description))
-            if worth(from_spectrum.partition, description) >= worth(start, description):
-                start, fine = spectral, from_spectrum
+        if spectral and solution:
+            start, fine = _shorter(search, start, fine, spectral)
+            # A block can be too small to lift an eigenvalue out of the noise, and yet be plain to
+            # see. Merging is surer than splitting, so another start has twice as many clusters.
+            more = min(2 * k, run.matrix.size)
+            if solution.pairs.gap < CLEAR_GAP and run.is_cheap(more) and fine.is_flat:
+                labels, solution = run.kmeans(run.solve(more - 1), free=True)
+                start, fine = _shorter(search, start, fine, search.partition(labels))
         if spectral and not search.saves(fine.partition):  # too small or too sparse to compress
             found = search.connected(search.moves(spectral, search.penalized), search.modularity)
             choice: Choice = spectral, found, search.penalized, Basis.COUNT
@@ -72,6 +74,15 @@ def at_resolution(run: Run, resolution: float) -> Answer:
     return _answer(run, (start, found, criterion, Basis.RESOLUTION), None, None)
 
 
+def _shorter(
+    search: Search, start: Partition, fine: Fine, other: Partition
+) -> tuple[Partition, Fine]:
+    """The start that leads to the shorter description, and where it leads."""
+    found = search.shortest(search.moves(other, search.description))
+    saved, before = (worth(x.partition, search.description) for x in (found, fine))
+    return (other, found) if saved >= before else (start, fine)
+
+
 def _choose_level(search: Search, start: Partition, fine: Fine) -> Choice:
     description, modularity, tree = search.description, search.modularity, fine.tree
     if search.saves(fine.partition):
@@ -81,7 +92,7 @@ def _choose_level(search: Search, start: Partition, fine: Fine) -> Choice:
             start = fine.prolong(fine.grouped(labels))
             found = search.connected(search.cycles(start, description, most=1), description)
             return start, found, description, Basis.GAP
-        if only_noise_between(fine.level, description, search.rng):
+        if fine.is_flat:
             return start, fine.partition, description, Basis.DESCRIPTION
     coarse = search.cycles(fine.grouped(tree.cut_at(1.0)), modularity, free=True)
     start = fine.prolong(coarse)

@@ -34,7 +34,7 @@ def verdict_of(result: Result, progress: bool | Listener = False) -> Verdict:
         return result.verdict
     settings = Settings(**{name: result.settings[name] for name in ("device", "seed", "max_k")})
     with open_run(result.graph, settings, progress) as run:
-        return find_verdict(run)
+        return find_verdict(run).verdict
 
 
 def density(result: Result) -> tuple[np.ndarray, int]:

@@ -23,10 +23,11 @@ _SPARE = 4
 # The filter runs until an eigenvalue this far above the threshold could not have stayed hidden.
 # Once some have shown, a hasty count settles for the second figure.
 _RESOLUTION = 1.02
-_HASTY_RESOLUTION = 1.1
+_HASTY_RESOLUTION = 1.15
 
 # The values are then taken to this share of the threshold. Their errors are about its square.
 _ACCURACY = 0.03
+_GHOST = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +46,14 @@ class Count:
     def estimated(cls, rule: Quadrature, sign: int, threshold: float, size: int) -> "Count":
         """From Gauss's rule. A node's weight may lie on either side of it, up to the next node."""
         values, shares = sign * rule.values[::-sign], size * rule.weights[::-sign]
+        # Rounding makes Lanczos find an isolated eigenvalue again, with no weight of its own.
+        new = np.diff(values, prepend=np.inf) < -_GHOST * threshold
+        values, shares = values[new], np.add.reduceat(shares, np.flatnonzero(new))
         above = values > threshold
-        mass = shares[above] @ (values[above] / threshold - 1)
-        likely, least = shares[above].sum(), shares[above][:-1].sum()
-        return cls(
-            threshold, values[: above.sum() + 1], None, least, likely, mass, bool(above.any())
-        )
+        shares = np.maximum(shares[above], 1)  # by chance, one vector can all but miss a few
+        mass, least = shares @ (values[above] / threshold - 1), shares[:-1].sum()
+        known = values[: len(shares) + 1]
+        return cls(threshold, known, None, least, shares.sum(), mass, len(shares) > 0)
 
     @property
     def found(self) -> int:
@@ -126,9 +129,9 @@ class Counter:
         block, width, found = problem.first_block(problem.width), problem.width, 0
         while found < width - 1:
             damped = Interval(min(problem.bounds.floor, -0.1 * threshold), threshold)
-            resolution = _HASTY_RESOLUTION if self.hasty and found else _RESOLUTION
+            resolution, odds = (_HASTY_RESOLUTION, 1) if self.hasty and found else (_RESOLUTION, 10)
             # A random start holds 1/√n of each eigenvector.
-            needed = math.log(10 * math.sqrt(self.operator.size)) / damped.growth(
+            needed = math.log(odds * math.sqrt(self.operator.size)) / damped.growth(
                 resolution * threshold
             )
             if problem.products >= needed:

@@ -114,8 +114,8 @@ class _Mover:
 
         def best_moves(part: slice) -> None:
             _best_moves(
-                *self._rows, level.totals, labels, clusters, self._formula,
-                rules.anywhere, rules.may_empty, self._within, self._toll, nodes[part], targets[part],
+                *self._rows, level.totals, labels, clusters, self._formula, rules.anywhere,
+                rules.may_empty, self._within, self._toll, nodes[part], targets[part],
             )  # fmt: skip
 
         parallel_map(best_moves, tasks(level.links, len(nodes)))
