@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 from sklearn import datasets
+from sklearn.decomposition import PCA
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import kneighbors_graph
 
@@ -39,8 +40,50 @@ def co_clusters(k: int, nodes: int, seed: int, degree: float = 12, mixing: float
     return graph, blocks % k
 
 
+def overlapping_blocks(seed: int, nodes: int = 5000, k: int = 19, inside: float = 0.55) -> Labelled:
+    """Blocks of very unequal size and power-law degrees, with uneven rates between them."""
+    random = np.random.default_rng(seed)
+    labels = random.choice(k, nodes, p=random.dirichlet([2] * k))
+    degrees = (10**-1.5 - random.random(nodes) * (10**-1.5 - 100**-1.5)) ** (-1 / 1.5)
+    volumes = np.bincount(labels, degrees, k)
+    shares = random.random((k, k)) * np.outer(volumes, volumes) * (1 - np.eye(k))
+    shares = (1 - inside) * shares / shares.sum() + np.diag(inside * volumes / volumes.sum())
+    ends = []
+    for pair, count in np.ndenumerate(random.multinomial(10 * nodes, shares.ravel()).reshape(k, k)):
+        if count:
+            ends.append(
+                [random.choice(nodes, count, p=degrees * (labels == a) / volumes[a]) for a in pair]
+            )
+    return gpumod.Graph.from_edges(*np.hstack(ends), n_nodes=nodes), labels
+
+
+def lfr(nodes: int, sizes: tuple[int, int], mixing: float, most_degree: int, seed: int) -> Labelled:
+    """NetworKit's LFR graph, of mean degree 20, with the exponents 2 and 1."""
+    import networkit
+
+    threads = networkit.getMaxNumberOfThreads()
+    networkit.setNumberOfThreads(1)  # with more, the same seed gives different graphs
+    networkit.setSeed(seed, False)
+    generator = networkit.generators.LFRGenerator(nodes)
+    generator.generatePowerlawDegreeSequence(20, most_degree, -2)
+    generator.generatePowerlawCommunitySizeSequence(*sizes, -1)
+    generator.setMu(mixing)
+    made = generator.generate()
+    networkit.setNumberOfThreads(threads)
+    ends = np.fromiter(made.iterEdges(), (np.int64, 2), made.numberOfEdges())
+    truth = np.array(generator.getPartition().getVector())
+    return gpumod.Graph.from_edges(*ends.T, n_nodes=nodes, ignore_weights=True), truth
+
+
 def _neighbours(points: np.ndarray, labels: np.ndarray) -> Labelled:
     return gpumod.as_graph(kneighbors_graph(points, 10)), labels
+
+
+def neighbours_of(points: np.ndarray, labels: np.ndarray) -> Labelled:
+    """The 15-neighbour graph of real points, in at most 50 principal components."""
+    if points.shape[1] > 50:
+        points = PCA(50, random_state=0).fit_transform(points.astype(float))
+    return gpumod.as_graph(kneighbors_graph(points, 15)), labels
 
 
 def neighbour_blobs(seed: int, spread: float = 3.0) -> Labelled:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 import gpumod
+from benchmarks import families
 from benchmarks.model import Case
 from gpumod.backend import CPU, Backend, Csr
 
@@ -141,20 +142,7 @@ class Lfr:
 
     @_stored
     def __call__(self, case: Case) -> Network:
-        import networkit
-
-        threads = networkit.getMaxNumberOfThreads()
-        networkit.setNumberOfThreads(1)  # with more, the same seed gives different graphs
-        networkit.setSeed(0, False)
-        generator = networkit.generators.LFRGenerator(self.scaled(case.scale).nodes)
-        generator.generatePowerlawDegreeSequence(20, 100, -2)
-        generator.generatePowerlawCommunitySizeSequence(20, 100, -1)
-        generator.setMu(0.4)
-        made = generator.generate()
-        networkit.setNumberOfThreads(threads)
-        ends = np.fromiter(made.iterEdges(), (np.int64, 2), made.numberOfEdges())
-        truth = np.array(generator.getPartition().getVector())
-        graph = gpumod.Graph.from_edges(*ends.T, n_nodes=len(truth), ignore_weights=True)
+        graph, truth = families.lfr(self.scaled(case.scale).nodes, (20, 100), 0.4, 100, seed=0)
         return Network.of(graph, len(np.unique(truth)), truth)
 
 

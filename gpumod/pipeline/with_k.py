@@ -86,7 +86,9 @@ def _compete(run: Run, k: int, spectral: Partition | None) -> Refined:
         if not spectral and k <= NARROW:
             coarse.append(contracted_start(run, fine, k))
         coarse = [search.cycles(found, criterion) for found in coarse if found.k == k]
-        starts += map(fine.prolong, coarse if run.is_cheap(k) else [best_of(coarse, criterion)])
+        starts += map(
+            fine.prolong, coarse if run.is_cheap(NARROW) else [best_of(coarse, criterion)]
+        )
     elif not spectral:
         starts.append(split_up(fine.partition, k, search.rng))
 

@@ -1,0 +1,1 @@
+"""How right the default answers are, beside scikit-learn, Leiden and Infomap."""

@@ -1,0 +1,46 @@
+"""How right the default answers are, beside scikit-learn, Leiden and Infomap.
+
+    python -m benchmarks.quality [SECTION ...] [--device cuda] [--seeds 3] [--no-peers]
+
+Prints a Markdown table for each section, and exits with status 1 if a target is missed.
+"""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from benchmarks.quality import agreement, engine, nightly
+from benchmarks.quality.tables import Options, Target, markdown
+
+SECTIONS = {
+    section.__name__: section
+    for section in (*agreement.SECTIONS, *engine.SECTIONS, *nightly.SECTIONS)
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--peers", action=argparse.BooleanOptionalAction, default=True)
+    options = parser.parse_args(arguments)
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"no section is called {unknown.pop()}")
+    missed = False
+    for name in options.sections or SECTIONS:
+        section = SECTIONS[name](Options(options.device, options.seeds, options.peers))
+        header: Any = next(section)
+        print(f"\n## {SECTIONS[name].__doc__}\n\n{markdown(header)}")
+        print("|---|" + "--:|" * (len(header) - 1))
+        for item in section:
+            if isinstance(item, Target):
+                print(f"\n{'Met' if item.met else 'MISSED'}: {item.claim}.")
+                missed |= not item.met
+            else:
+                print(markdown(item), flush=True)
+    return int(missed)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
