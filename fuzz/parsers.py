@@ -25,15 +25,17 @@ from scipy import sparse
 
 import gpumod
 from gpumod.io import read_data_matrix, read_labels
+from gpumod.io.labels import match_labels
 
 MEMORY_CAP = 2**31
 TOKENS = b"""\x22 ' # % * , ; | { {' } - . 0 1 -1 007 1e999 nan 1,5 2000000000 99999999999999999999
 source target weight node cluster *Edges *Vertices [ ] \xef\xbb\xbf \xc2\xb2 \xd9\xa3""".split()
-TOKENS += [b"\xff", b"\xc2\xa0", b"\xe2\x80\xa8"]
+TOKENS += [b"NULL", b"2E+00", b"::", b"\xff", b"\xc2\xa0", b"\xe2\x80\xa8"]
 TOKENS += [b" ", b"\t", b"\n", b"\r", b"\r\n", b"\0", b"\x0c"]
 OPTIONS = [{"header": True}, {"header": False}, {"delimiter": "space"}, {"delimiter": ","}]
 OPTIONS += [{"weight": 3}, {"source": "b"}, {"ignore_weights": True}, {"log_weights": True}]
 OPTIONS += [{"decimal": ","}, {"comments": ""}, {"skip_lines": 1}, {"ignore_quotes": True}]
+OPTIONS += [{"bipartite": True}, {"bipartite": False}, {"ids": "integer"}, {"ids": "text"}]
 GRAPH = gpumod.Graph.from_edges(["a", "b"], ["b", "=c"])
 
 
@@ -63,6 +65,15 @@ def seeds():
     yield ".net", b'*Vertices 3\n1 "a b"\n2 c\n*Edges\n1 2 3\n*Arcslist\n3 1 2\n'
     yield ".gml", b'graph [ node [ id 1 label "a" ] node [ id 2 ] edge [ source 1 target 2 ] ]'
     yield ".graphml", b'<graphml><graph><edge source="a" target="b"/></graph></graphml>'
+    yield ".gexf", b'<gexf><graph><edge source="a" target="b" weight="2"/></graph></gexf>'
+    yield ".json", b'{"nodes": [{"id": "a"}, "b"], "links": [{"source": 0, "target": 1}]}'
+    yield ".net", b"*Vertices 3 1\n*Matrix\n1 2\n"
+    yield ".adjlist", b"1 2 3\n2 3\n4\n"
+    yield ".sif", b"a\tpp\tb\tc\nd\n"
+    yield ".lgl", b"# a\nb 2\n# b\nc\n"
+    yield ".gr", b"c x\np sp 3 2\na 1 2 5\na 2 3 7\n"
+    yield ".csv", b"user,movie,rating\n1,1,4\n1,2,3\n2,1,5\n"
+    yield ".csv", b"0,1\n3,4\n4,5\n5,3\n"
     yield ".npy", written(np.save, matrix.toarray())
     yield ".parquet", written(lambda stream: parquet.write_table(table, stream))
     for kind in ("csr", "coo", "dia", "bsr"):
@@ -95,7 +106,7 @@ def check_graph(path, options):
 
 
 def check_labels(path, options):
-    assert read_labels(path, GRAPH).shape == (3,)
+    assert match_labels(path, GRAPH).known.shape == read_labels(path, GRAPH).shape == (3,)
 
 
 def check_data(path, options):

@@ -6,12 +6,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from gpumod.backend import CPU, Array, Backend, Csr, adopt, backend_of, select_backend
+from gpumod.backend.contract.graphs import offset_dtype
 from gpumod.errors import InputError, check_integer
 from gpumod.limits import MAX_NODES
 
@@ -29,6 +30,7 @@ class Changes:
     zero_weights: int = 0
     symmetrised: bool = False  # a matrix was replaced by (A + Aᵀ)/2
     notes: tuple[str, ...] = ()  # how a reader understood its input, such as the columns it used
+    directed: bool = False  # the input's edges had a direction, which was discarded
 
     def describe(self) -> list[str]:
         """One short phrase for each thing that happened."""
@@ -38,7 +40,29 @@ class Changes:
             (self.zero_weights, "zero weight", "dropped"),
         )
         phrases = [f"{n:,} {what}{'s' * (n != 1)} {fate}" for n, what, fate in counted if n]
-        return [*self.notes, *phrases, *["matrix symmetrised as (A + Aᵀ)/2"] * self.symmetrised]
+        if self.symmetrised:
+            phrases.append("matrix symmetrised as (A + Aᵀ)/2")
+        elif self.directed:
+            phrases.append("direction discarded")
+        return [*self.notes, *phrases]
+
+
+@dataclass(frozen=True, eq=False)
+class Sides:
+    """The ids of a bipartite graph's two kinds of node, on the host. The left ones come first."""
+
+    left: np.ndarray
+    right: np.ndarray
+
+    @cached_property
+    def nodes(self) -> np.ndarray:
+        """Names that keep user 1 apart from movie 1: "left:1" and "right:1"."""
+        names = [f"left:{name}" for name in self.left.tolist()]
+        return np.array(names + [f"right:{name}" for name in self.right.tolist()], object)
+
+
+# The id of each node, or those of each side.
+Nodes: TypeAlias = Array | Sides
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +77,27 @@ class Graph:
     weight_unit: float
     changes: Changes
     home: Backend  # where the user's arrays were, and so where results go
+    bipartition: Sides | None = None
+
+    @property
+    def bipartite(self) -> bool:
+        """Whether the graph was given as two kinds of node, each with its own ids."""
+        return self.bipartition is not None
+
+    @property
+    def sides(self) -> np.ndarray | None:
+        """For each node of a bipartite graph, "left" or "right"."""
+        if (both := self.bipartition) is None:
+            return None
+        return np.array(["left", "right"], object).repeat([len(both.left), len(both.right)])
+
+    @property
+    def ids(self) -> Array:
+        """Each node's id as it was written: `nodes`, less the side of a bipartite graph."""
+        if (both := self.bipartition) is None:
+            return self.nodes
+        mixed = both.left.dtype != both.right.dtype
+        return np.concatenate([both.left, both.right], dtype=object if mixed else None)
 
     @property
     def n_nodes(self) -> int:
@@ -90,6 +135,12 @@ class Graph:
         with backend.active():
             return replace(self, adjacency=self.adjacency.to(backend))
 
+    def noted(self, *notes: str, directed: bool = False) -> Graph:
+        """The same graph, with more to say of how it was read."""
+        old = self.changes
+        changes = replace(old, notes=notes + old.notes, directed=directed or old.directed)
+        return replace(self, changes=changes)
+
     def to_scipy(self) -> sparse.csr_array:
         """A copy of the adjacency matrix on the host, in the user's units."""
         matrix = self.adjacency.to(CPU)
@@ -98,7 +149,8 @@ class Graph:
 
     def __repr__(self) -> str:
         kind = "weighted " * self.weighted + "edge" + "s" * (self.n_edges != 1)
-        return f"<Graph: {self.n_nodes:,} nodes, {self.n_edges:,} {kind}, on {self.device}>"
+        nodes = f"{self.n_nodes:,} nodes" + " on two sides" * self.bipartite
+        return f"<Graph: {nodes}, {self.n_edges:,} {kind}, on {self.device}>"
 
     @classmethod
     def from_edges(
@@ -109,12 +161,14 @@ class Graph:
         *,
         n_nodes: int | None = None,
         ignore_weights: bool = False,
+        bipartite: bool = False,
     ) -> Graph:
         """Build a graph from NumPy, CuPy or DLPack arrays, on the device that holds them.
 
         The nodes are the distinct ids, sorted. With `n_nodes` they are 0..n_nodes − 1 instead,
         whether they have an edge or not. Each row adds its weight, or 1, to its unordered pair;
-        with `ignore_weights` each pair counts once.
+        with `ignore_weights` each pair counts once. With `bipartite`, sources and targets are
+        different nodes even where their ids are equal.
         """
         backend = backend_of(source)
         with backend.active():
@@ -126,7 +180,13 @@ class Graph:
                 raise InputError(f"the edge arrays must be 1-D and equally long; got {shapes}")
             if not len(source):
                 raise InputError(NO_EDGES)
-            if n_nodes is None:
+            if bipartite and n_nodes is not None:
+                raise InputError("n_nodes does not apply to a bipartite graph: leave it out")
+            if bipartite:
+                left, source = number_nodes(source)
+                right, target = number_nodes(target)
+                nodes, target = Sides(CPU.asarray(left), CPU.asarray(right)), target + len(left)
+            elif n_nodes is None:
                 nodes, source, target = number_nodes(source, target)
             else:
                 nodes = _declared_nodes(source, target, check_integer("n_nodes", n_nodes, 1))
@@ -141,33 +201,40 @@ def check_node_count(count: int) -> None:
         raise InputError(f"{count:,} nodes is over the limit of {MAX_NODES:,}")
 
 
-def number_nodes(source: Array, target: Array) -> tuple[Array, Array, Array]:
-    """The sorted distinct ids of some edges, and both ends as positions among them."""
-    xp = backend_of(source).xp
-    if source.dtype.kind in "iu" and target.dtype.kind in "iu":
-        lowest = min(int(source.min()), int(target.min()))
-        highest = max(int(source.max()), int(target.max()))
-        if lowest >= 0 and highest < 8 * len(source):  # a table is then quicker than a sort
+def count_true(mask: Array) -> int:
+    """CuPy compiles for seconds to reduce booleans, and not to reduce integers."""
+    return int(mask.astype(np.int32).sum())
+
+
+def number_nodes(*ends: Array) -> tuple[Array, ...]:
+    """The sorted distinct ids in equally long arrays, then each array as positions among them."""
+    xp, rows = backend_of(ends[0]).xp, len(ends[0])
+    whole = [end for end in ends if end.dtype.kind in "iu"]
+    lowest = min((int(end.min()) for end in whole), default=0)
+    highest = max((int(end.max()) for end in whole), default=0)
+    if len(whole) == len(ends):
+        if lowest >= 0 and highest < 8 * rows:  # a table is then quicker than a sort
             seen = xp.zeros(highest + 1, bool)
-            seen[source] = seen[target] = True
+            for end in ends:
+                seen[end] = True
             position = xp.cumsum(seen, dtype=np.int32) - 1
-            return xp.flatnonzero(seen), position[source], position[target]
+            return xp.flatnonzero(seen), *(position[end] for end in ends)
         # NumPy would join signed and unsigned ids as floats, and round the large ones.
         if lowest < 0 and highest >= 2**63:
             raise InputError("node ids must fit one 64-bit integer type; pass them as strings")
-        common = np.int64 if highest < 2**63 else np.uint64
-        source, target = source.astype(common, copy=False), target.astype(common, copy=False)
-    ids = xp.concatenate([source, target])
-    whole = [end for end in (source, target) if end.dtype.kind in "iu" and ids.dtype.kind == "f"]
-    if any(max(int(end.max()), -int(end.min())) > 2**53 for end in whole):
+        ends = tuple(
+            end.astype(np.int64 if highest < 2**63 else np.uint64, copy=False) for end in ends
+        )
+    ids = xp.concatenate(ends)
+    if ids.dtype.kind == "f" and max(highest, -lowest) > 2**53:
         raise InputError("ids this large would be rounded to floats: make both ends integers")
-    if bool((ids != ids).any()):
+    if ids.dtype.kind not in "iu" and count_true(ids != ids):
         raise InputError("a node id is NaN: drop the rows that lack an id")
     try:
         nodes, position = xp.unique(ids, return_inverse=True)
     except TypeError:
         raise InputError("node ids must be all numbers or all strings, with none missing") from None
-    return nodes, position[: len(source)], position[len(source) :]
+    return nodes, *(position[start : start + rows] for start in range(0, len(ids), rows))
 
 
 def _declared_nodes(source: Array, target: Array, count: int) -> Array:
@@ -182,11 +249,10 @@ def build_graph(
     source: Array,
     target: Array,
     weight: Array | None,
-    nodes: Array,
+    nodes: Nodes,
     *,
     ignore_weights: bool = False,
     locate: Callable[[int], str] | None = None,
-    notes: tuple[str, ...] = (),
 ) -> Graph:
     """Apply the input rules to rows whose ends are positions in `nodes`, all on one device.
 
@@ -194,17 +260,18 @@ def build_graph(
     """
     backend = backend_of(source)
     xp, rows = backend.xp, len(source)
+    sides, nodes = (nodes, nodes.nodes) if isinstance(nodes, Sides) else (None, nodes)
     check_node_count(len(nodes))
     source, target = backend.asarray(source, np.int32), backend.asarray(target, np.int32)
 
     keep = source != target
-    self_loops = rows - int(keep.sum())
+    self_loops = rows - count_true(keep)
     if ignore_weights:
         weight = None
     elif weight is not None:
         weight = checked_weights(weight, locate or pair_namer(source, target, nodes))
         keep &= weight > 0
-    kept = int(keep.sum())
+    kept = rows - self_loops if weight is None else count_true(keep)
     if not kept:
         raise InputError(NO_EDGES)
     if kept < rows:
@@ -217,8 +284,11 @@ def build_graph(
         weight = xp.ones(kept)
     adjacency = backend.symmetric_csr(source, target, weight, len(nodes))
     merged = kept - adjacency.entries // 2
-    changes = Changes(rows, merged, self_loops, rows - self_loops - kept, notes=notes)
-    return graph_of(adjacency, nodes, unit, changes)
+    changes = Changes(rows, merged, self_loops, rows - self_loops - kept)
+    if sides:
+        counts = f"{len(sides.left):,} nodes on the left and {len(sides.right):,} on the right"
+        changes = replace(changes, notes=(f"bipartite, with {counts}",))
+    return replace(graph_of(adjacency, nodes, unit, changes), bipartition=sides)
 
 
 def relative_weights(weight: Array | None) -> tuple[Array | None, float]:
@@ -237,11 +307,38 @@ def graph_of(adjacency: Csr, nodes: Array, unit: float, changes: Changes) -> Gra
     return Graph(adjacency, nodes, unit, changes, adjacency.backend)
 
 
-def pair_namer(source: Array, target: Array, nodes: Array) -> Callable[[int], str]:
+def ready_made(matrix: Any) -> Graph | None:
+    """Copy a SciPy matrix that already obeys every input rule, at the cost of one transpose."""
+    if matrix.format not in ("csr", "csc"):
+        return None
+    count = matrix.nnz
+    offsets, indices, values = matrix.indptr, matrix.indices[:count], matrix.data[:count]
+    if not count or values.dtype.kind not in "biuf":
+        return None
+    least, most = float(values.min()), float(values.max())
+    if not 0 < least <= most < np.inf:
+        return None
+    uniform = least == most
+    stored = np.ones(count, bool) if uniform else values
+    own = sparse.csr_array((stored, indices, offsets), shape=matrix.shape)
+    if not own.has_canonical_format or own.diagonal().any():
+        return None
+    mirror = own.tocsc()
+    pairs = ((mirror.indptr, offsets), (mirror.indices, indices), (mirror.data, stored))
+    if not all(np.array_equal(*pair) for pair in pairs):
+        return None
+    weights, unit = (None, most) if uniform else relative_weights(np.asarray(values, np.float64))
+    offsets = mirror.indptr.astype(offset_dtype(count), copy=False)
+    adjacency = Csr(CPU, offsets, mirror.indices.astype(np.int32, copy=False), weights)
+    return graph_of(adjacency, np.arange(adjacency.size), unit, Changes(count))
+
+
+def pair_namer(source: Array, target: Array, nodes: Nodes) -> Callable[[int], str]:
     """A way to name a row in an error, by the ids of its ends."""
 
     def name(row: int) -> str:
-        ends = CPU.asarray(nodes)[[int(source[row]), int(target[row])]]
+        names = nodes.nodes if isinstance(nodes, Sides) else CPU.asarray(nodes)
+        ends = names[[int(source[row]), int(target[row])]]
         return "the pair ({!r}, {!r})".format(*ends.tolist())
 
     return name
@@ -253,8 +350,8 @@ def checked_weights(weight: Array, locate: Callable[[int], str]) -> Array:
         raise InputError(f"weights must be real numbers; got an array of {weight.dtype}")
     weight = weight.astype(np.float64, copy=False)
     bad = ~((weight >= 0) & (weight < np.inf))
-    if bool(bad.any()):
-        row = int(bad.argmax())
+    if count_true(bad):
+        row = int(bad.astype(np.int32).argmax())
         value = float(weight[row])
         fault = "negative" if value < 0 else "non-finite"
         raise InputError(

@@ -1,5 +1,7 @@
 """The largest inputs that gpumod takes."""
 
+from gpumod.errors import InputError
+
 # Column indices are 32-bit. Row offsets widen to 64 bits, so edges have no such limit.
 MAX_NODES = 2**31 - 1
 
@@ -13,5 +15,20 @@ MAX_UNTOUCHED_NODES = 10_000_000
 # The most characters in a line of an edge list, a labels file, Matrix Market or Pajek.
 MAX_LINE_LENGTH = 2**20
 
+# The most fields in a row of an edge table. Judging each column takes time.
+MAX_COLUMNS = 10_000
+
 # A line of METIS holds all of a hub's neighbours, and a line of a data matrix all its features.
 MAX_WIDE_LINE_LENGTH = 2**26
+
+
+def check_declared_size(where: str, count: int, entries: int, what: str = "nodes") -> None:
+    """Refuse a size that a file declares and its entries cannot account for."""
+    if count > MAX_NODES:
+        raise InputError(f"{where} declares {count:,} {what}, over the limit of {MAX_NODES:,}")
+    if count > 2 * entries + MAX_UNTOUCHED_NODES:
+        raise InputError(
+            f"{where} declares {count:,} {what} but its entries reach at most {2 * entries:,}, "
+            f"and the limit is {MAX_UNTOUCHED_NODES:,} with no entry: correct the size, or leave "
+            "out the empty ones"
+        )

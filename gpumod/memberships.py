@@ -9,7 +9,6 @@ import numpy as np
 from gpumod.backend import CPU, adopt
 from gpumod.errors import InputError
 from gpumod.graph import Graph
-from gpumod.io.labels import match_labels
 from gpumod.pipeline.answer import Earlier
 from gpumod.result import Result
 
@@ -18,6 +17,8 @@ _LARGEST_ID = 2 * 10**9  # labels are 32-bit, and new clusters need room
 
 def earlier_partition(graph: Graph, init: Any) -> Earlier:
     """The partition `init`, matched to a graph by node id."""
+    from gpumod.io.labels import match_labels  # which loads Arrow
+
     source: Any = init
     unused = 0
     if isinstance(init, Result):

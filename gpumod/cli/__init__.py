@@ -71,6 +71,8 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as standard error already is
     sys.meta_path.insert(0, _WithoutPandas())
+    # Arrow's own allocator claims 1 GiB of address space at once, and keeps what NumPy could reuse.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # On a read-only root with no volume, kernels are compiled on each run rather than not at all.
     cache = os.environ.get("CUPY_CACHE_DIR")
     if cache and Path(cache).is_dir() and not os.access(cache, os.W_OK):

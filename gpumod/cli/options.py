@@ -92,7 +92,8 @@ class GraphFile(TextFile):
     """The arguments of `read_graph`."""
 
     path: Annotated[
-        str, Argument(metavar="FILE", help="A graph, compressed or not; - is standard input.")
+        str,
+        Argument(metavar="FILE", help="A graph file, or a folder of parts; - is standard input."),
     ]
     format: Annotated[str | None, reading(f"{either(FORMATS)}.", metavar="NAME")] = None
     source: Annotated[str | None, column("One end of each edge")] = None
@@ -100,6 +101,15 @@ class GraphFile(TextFile):
     weight: Annotated[str | None, column("The weights (or none)")] = None
     ignore_weights: Annotated[bool, reading("Count each pair once.", "--ignore-weights")] = False
     log_weights: Annotated[bool, reading("Take a weight w as log(1 + w).", "--log-weights")] = False
+    bipartite: Annotated[
+        bool | None, reading("Whether the two ends, or rows and columns, are two kinds of node.")
+    ] = None
+    ids: Annotated[
+        str | None,
+        reading(
+            "text keeps ids as written; integer reads 2.0 as 2 and drops NULL.", metavar="KIND"
+        ),
+    ] = None
 
     def read(self, phases: Phases) -> Graph:
         with phases.phase("read"):

@@ -3,10 +3,7 @@
 import io
 import math
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from tokenize import TokenError
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,102 +12,57 @@ from pyarrow import parquet
 from scipy import sparse
 
 from gpumod.errors import InputError
-from gpumod.graph import Graph
-from gpumod.io.matrices import Locate, check_declared_size, from_dense, from_sparse
-from gpumod.io.options import EdgeOptions, listed
-from gpumod.io.source import Source, damaged
-from gpumod.io.tables import from_arrow
-
-# An array is read in pieces of this size, so that memory follows the data and not the header.
-PIECE_BYTES = 2**24
+from gpumod.io.arguments import listed, refusal
+from gpumod.io.cells import Table
+from gpumod.io.source import HEAD_BYTES, Source, parsing
+from gpumod.io.tables import arrow_table
+from gpumod.limits import check_declared_size
 
 
-@contextmanager
-def _parsing(source: Source, *kinds: type[Exception]) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except kinds as error:
-        raise damaged(source.name, error) from None
-
-
-def read_parquet(source: Source) -> tuple[pa.Table, Locate]:
-    """The table, and a way to name its rows."""
-    with _parsing(source, pa.ArrowException, ValueError):
-        table = parquet.ParquetFile(source.seekable()).read(use_threads=False)
+def read_parquet(source: Source) -> Table:
+    if not source.head.startswith(b"PAR1"):
+        raise refusal(f"{source.name} does not begin as Parquet does", "set `format`")
+    with parsing(source, "Parquet", lambda error: type(error) is not pa.ArrowNotImplementedError):
+        if source.parts:  # a folder, whose subfolders such as year=2020 give columns too
+            table = parquet.read_table(source.name, use_threads=False, pre_buffer=False)
+        else:
+            table = parquet.ParquetFile(source.seekable(), pre_buffer=False).read(use_threads=False)
         table.validate(full=True)
-        table = table.rename_columns(table.column_names)  # which decodes them
-    return table, lambda row: f"row {row + 1} of {source.name}"
+        return arrow_table(table, source.name, lambda row: f"row {row + 1} of {source.name}")
 
 
 def read_array(source: Source) -> Any:
     """The array in .npy; or from .npz a SciPy sparse matrix, the array X, or the only 2-D array."""
-    kinds = (ValueError, TypeError, LookupError, RuntimeError, SyntaxError, TokenError)
-    with _parsing(source, *kinds, OverflowError):
-        if not source.head.startswith(b"PK"):
-            return _read_npy(source.stream, source.name)
-        with zipfile.ZipFile(source.seekable()) as archive:
-
-            def member(key: str) -> np.ndarray:
-                return _read_npy(archive.open(f"{key}.npy"), source.name)
-
-            keys = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
-            if {"format", "shape", "data"}.issubset(keys):
-                return _sparse_matrix({key: member(key) for key in keys})
-            found = [key for key in keys if len(_header(archive.open(f"{key}.npy"))[0]) == 2]
-            if "X" in keys or len(found) == 1:
-                return member("X" if "X" in keys else found[0])
-    raise InputError(
-        f"{source.name} must hold a SciPy sparse matrix, an array called X, or just one 2-D "
-        f"array; it has {listed(keys)}"
-    )
-
-
-def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
-    first = npy.read_magic(stream) == (1, 0)
-    length = stream.read(2 if first else 4)
-    header = io.BytesIO(length + stream.read(min(int.from_bytes(length, "little"), PIECE_BYTES)))
-    return (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(header)
+    file, signed = source.seekable(), source.head.startswith((b"PK", b"\x93NUMPY"))
+    with parsing(source, "NumPy's or SciPy's", lambda _: signed):
+        if zipped := source.head.startswith(b"PK"):
+            archive = zipfile.ZipFile(file)
+            members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+            tops = [(archive.open(member).read(HEAD_BYTES), member.file_size) for member in members]
+            heads = dict(zip((member.filename[:-4] for member in members), tops, strict=True))
+        else:
+            heads = {"X": (source.head, file.seek(0, io.SEEK_END))}
+        ranks = {key: _rank(*head) for key, head in heads.items()}
+        file.seek(0)
+        if {"format", "shape", "data"} <= ranks.keys():
+            matrix = sparse.load_npz(file)
+            if hasattr(matrix, "indptr"):  # SciPy's loops trust the indices
+                matrix.check_format(full_check=True)
+                if (np.diff(matrix.indptr) < 0).any():  # it skips this when the last offset is 0
+                    raise ValueError("its offsets do not rise")
+            check_declared_size(source.name, max(matrix.shape), matrix.data.size, "rows or columns")
+            return matrix
+        if len(found := ["X"] if "X" in ranks else [x for x in ranks if ranks[x] == 2]) == 1:
+            array = np.load(file)[found[0]] if zipped else np.load(file)
+            return array.astype(array.dtype.newbyteorder("="), copy=False)
+    wanted = "a SciPy sparse matrix, an array called X, or just one 2-D array"
+    raise InputError(f"{source.name} must hold {wanted}; it has {listed([*ranks])}")
 
 
-def _read_npy(stream: IO[bytes], name: str) -> np.ndarray:
-    shape, fortran, dtype = _header(stream)
-    if dtype.hasobject:
-        raise InputError(f"{name} holds pickled objects, which are not safe to load: save numbers")
-    size, data = math.prod(shape) * dtype.itemsize, bytearray()
-    while len(data) < size and (piece := stream.read(min(size - len(data), PIECE_BYTES))):
-        data += piece
-    if len(data) != size:
-        raise EOFError(f"it has {len(data):,} of an array's {size:,} bytes")
-    array = np.frombuffer(data, dtype).reshape(shape, order="F" if fortran else "C")
-    return array.astype(dtype.newbyteorder("="), copy=False)
-
-
-def _sparse_matrix(parts: dict[str, np.ndarray]) -> Any:
-    """What `scipy.sparse.save_npz` wrote, with its indices checked: SciPy's loops trust them."""
-    kind, shape = parts["format"].astype(str).item(), tuple(parts["shape"].tolist())
-    if kind == "coo":
-        places = parts["coords"] if "coords" in parts else (parts["row"], parts["col"])
-        return sparse.coo_array((parts["data"], tuple(places)), shape)
-    if kind == "dia":
-        return sparse.dia_array((parts["data"], parts["offsets"]), shape)
-    build = {"csr": sparse.csr_array, "csc": sparse.csc_array, "bsr": sparse.bsr_array}[kind]
-    matrix = build((parts["data"], parts["indices"], parts["indptr"]), shape)
-    matrix.check_format(full_check=True)
-    if (np.diff(matrix.indptr) < 0).any():  # SciPy skips this when the last offset is 0
-        raise ValueError("its offsets do not rise")
-    return matrix
-
-
-def read_parquet_graph(source: Source, options: EdgeOptions) -> Graph:
-    table, locate = read_parquet(source)
-    return from_arrow(table, options, locate)
-
-
-def read_matrix_graph(source: Source, options: EdgeOptions) -> Graph:
-    matrix = read_array(source)
-    if not sparse.issparse(matrix):
-        return from_dense(matrix, options)
-    check_declared_size(source.name, max(matrix.shape), matrix.data.size)
-    return from_sparse(matrix, options)
+def _rank(head: bytes, size: int) -> int:
+    """An array's number of axes, once its size bears them out: NumPy would allocate them first."""
+    first = npy.read_magic(header := io.BytesIO(head)) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(header)
+    if not dtype.hasobject and math.prod(shape) * dtype.itemsize > size:
+        raise EOFError(f"it has only {size:,} bytes for an array of shape {shape}")
+    return len(shape)

@@ -1,39 +1,110 @@
-"""Arrow columns as node ids and as numbers."""
+"""Arrow columns as text and as numbers."""
 
 import re
+from collections.abc import Callable, Container
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpumod.errors import InputError
-from gpumod.graph import NO_EDGES, number_nodes
-from gpumod.io.matrices import Locate
-from gpumod.io.options import option, shown
+from gpumod.io.arguments import Locate, refusal, shown
 
 TEXT = pa.large_string()
 
+# How many rows are looked at to tell what a column holds.
+SAMPLE_ROWS = 1000
+
+# How databases, R, pandas and spreadsheets write that there is no value.
+MISSING = r"(?i:null|\\N|n/?a|<na>|nan|none|nil|undefined|#[A-Z/0]+[!?]|#N/A|[-?.]|)"
+
 _DECIMAL = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:nan|inf|infinity))$"
+_NUMBER = re.compile(r"[-+]?(?:[.,]?\d[\d.,]*(?:e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 
 
-def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), TEXT, pa.string_view())
+@dataclass(frozen=True)
+class Cells:
+    """Some columns of a table."""
+
+    columns: list[pa.ChunkedArray]
+    locate: Locate
+    decimal: str | None = None  # the decimal mark, if the user or the format gives it
+    usual: str = "."  # the one that the file suggests
+
+    def numbers(self, at: int, what: str, remedy: str = "correct it") -> np.ndarray:
+        """A column as float64, or an error that names its first cell that is no number."""
+        column = plain(self.columns[at])
+        if column.null_count:
+            raise refusal(f"{self.locate(first_row(column.is_null()))} has no {what}", remedy)
+        if column.type != TEXT:
+            kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+            if column.type != pa.bool_() and not any(kind(column.type) for kind in kinds):
+                raise refusal(f"the {what} is of type {column.type}, not a number", remedy)
+            return column.cast(pa.float64(), safe=False).to_numpy()
+        if (self.decimal or self.usual) == ".":
+            with suppress(pa.ArrowInvalid):
+                return column.cast(pa.float64()).to_numpy()
+        text = _with_decimal_points(column, self.decimal or self._decimal_mark(column))
+        if (numeric := matches(text, _DECIMAL)).all():
+            return text.cast(pa.float64()).to_numpy()
+        cell = column[row := int(numeric.argmin())].as_py()
+        fault = f"{shown(cell)} for its {what}, which is not a number" if cell else f"no {what}"
+        if re.fullmatch(r"[\d.,]*\d[.,][\d.,]+", cell):
+            remedy = "write all numbers one way, or set `decimal` to the decimal mark"
+            if self.decimal:
+                remedy = f"write all numbers with {self.decimal!r} as the decimal mark"
+        raise refusal(f"{self.locate(row)} has {fault}", remedy)
+
+    def _decimal_mark(self, column: pa.ChunkedArray) -> str:
+        other = "," if self.usual == "." else "."
+        marked = matches(column, rf"^[-+]?[\d\s\pZ']*\{other}[\d{other}eE+-]*$")
+        if not marked.any() or matches(column, re.escape(self.usual)).any():
+            return self.usual
+        doubtful = matches(column, _grouped(re.escape(other)) + "$")[marked]
+        if doubtful.all() and not (other == "." and marked.all()):
+            row = int(marked.argmax())
+            cause = f"has {shown(column[row])}, where {other!r} could mark decimals or thousands"
+            raise refusal(f"{self.locate(row)} {cause}", "set `decimal` to the decimal mark")
+        return other
 
 
-def first_row(mask: pa.ChunkedArray) -> int | None:
-    """The position of the first true value."""
-    row = pc.index(mask, True).as_py()
-    return None if row < 0 else row
+@dataclass(frozen=True)
+class Table:
+    """A table of which only the top has been looked at."""
+
+    name: str  # for messages
+    names: list[str] | None
+    sample: list[list[str]]  # the first cells of each column
+    read: Callable[[list[int], Container[int]], Cells]  # these columns, of which those are ids
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number, or stands where one is missing."""
+    return is_number(cell) or re.fullmatch(MISSING, cell) is not None
+
+
+def matches(cells: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
+
+
+def first_row(mask: pa.ChunkedArray) -> int:
+    """The position of the first true value, or −1."""
+    return pc.index(mask, True).as_py()
 
 
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
     """A column with its categories spelled out, and its text in one type."""
     column = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
-    if pa.types.is_dictionary(column.type):
-        kind = TEXT if is_text(column.type.value_type) else column.type.value_type
-        spelled = [chunk.dictionary.cast(kind).take(chunk.indices) for chunk in column.chunks]
-        column = pa.chunked_array(spelled, kind)
-    return column.cast(TEXT) if is_text(column.type) else column
+    categories = pa.types.is_dictionary(column.type)
+    kind = column.type.value_type if categories else column.type
+    kind = TEXT if kind in (pa.string(), pa.string_view()) else kind
+    chunks = [x.dictionary.cast(kind).take(x.indices) if categories else x for x in column.chunks]
+    return pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind)
 
 
 def integers_if_canonical(cells: pa.Array) -> pa.Array:
@@ -50,95 +121,8 @@ def integers_if_canonical(cells: pa.Array) -> pa.Array:
 
 def joined(chunks: list[pa.Array]) -> pa.ChunkedArray:
     """One column from chunks of `integers_if_canonical`: int64 only if every chunk is."""
-    kind = pa.int64() if {chunk.type for chunk in chunks} == {pa.int64()} else TEXT
+    kind = pa.int64() if all(chunk.type == pa.int64() for chunk in chunks) else TEXT
     return pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind)
-
-
-def written_ids(names: list[str]) -> np.ndarray:
-    """Names from a file as int64 if all are canonical integers, or else as strings."""
-    return integers_if_canonical(pa.array(names, TEXT)).to_numpy(False, writable=True)
-
-
-def labels_or_ids(labels: list[str], ids: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
-    """A file's labels as the nodes if they tell them apart, or else its ids and a note."""
-    if len(set(labels)) == len(labels):
-        return written_ids(labels), ()
-    return ids, ("some nodes share a label, so all are named by their ids",)
-
-
-def number_ends(
-    source: pa.ChunkedArray, target: pa.ChunkedArray, locate: Locate
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The sorted distinct ids in two columns, and both columns as positions among them."""
-    if not len(source):
-        raise InputError(NO_EDGES)
-    ends = [checked_ids(source, "source", locate), checked_ids(target, "target", locate)]
-    if not any(end.type == TEXT for end in ends):
-        return number_nodes(*(end.to_numpy() for end in ends))
-    chunks = [chunk for end in ends for chunk in end.cast(TEXT).chunks]
-    encoded = pa.chunked_array(chunks, TEXT).dictionary_encode()
-    names = encoded.chunks[-1].dictionary
-    order = pc.sort_indices(names).to_numpy()
-    rank = np.empty(len(names), np.int32)
-    rank[order] = np.arange(len(names))
-    position = np.concatenate([rank[chunk.indices.to_numpy()] for chunk in encoded.chunks])
-    nodes = names.take(order).to_numpy(zero_copy_only=False)
-    return nodes, position[: len(source)], position[len(source) :]
-
-
-def checked_ids(column: pa.ChunkedArray, role: str, locate: Locate) -> pa.ChunkedArray:
-    """A column of numbers or text, with none missing."""
-    column = plain(column)
-    missing = column.is_null(nan_is_null=True)
-    if column.type == TEXT:
-        missing = pc.or_kleene(missing, pc.equal(column, ""))
-    if (row := first_row(missing)) is not None:
-        raise InputError(f"{locate(row)} has no {role}: complete the row or remove it")
-    if pa.types.is_floating(column.type):  # pandas turns integers into floats at the least excuse
-        values = column.to_numpy()
-        whole = (np.abs(values) <= np.float64(2**53)).all() and (values == values.round()).all()
-        return pa.chunked_array([values.astype(np.int64)]) if whole else column
-    if column.type != TEXT and not pa.types.is_integer(column.type):
-        raise InputError(f"each {role} must be a number or text, not {column.type}")
-    return column
-
-
-def parse_numbers(
-    column: pa.ChunkedArray,
-    what: str,
-    locate: Locate,
-    remedy: str = "correct it",
-    decimal: str | None = None,
-    usual: str = ".",
-) -> np.ndarray:
-    """A column as float64, or an error that names its first cell that is no number.
-
-    `decimal` is the decimal mark if the user gave one, and `usual` the one that the file suggests.
-    """
-    column = plain(column)
-    if (row := first_row(column.is_null())) is not None:
-        raise InputError(f"{locate(row)} has no {what}: {remedy}")
-    if column.type != TEXT:
-        kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
-        if column.type != pa.bool_() and not any(kind(column.type) for kind in kinds):
-            raise InputError(f"the {what} is of type {column.type}, not a number: {remedy}")
-        return column.cast(pa.float64(), safe=False).to_numpy()
-    if (decimal or usual) == ".":
-        try:
-            return column.cast(pa.float64()).to_numpy()
-        except pa.ArrowInvalid:
-            pass
-    text = _with_decimal_points(column, what, locate, decimal, usual)
-    if (row := first_row(pc.invert(pc.match_substring_regex(text, _DECIMAL)))) is not None:
-        cell = column[row].as_py()
-        fault = f"{shown(cell)} for its {what}, which is not a number" if cell else f"no {what}"
-        if re.fullmatch(r"[\d.,]*\d[.,][\d.,]+", cell):
-            remedy = f"write all numbers one way, or set {option('decimal')} to the decimal mark"
-            remedy = (
-                f"write all numbers with {decimal!r} as the decimal mark" if decimal else remedy
-            )
-        raise InputError(f"{locate(row)} has {fault}: {remedy}")
-    return text.cast(pa.float64()).to_numpy()
 
 
 def _grouped(separator: str) -> str:
@@ -146,11 +130,8 @@ def _grouped(separator: str) -> str:
     return rf"^[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+"
 
 
-def _with_decimal_points(
-    column: pa.ChunkedArray, what: str, locate: Locate, decimal: str | None, usual: str
-) -> pa.ChunkedArray:
+def _with_decimal_points(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
     """The same numbers with no thousands separators, and a point as the decimal mark."""
-    decimal = decimal or _decimal_mark(column, what, locate, usual)
     separator = "[,' \u00a0\u202f]" if decimal == "." else "[.' \u00a0\u202f]"
     grouped = pc.match_substring_regex(column, rf"{_grouped(separator)}(\{decimal}\d*)?$")
     if pc.any(grouped).as_py():
@@ -159,17 +140,3 @@ def _with_decimal_points(
         return column
     # A point that is left separates no thousands, and must not pass for a decimal mark.
     return pc.replace_substring(pc.replace_substring(column, ".", "?"), ",", ".")
-
-
-def _decimal_mark(column: pa.ChunkedArray, what: str, locate: Locate, usual: str) -> str:
-    other = "," if usual == "." else "."
-    marked = pc.match_substring_regex(column, rf"^[-+]?[\d\s\pZ']*\{other}[\d{other}eE+-]*$")
-    if (row := first_row(marked)) is None or pc.any(pc.match_substring(column, usual)).as_py():
-        return usual
-    doubtful = pc.match_substring_regex(column.filter(marked), _grouped(re.escape(other)) + "$")
-    if pc.all(doubtful).as_py() and not (other == "." and pc.all(marked).as_py()):
-        raise InputError(
-            f"{locate(row)} has {shown(column[row].as_py())} for its {what}, where {other!r} "
-            f"could mark decimals or thousands: set {option('decimal')} to the decimal mark"
-        )
-    return other

@@ -1,14 +1,114 @@
-"""A matrix of samples by features, as read from a file."""
+"""Matrices of samples by features, from tables and arrays."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+
+from gpumod.errors import InputError
+from gpumod.io.arguments import Column, Locate, TextOptions, refusal, shown
+from gpumod.io.binary import read_array
+from gpumod.io.cells import Table, is_number
+from gpumod.io.columns import find_column, simplified
+from gpumod.io.delimited import Dialect
+from gpumod.io.files import DataMatrix
+from gpumod.io.ids import checked_ids
+from gpumod.io.layout import read_layout
+from gpumod.io.lines import Text
+from gpumod.io.source import Source
+from gpumod.limits import MAX_WIDE_LINE_LENGTH
+
+# What pandas, R and people call a column of row names, without punctuation.
+_ID_NAMES = ("", "id", "unnamed0", "indexlevel0")
+
+# Each column of each block has a fixed cost, so a wide table is read in longer blocks.
+_BLOCK_A_COLUMN = 2048
+
+_REMEDY = "correct it, or set `drop` or `id_column` to that column"
 
 
-@dataclass(frozen=True, eq=False)
-class DataMatrix:
-    values: Any  # a NumPy array or a SciPy CSR array, all finite
-    columns: list[str]  # each feature's name, or its position in the file from 1
-    ids: np.ndarray | None  # each sample's name, if the file has them
-    notes: tuple[str, ...] = ()  # how the file was understood
+def from_text(
+    source: Source, id_column: Column | None, drop: Sequence[Column], style: TextOptions
+) -> DataMatrix:
+    text = Text(source, MAX_WIDE_LINE_LENGTH)
+    given = {simplified(str(name)) for name in (id_column, *drop) if name is not None}
+    given = {name for name in given if not name.isdigit()}
+
+    def is_header(cells: list[str], below: list[list[str]]) -> bool:
+        if len(cells) > 1 and cells == [str(at) for at in range(len(cells))] and not style.header:
+            # pandas' names for unnamed columns, unless the rows are whole numbers too.
+            if not below or all(cell.lstrip("-").isdigit() for cell in below[0]):
+                cause = "counts from 0, and could be a header or a sample"
+                raise text.fault(text.line, cause, "set `header=True` or `header=False`")
+            return True
+        words = all(cells) and not any(map(is_number, cells))
+        above_numbers = any(len(x) == len(cells) and any(map(is_number, x)) for x in below[:1])
+        return (words and above_numbers) or (bool(given) and given <= set(map(simplified, cells)))
+
+    layout = read_layout(text, style, is_header, Dialect())
+    table = layout.table()
+    # A delimiter at the end of each row makes a last column with no name and no values.
+    if not any(table.sample[-1]) and not (table.names and table.names[-1]):
+        drop = [*drop, len(table.sample)]
+    text.block_size = min(text.block_size + len(table.sample) * _BLOCK_A_COLUMN, text.limit // 2)
+    data = from_table(table, id_column, drop)
+    return replace(data, notes=(*layout.notes, *data.notes))
+
+
+def from_array(source: Source, id_column: Column | None, drop: Sequence[Column]) -> DataMatrix:
+    values = read_array(source)
+    if values.ndim != 2 or values.dtype.kind not in "biuf" or 0 in values.shape:
+        cause = f"{source.name} holds {values.dtype} of shape {values.shape}"
+        raise refusal(cause, "give a 2-D array of real numbers, samples by features")
+    values = sparse.csr_array(values) if sparse.issparse(values) else values
+    ids, features = _choose(None, values.shape[1], id_column, drop)
+    names = None
+    if ids:
+        names = (values[:, ids].toarray() if sparse.issparse(values) else values[:, ids]).ravel()
+    if len(features) < values.shape[1]:
+        values = values[:, features]
+    columns = [str(at + 1) for at in features]
+    _check_finite(values, columns, lambda row: f"row {row + 1} of {source.name}")
+    return DataMatrix(values, columns, names)
+
+
+def _choose(
+    names: list[str] | None, width: int, id_column: Column | None, drop: Sequence[Column]
+) -> tuple[list[int], list[int]]:
+    """The position of the id column, if there is one, and those of the features."""
+    dropped = {find_column(names, width, column, "drop") for column in drop}
+    if id_column is not None:
+        ids = [find_column(names, width, id_column, "id_column")]
+    else:
+        plain = [simplified(name) or name for name in names or []]
+        ends = [0, *[width - 1] * (plain[-1:] == ["indexlevel0"])] if plain else []
+        ids = [at for at in ends if plain[at] in _ID_NAMES and at not in dropped][-1:]
+    features = [at for at in range(width) if at not in dropped and at not in ids]
+    if not features:
+        raise InputError("no column is left to be a feature")
+    return ids, features
+
+
+def from_table(table: Table, id_column: Column | None, drop: Sequence[Column]) -> DataMatrix:
+    ids, features = _choose(table.names, len(table.sample), id_column, drop)
+    names = [name or str(at + 1) for at, name in enumerate(table.names or [""] * len(table.sample))]
+    cells, columns = table.read(features + ids, ids), [names[at] for at in features]
+    if not len(cells.columns[0]):
+        raise InputError(f"{table.name} has no rows of numbers")
+    values = np.empty((len(cells.columns[0]), len(features)), order="F")
+    for slot, name in enumerate(columns):
+        values[:, slot] = cells.numbers(slot, f"value in column {shown(name)}", _REMEDY)
+    _check_finite(values, [*map(shown, columns)], cells.locate)
+    row_names = checked_ids(cells.columns[-1], "id", cells.locate).to_numpy() if ids else None
+    notes = tuple(f"ids from the column {shown(names[at])}" for at in ids)
+    return DataMatrix(np.ascontiguousarray(values), columns, row_names, notes)
+
+
+def _check_finite(values: Any, columns: list[str], locate: Locate) -> None:
+    if not np.isfinite(values.data if sparse.issparse(values) else values).all():
+        entries = sparse.coo_array(values)
+        at = np.isfinite(entries.data).argmin()
+        cause = f"has {entries.data[at]} in column {columns[entries.col[at]]}, which must be finite"
+        raise refusal(f"{locate(entries.row[at])} {cause}", _REMEDY)

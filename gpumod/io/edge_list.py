@@ -2,84 +2,74 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpumod.errors import InputError
-from gpumod.graph import NO_EDGES, Graph
-from gpumod.io.adjacency import from_matrix_columns, is_matrix
-from gpumod.io.cells import TEXT, first_row, number_ends, parse_numbers
-from gpumod.io.columns import (
-    NO_WEIGHT,
-    Columns,
-    choose_columns,
-    is_number,
-    named_ends,
-    twin_ends,
-)
-from gpumod.io.fields import Table, read_table
-from gpumod.io.layout import Layout, read_layout
-from gpumod.io.matrices import from_rows, noted
-from gpumod.io.options import SPACES, EdgeOptions, TextOptions, listed, option, shown
-from gpumod.io.source import Source, Text
-from gpumod.io.tables import WEIGHT_REMEDY
+from gpumod.graph import Graph
+from gpumod.io.arguments import SPACES, EdgeOptions, TextOptions, listed, refusal, shown
+from gpumod.io.cells import TEXT, Cells, first_row, is_number, matches
+from gpumod.io.columns import kinds, named_ends, twin_ends
+from gpumod.io.delimited import Dialect
+from gpumod.io.layout import Layout, Rows, read_layout
+from gpumod.io.lines import Text
+from gpumod.io.source import Source
+from gpumod.io.tables import from_table
+
+# A first row that ends in the dict of its attributes, as NetworkX writes it.
+_WITH_DICT = rb"""(?:\s|#.*+)*+[^{\r\n]++\{(['"][^\r\n]*)?\}"?[ \t]*(?![^\r\n])"""
+
+_CORNERS = ("name", "Name", "id", "Id", "ID", "node")
+_OR_LISTS = "or for lists of neighbours set `format=adjlist` or `format=sif`"
 
 
 def read_edge_list(source: Source, options: EdgeOptions, style: TextOptions) -> Graph:
-    text = Text(source)
-    layout = read_layout(text, style, lambda cells, below: _names_ends(cells, below, options))
-    if not layout.sample[0] and not text.peek(1):
-        raise InputError(f"{text.name} has only a header, so {NO_EDGES}")
-    if is_matrix(layout.names, layout.sample, options):
-        table = read_table(text, layout.dialect, list(range(layout.dialect.width)))
-        marks = style.decimal, layout.usual_decimal
-        graph = from_matrix_columns(table.columns, layout.names, options, table.locate, *marks)
-        return noted(graph, *layout.notes)
-    konect = re.match(r"%\s*(sym|asym|bip)\s+\w+\s*$", "".join(layout.comments[:1]))
-    attributes = layout.dialect.width == 3 and _are_dicts(layout.sample[2])
-    try:
-        columns = _columns(layout, options, bool(konect), attributes)
-    except InputError as error:
-        raise InputError(f"in {text.name}, {error}") from None
-    table = read_table(text, layout.dialect, columns.used, columns.used[:2])
-    notes = (*layout.notes, columns.note)
+    dialect, notes = Dialect(spare_numbers=not options.weighted), []
+    if re.match(_WITH_DICT, source.head):  # each dict gives way to its weight, or to 1
+        key = str(options.weight or "weight")
+        value = rf"""['"](?i:{re.escape(key)})['"]+ *: *(?:np\.\w+\()?['"]*([^,)}}'"]*)"""
+        rewrites = (rf'"?\{{.*{value}.*\}}"?\s*$', r"\1"), (r'"?\{.*\}"?\s*$', "1")
+        dialect = replace(dialect, rewrites=rewrites)
+        if options.weighted and not key.isdigit():
+            if options.weight and not re.search(value.encode(), source.head):
+                raise refusal(f"no edge has the attribute {shown(key)}", "correct `weight`")
+            options = replace(options, weight=3)
+            notes.append(f"weights from the attribute {shown(key)}")
+    elif re.match(rb"\d+::\d+", source.head):  # MovieLens's ratings.dat
+        dialect = replace(dialect, rewrites=(("::", " "),))
+    layout = read_layout(Text(source), style, partial(_names_ends, options), dialect)
+    about = "\n".join(layout.comments)
+    if konect := re.match(r"(?m)%\s*(sym|asym|bip)\s+\w+\s*$", about):
+        weight = 3 if layout.dialect.width > 2 else None  # a fourth column is a time
+        sides = konect[1] == "bip" if options.bipartite is None else options.bipartite
+        options = replace(options, weight=options.weight or weight, bipartite=sides)
+    if not layout.names and options.source is None:
+        _check_shape(layout)
 
-    ends = table.columns[:2]
-    _check_ids(ends, table, layout.dialect.delimiter)
-    if konect and konect[1] == "bip":  # each side is numbered from 1
-        sides = (pa.scalar(side, TEXT) for side in ("left", "right"))
-        ends = [
-            pc.binary_join_element_wise(side, end.cast(TEXT), pa.scalar(":", TEXT))
-            for side, end in zip(sides, ends, strict=True)
-        ]
-        notes += ("a bipartite file: its ids are prefixed with left: and right:",)
-    nodes, sources, targets = number_ends(ends[0], ends[1], table.locate)
-    if layout.names and nodes.dtype == object:
-        _check_one_header([layout.names[at] for at in columns.used[:2]], ends, table)
-    if style.header is None and nodes.dtype == object and not konect:
-        _check_header(layout, columns, nodes, sources, targets, text)
+    def check(cells: Cells, used: list[int]) -> None:
+        _check_ids(layout, cells, used)
+        if style.header is None and not konect:
+            _check_first_row(layout, cells.columns[:2], used)
 
-    weight = None
-    if columns.weight is not None:
-        cells = _attribute(table.columns[2], options) if attributes else table.columns[2]
-        weight = parse_numbers(
-            cells, "weight", table.locate, WEIGHT_REMEDY, style.decimal, layout.usual_decimal
-        )
-    notes += _shortfall(layout.comments, len(sources), bool(konect)) + _look_alikes(nodes)
-    return from_rows(sources, targets, weight, nodes, options, table.locate, notes)
+    graph = from_table(layout.table(), options, check)
+    size = r"(?m)^%\s*(\d{1,18}) \d+ \d+\s*$" if konect else r"Nodes: \d+,? Edges: (\d{1,18})"
+    rows, promised = graph.changes.rows, max(map(int, re.findall(size, about)), default=0)
+    if rows < promised:  # which is no error, since people take samples
+        notes.append(f"the file has only {rows:,} of the {promised:,} rows that it declares")
+    directed = bool(re.search(r"(?im)^[#%]\s*(asym|directed)\b", about))
+    return graph.noted(*layout.notes, *notes, directed=directed)
 
 
-def _names_ends(cells: list[str], below: list[list[str]], options: EdgeOptions) -> bool:
+def _names_ends(options: EdgeOptions, cells: list[str], below: Rows) -> bool:
     """Whether a row is a header by its words: the user's, or those that people give to ends."""
-    wanted = [str(name).casefold() for name in (options.source, options.target, options.weight)]
-    wanted = [name for name in wanted if name != NO_WEIGHT and not name.isdigit()]
-    if wanted and {cell.casefold() for cell in cells}.issuperset(wanted):
+    wanted = {str(name).casefold() for name in (options.source, options.target, options.weight)}
+    wanted = {name for name in wanted if name != "none" and not name.isdigit()}
+    if wanted and wanted <= {cell.casefold() for cell in cells}:
         return True
-    if any(map(is_number, cells)):
-        return False
-    if named_ends(cells):
+    if any(map(is_number, cells)):  # as above a pivot table: userId,1,2,3
+        return len(set(cells)) == len(cells) > 3 and bool(kinds(cells[:1]) or cells[0] in _CORNERS)
+    if named_ends(cells) or len(kinds(cells)) > 1:
         return True
     if not (twins := twin_ends(cells)):
         return False
@@ -89,137 +79,95 @@ def _names_ends(cells: list[str], below: list[list[str]], options: EdgeOptions) 
     return not any(cell.startswith(stem) if stem else len(cell) == 1 for cell in others)
 
 
-def _are_dicts(cells: list[str]) -> bool:
-    return bool(cells) and all(re.fullmatch(r"\{('.*)?\}", cell) for cell in cells)
+def _check_shape(layout: Layout) -> None:
+    """Refuse rows with no header that are not plainly two ends and what goes with them."""
+    rows, fault, spaced = layout.rows, layout.text.fault, layout.dialect.delimiter == SPACES
+    first, *rest = widths = [len(row) - row.count("") * (row[-1] == "") for row in rows]
+    alone = (len({*rest}) == 1 or first == 1) and first not in rest[-1:] and rows[0][0].isdigit()
+    if alone and rest and not (layout.dialect.spare_numbers and first == 2):
+        remedy = f"if it holds counts, set `skip_lines={layout.line}`; if an edge has no weight, "
+        remedy += "add the missing weights or set `weight=none`"
+        raise fault(layout.line, f"has {first} fields where the table has {rest[-1]}", remedy)
+    thirds = [row[2] for row in rows if len(row) > 2 and not is_number(row[1])]
+    words = sum(not re.match(r"[-+.\d]", cell) for cell in thirds) * spaced
+    if 2 * words > sum(width > 2 for width in widths) or len({*widths}) > 2:
+        cause = "begins rows in which it is not clear which fields are the ends of an edge"
+        remedy = f"quote any name with a space, or set `source` and `target`, {_OR_LISTS}"
+        raise fault(layout.line, cause, remedy)
 
 
-def _attribute(dicts: pa.ChunkedArray, options: EdgeOptions) -> pa.ChunkedArray:
-    """The weight in each of the dicts that NetworkX writes; 1 where there is none."""
-    key = re.escape(str(options.weight or "weight"))
-    found = pc.extract_regex(dicts, rf"'{key}': (?:np\.\w+\()?(?P<value>[^,)}}]*)")
-    if options.weight and found.null_count == len(found):
-        raise InputError(f"no edge has the attribute {shown(options.weight)}")
-    absent = pc.if_else(pc.ends_with(dicts, "}"), pa.scalar("1", TEXT), dicts)
-    return pc.coalesce(pc.struct_field(found, "value"), absent)
-
-
-def _columns(layout: Layout, options: EdgeOptions, konect: bool, attributes: bool) -> Columns:
-    weighted = not options.ignore_weights and options.weight != NO_WEIGHT
-    if attributes:
-        note = (
-            f"columns: source 1, target 2, the attribute {shown(options.weight or 'weight')} in 3"
-        )
-        if weighted:
-            return Columns(0, 1, 2, note)
-        options = replace(options, weight=NO_WEIGHT)
-    if konect and weighted and layout.dialect.width > 2:  # a fourth column is a time
-        options = replace(options, weight=options.weight or 3)
-    unnamed = not layout.names and options.source is None and not attributes
-    if unnamed and layout.dialect.delimiter == SPACES and layout.dialect.width > 2:
-        ids, third = layout.sample[1:3]
-        words = sum(bool(cell) and not is_number(cell) and not cell[0].isdigit() for cell in third)
-        if not all(map(is_number, ids)) and words > sum(map(is_number, third)):
-            raise InputError(
-                "the rows have three words or more, so it is not clear which are the ends of an "
-                f"edge: quote any name with a space, or set {option('source')} and "
-                f"{option('target')}"
-            )
-    return choose_columns(layout.names, layout.sample, options)
-
-
-def _check_ids(ends: list[pa.ChunkedArray], table: Table, delimiter: str) -> None:
+def _check_ids(layout: Layout, cells: Cells, used: list[int]) -> None:
     """Refuse ids that are the sign of a misreading."""
-    for end, other in (ends, ends[::-1]):
-        if end.type != TEXT or not len(end):
-            continue
-        if (row := first_row(pc.match_substring(end, "\n"))) is not None:
-            swallowed = pc.match_substring_regex(end, f"\\x{ord(delimiter):02x}.*\n")
-            if (row := first_row(swallowed)) is not None:
-                raise InputError(
-                    f"{table.locate(row)} opens a quote that takes in the rows below it: close "
-                    f"it, or set {option('ignore_quotes', True)}"
-                )
-        if (row := first_row(pc.starts_with(end, "\ufeff"))) is not None:
-            raise InputError(
-                f"{table.locate(row)} has a byte-order mark, as where two files were joined: "
-                "remove it"
-            )
+    signs = {
+        rf"[{layout.dialect.mark}].*\n": "opens a quote that takes in the rows below it: close it, "
+        "or set `ignore_quotes=True`",
+        "^\ufeff": "has a byte-order mark, as where two files were joined: remove it",
+        r"^\d+\s+[#%] ": "has a comment after an id: remove the comment",
+    }
+    ends = [end for end in cells.columns[:2] if end.type == TEXT]
+    for end in ends:
         stuck = r"^([(\[]+\d+,?|\d+[)\];:,]+)$"  # (1, 2) or 1 2;
-        row = 0 if re.match(stuck, end[0].as_py()) else None
-        if row is not None and not pc.all(pc.match_substring_regex(end, stuck)).as_py():
-            row = None
-        if row is None and other.type != TEXT:
-            row = first_row(pc.match_substring_regex(end, r"^\d+\s+[#%]"))
-        if row is not None:
-            raise InputError(
-                f"{table.locate(row)} has {shown(end[row])} for an id: remove the marks or the "
-                "comment around the number"
-            )
-        if other.type != TEXT and pc.all(pc.match_substring_regex(end, r"^\d+\.0+$")).as_py():
-            raise InputError(
-                f"{table.locate(0)} has the ids {shown(end[0])} and {shown(other[0])}: ids are "
-                "kept as written, so write both columns as whole numbers"
-            )
+        if re.match(stuck, end[0].as_py()) and matches(end, stuck).all():
+            cause = f"{cells.locate(0)} has {shown(end[0])} for an id"
+            raise refusal(cause, f"remove the marks, {_OR_LISTS}")
+        suspect = any(re.search(b"[\n#%\xef]", part.buffers()[2] or b"") for part in end.chunks)
+        if suspect and (row := first_row(pc.match_substring_regex(end, "|".join(signs)))) >= 0:
+            fault = next(signs[sign] for sign in signs if re.search(sign, end[row].as_py()))
+            raise refusal(*f"{cells.locate(row)} {fault}".rsplit(": ", 1))
+    if layout.names and len(ends) == 2:
+        same = (pc.equal(end, layout.names[at]) for end, at in zip(ends, used, strict=False))
+        if (row := first_row(pc.and_(*same))) >= 0:
+            cause = f"{cells.locate(row)} repeats the header, as where two files were joined"
+            raise refusal(cause, "remove it, or set `header=False` if both are edges")
 
 
-def _check_one_header(names: list[str], ends: list[pa.ChunkedArray], table: Table) -> None:
-    same = [pc.equal(end.cast(TEXT), name) for end, name in zip(ends, names, strict=True)]
-    if (row := first_row(pc.and_(*same))) is not None:
-        raise InputError(
-            f"{table.locate(row)} repeats the header, as where two files were joined: remove it, "
-            f"or set {option('header', False)} if both are edges"
-        )
+def _check_first_row(layout: Layout, ends: list[pa.ChunkedArray], used: list[int]) -> None:
+    """Refuse a reading of the first row that the rest of the file does not bear out."""
+    first, *below = [layout.names, *layout.rows] if layout.names else layout.rows
+    pair = [first[at] if at < len(first) else "" for at in used[:2]]
+    ends = [end[0 if layout.names else 1 :] for end in ends]
+    ids = [row[at] for row in below for at in used[:2] if at < len(row)]
+    what, remedy, rows = "a header", "set `header=True`", len(ends[0])
 
+    def recurs(name: str) -> bool:
+        keys = ((end, name if end.type == TEXT else name.isdecimal() and int(name)) for end in ends)
+        return any(key is not False and pc.index(end, key).as_py() >= 0 for end, key in keys)
 
-def _check_header(
-    layout: Layout,
-    columns: Columns,
-    nodes: np.ndarray,
-    source: np.ndarray,
-    target: np.ndarray,
-    text: Text,
-) -> None:
-    """Refuse a guess about the first row that the whole file does not bear out."""
-    first = layout.names or [cells[0] for cells in layout.sample if cells]
-    if not first:
-        return
-    pair = [first[columns.source], first[columns.target]]
-    uses = np.bincount(source, minlength=len(nodes)) + np.bincount(target, minlength=len(nodes))
-    places = np.minimum(nodes.searchsorted(pair), len(nodes) - 1)
-    counts = np.where(nodes[places] == pair, uses[places], 0)
     if layout.names:
-        recurs = counts.all() if named_ends(first) else counts.any()
-        doubtful = bool(recurs) and columns.weight is None
-    else:
-        # Two words that never come again, where a header would be.
-        words = all(re.fullmatch(r"\D\D+", name) for name in pair) and not any(map(is_number, pair))
-        among_numbers = all(map(is_number, layout.sample[columns.source][1:]))
-        unlike_a_row = not any(map(is_number, first)) or among_numbers or bool(named_ends(first))
-        doubtful = words and unlike_a_row and counts.max() == 1 < uses.max()
+        usual = named_ends(first) or kinds(first)
+        text = TEXT in (ends[0].type, ends[1].type)
+        doubtful = text and len(used) == 2 and (all if usual else any)(map(recurs, pair))
+    elif first == [str(at) for at in range(len(first))]:  # pandas' names for unnamed columns
+        doubtful = rows > 1 and _like_pandas(layout, {x for x in "012" if recurs(x)})
+    elif all(re.fullmatch("[0-9]{1,18}", cell) for cell in pair):  # nodes and edges, either way
+        what, remedy = "counts", f"set `skip_lines={layout.line}`"
+        numbers = first[1:] if pair[0] == pair[1] and first[2:] == [str(rows)] else pair
+        size, count = sorted(map(int, numbers), key=lambda number: number in (rows, rows / 2))
+        doubtful = rows > 2 and count in (rows, rows / 2) and _could_count(size, ends)
+    else:  # two words that never come again, above names that do
+        words = all(re.fullmatch(r"\D\D+", name) and not is_number(name) for name in pair)
+        unlike = not any(map(is_number, first)) or all(map(is_number, ids[::2]))
+        repeats = len({*ids}) < len(ids) or rows > len(below)
+        doubtful = words and unlike and repeats and not any(map(recurs, pair))
     if doubtful:
-        raise InputError(
-            f"{text.where(layout.line)} ({listed(pair)}) could be a header or an edge: set "
-            f"{option('header', True)} or {option('header', False)}"
-        )
+        cause = f"({listed(pair)}) could be {what} or an edge"
+        raise layout.text.fault(layout.line, cause, f"{remedy} or `header=False`")
 
 
-def _look_alikes(nodes: np.ndarray) -> tuple[str, ...]:
-    """A note if names differ only in letter case, kinds of space or how accents are stored."""
-    if nodes.dtype != object:
-        return ()
-    folded = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(pa.array(nodes), "NFKD")))
-    counts = folded.value_counts()
-    if len(counts) == len(nodes):
-        return ()
-    shared = counts.field("values")[int(counts.field("counts").to_numpy().argmax())]
-    pair = nodes[np.flatnonzero(pc.equal(folded, shared))[:2]]
-    return (f"names that look alike kept apart, such as {' and '.join(map(shown, pair))}",)
+def _like_pandas(layout: Layout, used: set[str]) -> bool:
+    """Whether a first row 0,1 or 0,1,2 is unlike the rest, which has these of the three as ids."""
+    pairs = [tuple(row[:2]) for row in layout.rows[1:]]
+    if layout.dialect.delimiter == SPACES:
+        return not used
+    only_repeat = ("0", "1") in pairs and len({*pairs}) == len(pairs) > 2
+    tree = len(pairs) < len({end for pair in pairs for end in pair})  # in which 0 may be a leaf
+    alone = "0" not in used and ("1" not in used or (layout.dialect.delimiter == "," and not tree))
+    fractions = all("." in "".join(row[2:]) for row in layout.rows[1:]) and len(pairs) > 2
+    return alone or only_repeat or fractions
 
 
-def _shortfall(comments: list[str], rows: int, konect: bool) -> tuple[str, ...]:
-    """A note if there are fewer rows than SNAP or KONECT promises. People take samples."""
-    pattern = r"^%\s*(\d{1,18}) \d+ \d+\s*$" if konect else r"Nodes: \d+,? Edges: (\d{1,18})"
-    promised = re.search(pattern, "\n".join(comments), re.MULTILINE)
-    if not promised or rows >= int(promised[1]):
-        return ()
-    return (f"the file has only {rows:,} of the {int(promised[1]):,} rows that it declares",)
+def _could_count(size: int, ends: list[pa.ChunkedArray]) -> bool:
+    """Whether there could be this many nodes, some of which may have no edge."""
+    ids = pa.chunked_array([part for end in ends for part in end.cast(TEXT).chunks]).unique()
+    highest = max(pc.max(end).as_py() if end.type != TEXT else 0 for end in ends)
+    return size == len(ids) or size >= max(highest, len(ids))

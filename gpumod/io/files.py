@@ -2,43 +2,57 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from gpumod.backend import CPU
 from gpumod.errors import InputError, check_choice
 from gpumod.graph import Graph
-from gpumod.io.data_matrix import DataMatrix
-from gpumod.io.options import Column, EdgeOptions, TextOptions, option
-from gpumod.io.source import FilePath, Source, open_source
+from gpumod.io.arguments import Column, EdgeOptions, TextOptions, refusal, shown
+from gpumod.io.matrices import from_dense, from_sparse
+from gpumod.io.source import BYTE_ORDER_MARK, FilePath, Source, open_source
 
-FORMATS = ("edges", "parquet", "mtx", "npz", "metis", "gml", "graphml", "pajek")
+FORMATS: tuple[str, ...] = ("edges", "parquet", "mtx", "npz", "metis", "gml", "graphml", "pajek")
+FORMATS += ("gexf", "json", "adjlist", "sif", "lgl", "dimacs")
 
-# How each format begins, after any byte-order mark. METIS has no such sign.
+# How each format begins, after any byte-order mark. The others have no such sign.
 _SIGNATURES = {
     "parquet": rb"PAR1[\x00-\x08\x0e-\x1f]",
     "npz": rb"PK\x03\x04|\x93NUMPY",
     "mtx": rb"(?i)\s*%%?MatrixMarket",
+    "gexf": rb"(?s)\s*(<[?!].*)?<gexf",
     "graphml": rb"\s*<(\?xml|graphml)",
+    "json": rb'\s*(\[\s*)?\{\s*"',
     "pajek": rb"(?i)(\s|%.*+)*+\*(vertices|network)\s",
     "gml": rb"(\s|#.*+|(Creator|Version)\s.*+)*+graph\s*\[",
+    "dimacs": rb"(\s|c\b.*+)*+p +[a-z]+ +\d+ +\d+",
 }
-_SUFFIXES = {f".{name}": name for name in FORMATS} | {
-    ".graph": "metis",
-    ".npy": "npz",
-    ".pq": "parquet",
-}
-# Formats that would otherwise pass for an edge list.
+_SUFFIXES = {f".{name}": name for name in FORMATS}
+_SUFFIXES |= {".graph": "metis", ".npy": "npz", ".pq": "parquet"}
+
+# What would otherwise pass for an edge list.
 _FOREIGN = {
-    "JSON": rb'\s*(\[\s*)?(\{\s*"|\[\s*["\d])',
+    "a JSON array": rb'\s*\[\s*\[\s*["\d]',
     "DOT": rb"\s*(strict\s+)?(di)?graph(\s+\S+)?\s*\{",
-    "DIMACS": rb"(\s|c\b.*+)*+p [a-z]+ \d+ \d+",
     "a web page": rb"(?i)\s*<(!doctype|html)",
     "a Git LFS pointer": rb"version https://git-lfs",
+    "LGL": rb"(# \S+\n+)++([^\s#,;]++( [-+.\deE]+)?\n+)++# \S+\n",
 }
+
+
+@dataclass(frozen=True, eq=False)
+class DataMatrix:
+    values: Any  # samples by features: a NumPy array or a SciPy CSR array, all finite
+    columns: list[str]  # each feature's name, or its position in the file from 1
+    ids: np.ndarray | None  # each sample's name, if the file has them
+    notes: tuple[str, ...] = ()  # how the file was understood
 
 
 def _first_match(patterns: dict[str, bytes], source: Source) -> str | None:
-    head = source.head.removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n")
+    head = source.head.removeprefix(BYTE_ORDER_MARK).replace(b"\r", b"\n")
     return next((name for name, pattern in patterns.items() if re.match(pattern, head)), None)
 
 
@@ -56,6 +70,8 @@ def read_graph(
     weight: Column | None = None,
     ignore_weights: bool = False,
     log_weights: bool = False,
+    bipartite: bool | None = None,
+    ids: str | None = None,
     header: bool | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
@@ -63,16 +79,18 @@ def read_graph(
     skip_lines: int = 0,
     ignore_quotes: bool = False,
 ) -> Graph:
-    """Read a graph from a file, compressed or not, or from standard input if `path` is "-".
+    """Read a graph from a file, compressed or not, a folder of parts, or "-" for standard input.
 
     What is left as None is worked out from the file; `graph.changes` says how it was read.
 
     Args:
-        format: "edges", "parquet", "mtx", "npz", "metis", "gml", "graphml" or "pajek".
+        format: One of `gpumod.io.FORMATS`.
         source, target, weight: A column's name, or its position from 1. `weight` may also be
             an edge attribute, or "none" for each row to count 1.
         ignore_weights: Count each pair once, whatever its weight and however often it is listed.
         log_weights: Take each weight w as log(1 + w).
+        bipartite: Whether sources and targets, or rows and columns, are two kinds of node.
+        ids: "text" keeps all as written; "integer" reads 2.0 as 2 and drops a row with NULL.
         header: Whether an edge list's first row names its columns.
         delimiter: One mark, or "tab", "comma", "semicolon", "pipe" or "space" (any run of them).
         decimal: The weights' decimal mark, "." or ",".
@@ -80,34 +98,35 @@ def read_graph(
         skip_lines: How many lines to pass over before looking for the table.
         ignore_quotes: Take quotation marks as part of the names.
     """
-    from gpumod.io import binary, declared, edge_list, markup  # they load Arrow
-
-    options = EdgeOptions(source, target, weight, ignore_weights, log_weights)
+    options = EdgeOptions(source, target, weight, ignore_weights, log_weights, bipartite, ids)
     style = TextOptions(header, delimiter, decimal, comments, skip_lines, ignore_quotes)
     if format is not None:
         check_choice("format", format, FORMATS)
-    with open_source(path) as file:
-        kind = format or format_of(file)
-        if kind == "edges":
+    with open_source(path, header) as file:
+        from gpumod.io import binary, declared, edge_list, listings, markup, tables  # and Arrow
+
+        if (kind := format or format_of(file)) == "edges":
             if not format and (foreign := _first_match(_FOREIGN, file)):
-                raise InputError(
-                    f"{file.name} looks like {foreign}, which is not read: save an edge list, or "
-                    f"set {option('format', 'edges')} if it is one"
-                )
+                remedy = "set `format=lgl`" if foreign == "LGL" else "save an edge list"
+                raise refusal(f"{file.name} looks like {foreign}", f"{remedy}, or `format=edges`")
             return edge_list.read_edge_list(file, options, style)
         _refuse_text_options(style, kind)
-        if kind in ("mtx", "metis", "pajek"):
-            options.refuse(f"the format {kind}", "source", "target", "weight")
-        readers = {
-            "parquet": binary.read_parquet_graph,
-            "npz": binary.read_matrix_graph,
+        if kind == "parquet":
+            return tables.from_typed(binary.read_parquet(file), options)
+        if kind == "npz":
+            matrix = binary.read_array(file)
+            return (from_dense if isinstance(matrix, np.ndarray) else from_sparse)(matrix, options)
+        readers: dict[str, Any] = {
             "mtx": declared.read_matrix_market,
             "metis": declared.read_metis,
-            "pajek": declared.read_pajek,
+            "dimacs": declared.read_dimacs,
+            "pajek": listings.read_pajek,
             "gml": markup.read_gml,
-            "graphml": markup.read_graphml,
+            "graphml": markup.read_xml,
+            "gexf": markup.read_xml,
+            "json": markup.read_json,
         }
-        return readers[kind](file, options)
+        return readers.get(kind, partial(listings.read_lists, kind))(file, options)
 
 
 def read_labels(path: FilePath, graph: Graph, *, partial: bool = False) -> np.ndarray:
@@ -116,10 +135,16 @@ def read_labels(path: FilePath, graph: Graph, *, partial: bool = False) -> np.nd
     Whole numbers are kept, and other labels are numbered from 0 in sorted order. A node with no
     edge may be left out, and then gets −1. With `partial` any may be, and is a cluster of its own.
     """
-    from gpumod.io.labels import labels_of
+    from gpumod.io.labels import match_labels
 
-    with open_source(path) as file:
-        return labels_of(file, format_of(file) == "parquet", graph, partial)
+    matched = match_labels(path, graph, strict=True)
+    linked = CPU.asarray(graph.adjacency.counts) > 0
+    if len(missing := np.flatnonzero(linked & ~matched.known)) and not partial:
+        cause = f"{path} has no label for {len(missing):,} of the nodes that have an edge"
+        remedy = "add a row for each, or set `partial=True` to make each a cluster of its own"
+        raise refusal(f"{cause}, such as {shown(graph.nodes[int(missing[0])])}", remedy)
+    matched.labels[missing] = max(matched.labels.max(), -1) + 1 + np.arange(len(missing))
+    return matched.labels
 
 
 def read_data_matrix(
@@ -139,21 +164,22 @@ def read_data_matrix(
     `id_column` holds the samples' names, and the columns in `drop` are left out; each is a name
     or a position from 1. The other settings are those of `read_graph`.
     """
-    from gpumod.io import samples
-
     style = TextOptions(header, delimiter, decimal, comments, skip_lines, ignore_quotes)
     drop = [drop] if isinstance(drop, str | int) else drop
-    with open_source(path) as file:
-        readers = {"parquet": samples.from_parquet, "npz": samples.from_array}
+    with open_source(path, header) as file:
+        from gpumod.io import binary, data_matrix
+
         if (kind := format_of(file)) == "edges":
-            return samples.from_text(file, id_column, drop, style)
-        if kind not in readers:
-            raise InputError(f"{file.name} is {kind}: give CSV, Parquet, .npy or .npz")
+            return data_matrix.from_text(file, id_column, drop, style)
         _refuse_text_options(style, kind)
-        return readers[kind](file, id_column, drop)
+        if kind == "parquet":
+            return data_matrix.from_table(binary.read_parquet(file), id_column, drop)
+        if kind == "npz":
+            return data_matrix.from_array(file, id_column, drop)
+        raise InputError(f"{file.name} is {kind}: give CSV, Parquet, .npy or .npz")
 
 
 def _refuse_text_options(style: TextOptions, kind: str) -> None:
     for name, default in vars(TextOptions()).items():
         if getattr(style, name) != default:
-            raise InputError(f"{option(name)} applies only to text tables; this file is {kind}")
+            raise refusal(f"this file is {kind}, and no text table", f"leave out `{name}`")

@@ -1,8 +1,8 @@
-"""A partition from a file, matched to the nodes of a graph."""
+"""A partition from a file or from arrays, matched to the nodes of a graph by their ids."""
 
+import os
 import re
-from dataclasses import replace
-from types import SimpleNamespace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,135 +12,138 @@ import pyarrow.compute as pc
 from gpumod.backend import CPU
 from gpumod.errors import InputError
 from gpumod.graph import Graph
+from gpumod.io.arguments import Locate, TextOptions, refusal, shown
 from gpumod.io.binary import read_parquet
-from gpumod.io.cells import TEXT, checked_ids
-from gpumod.io.columns import is_number, simplified
-from gpumod.io.fields import Table, read_table
-from gpumod.io.layout import read_layout
-from gpumod.io.matrices import Locate
-from gpumod.io.options import TextOptions, listed, option, shown
-from gpumod.io.source import Source, Text
+from gpumod.io.cells import MISSING, TEXT, Cells, is_number, matches, plain
+from gpumod.io.columns import simplified
+from gpumod.io.delimited import Dialect
+from gpumod.io.files import format_of
+from gpumod.io.ids import checked_ids
+from gpumod.io.layout import Rows, read_layout
+from gpumod.io.lines import Text
+from gpumod.io.source import FilePath, open_source
 from gpumod.io.spelling import arrow_column, escape_formulas
+from gpumod.io.tables import IN_MEMORY
 
 # In order of preference. In Gephi's table of nodes, Label is the name that is displayed.
-_NODE_NAMES = ("node", "id", "nodeid", "vertex", "name")
-_LABEL_NAMES = ("cluster", "community", "modularityclass", "class", "group", "block", "label")
-
-# Among numbers, these mark a missing label and not one more cluster.
-_NO_LABEL = re.compile(r"(?i)nan|n/?a|<na>|none|null|#.*")
+_NAMES = (
+    ("node", "id", "nodeid", "vertex", "name"),
+    ("cluster", "community", "modularityclass", "class", "group", "block", "label"),
+)
 
 _REMEDY = "save the labels as plain CSV, with the header node,cluster and nothing above it"
 
 
-def labels_of(source: Source, parquet: bool, graph: Graph, partial: bool) -> np.ndarray:
-    nodes = arrow_column(graph.nodes)
-    if parquet:
-        stored, locate = read_parquet(source)
-        wanted = _columns(stored.column_names, list(range(stored.num_columns)), source.name)
-        table, escaped = Table([stored.column(at) for at in wanted], locate), False
+@dataclass(frozen=True, eq=False)
+class MatchedLabels:
+    """Earlier labels as int64, on the host. Text labels are numbered from 0 in sorted order."""
+
+    labels: np.ndarray  # one for each node of the graph; −1 where it has none
+    known: np.ndarray  # whether it has one, which may itself be −1
+    departed: np.ndarray  # the label of each earlier node that is not in the graph
+
+
+def match_labels(
+    source: FilePath | tuple[Any, Any], graph: Graph, strict: bool = False
+) -> MatchedLabels:
+    """Match a labels file, or a pair of arrays (ids, labels), to the nodes of `graph`.
+
+    "7" is 7, and so is "007" unless another id spells 7. `strict` refuses that, and any other id
+    that is not a node.
+    """
+    size = graph.n_nodes
+    if isinstance(source, str | os.PathLike):
+        cells, escaped = _read(source, nodes := arrow_column(graph.nodes))
+        (names, stored), locate = cells.columns, cells.locate
+        codes = _codes(stored, locate)
     else:
-        table, escaped = _read_text(Text(source, remedy=_REMEDY), nodes)
-    names, labels = table.columns
-    position = _positions(names, nodes, escaped, table)
+        ids, codes = source[0], _codes(plain(arrow_column(source[1])), IN_MEMORY)
+        if len(ids) != len(codes):
+            raise InputError(f"{len(ids):,} node ids came with {len(codes):,} labels")
+        if ids is graph.nodes or _same(ids, CPU.asarray(graph.nodes)):
+            return MatchedLabels(codes, np.ones(size, bool), codes[:0])
+        names, nodes = plain(arrow_column(ids)), arrow_column(graph.nodes)
+        locate, escaped = IN_MEMORY, False
+    names = plain(names) if plain(names).type == TEXT else checked_ids(names, "node", locate)
+    place = _positions(names, nodes, escaped, strict)
+    if len(absent := np.flatnonzero(place < 0)) and strict:
+        cause = f"{locate(absent[0])} names {shown(names[absent[0]])}, which is not a node"
+        raise refusal(f"{cause} ({len(absent):,} in all)", "give this graph's ids, as written")
+    others = names.take(absent).combine_chunks().dictionary_encode("encode")
+    place[absent] = size + others.indices.to_numpy()
+    labels = np.full(size + len(others.dictionary), -1)
+    known = np.zeros(len(labels), bool)
+    labels[place], known[place] = codes, True
+    for row in np.flatnonzero(labels[place] != codes)[:1]:
+        other = np.flatnonzero((place == place[row]) & (codes != codes[row]))[0]
+        cause = f"{locate(other)} names {shown(names[row])} again, after {locate(row)}"
+        raise refusal(cause, "give each node one label")
+    return MatchedLabels(labels[:size], known[:size], labels[size:])
 
-    result = np.full(graph.n_nodes, -1)
-    result[position] = _codes(labels, table.locate)
-    missing = CPU.asarray(graph.adjacency.counts) > 0
-    missing[position] = False
-    if missing.any() and not partial:
-        raise InputError(
-            f"{source.name} has no label for {missing.sum():,} of the nodes that have an edge, "
-            f"such as {shown(nodes[int(missing.argmax())])}: add a row for each, or set "
-            f"{option('partial', True)} to make each a cluster of its own"
-        )
-    result[missing] = max(result.max(), -1) + 1 + np.arange(missing.sum())
-    return result
+
+def _same(ids: Any, nodes: np.ndarray) -> bool:
+    return isinstance(ids, np.ndarray) and ids.dtype == nodes.dtype and np.array_equal(ids, nodes)
 
 
-def _read_text(text: Text, nodes: pa.Array) -> tuple[Table, bool]:
-    """The two columns, and whether the file is CSV, where names may have been escaped."""
-    known = nodes.cast(TEXT)
+def _read(path: FilePath, nodes: pa.Array) -> tuple[Cells, bool]:
+    """The nodes and the labels, and whether the file is CSV, where names may have been escaped."""
 
     def any_name(pattern: str) -> bool:
-        return nodes.type == TEXT and pc.match_substring_regex(nodes, pattern).true_count > 0
+        return nodes.type == TEXT and bool(matches(nodes, pattern).any())
 
-    def is_header(cells: list[str], below: list[list[str]]) -> bool:
-        if [simplified(cell) for cell in cells] == ["node", "cluster"]:
+    def is_header(cells: list[str], below: Rows) -> bool:
+        if {"node", "cluster"} <= {*map(simplified, cells)}:
             return True
-        if len(cells) < 2 or not cells[-1] or any(map(is_number, cells)):
+        if len(cells) < 2 or not cells[-1] or any(map(is_number, cells)) or not below:
             return False
-        labels = {row[-1] for row in below}
-        full = bool(below) and len(cells) == len(below[0])
-        return full and cells[-1] not in labels and pc.index(known, cells[0]).as_py() < 0
+        new = cells[-1] not in {row[-1] for row in below} and len(cells) == len(below[0])
+        return new and pc.index(nodes.cast(TEXT), cells[0]).as_py() < 0
 
-    own = {"node,cluster": ",", "node\tcluster": "\t"}.get("".join(text.peek(1)).rstrip("\r\n"))
-    options = TextOptions(delimiter=own, comments="" if any_name(r"^\s*([#%]|// )") else "#%")
-    layout = read_layout(text, options, is_header)
-    filled = [at for at, cells in enumerate(layout.sample) if any(cells) or at < 2]
-    wanted = _columns(layout.names, filled, text.name)
-    dialect = replace(layout.dialect, trim=not (own and any_name(r"^[ \t]|[ \t]$")))
-    return read_table(text, dialect, wanted, wanted), dialect.delimiter == ","
-
-
-def _columns(names: list[str] | None, filled: list[int], file: str) -> list[int]:
-    plain = [simplified(name) for name in names or []]
-    node, label = (
-        next((plain.index(name) for name in usual if name in plain), None)
-        for usual in (_NODE_NAMES, _LABEL_NAMES)
-    )
-    if node is not None and label is not None:
-        return [node, label]
-    if len(filled) == 2:
-        return filled[::-1] if node == filled[1] else filled
-    raise InputError(
-        f"{file} must have two columns, the node and its label, or a header that names node and "
-        f"cluster; it has {listed(names) if names else len(filled)}"
-    )
+    with open_source(path) as source:
+        if format_of(source) == "parquet":
+            table, escaped = read_parquet(source), False
+        else:
+            text = Text(source, remedy=_REMEDY)
+            own = re.match(r"node([,\t])cluster\b", "".join(text.peek(1)))
+            marks = "" if own or any_name(r"^\s*([#%]|// )") else "#%"
+            style = TextOptions(delimiter=own[1] if own else None, comments=marks)
+            dialect = Dialect(trim=not (own and any_name(r"^[ \t]|[ \t]$")))
+            layout = read_layout(text, style, is_header, dialect)
+            table, escaped = layout.table(), layout.dialect.delimiter == ","
+        header = [simplified(name) for name in table.names or []]
+        node, label = ([header.index(x) for x in usual if x in header][:1] for usual in _NAMES)
+        filled = [at for at, cells in enumerate(table.sample) if any(cells) or at < 2]
+        wanted = node + label if node and label else filled[::-1] if node == filled[1:] else filled
+        if len(wanted) != 2:
+            remedy = "give two columns, the node and its label, or name node and cluster"
+            raise refusal(f"{table.name} has {len(filled)} columns", remedy)
+        return table.read(wanted, wanted), escaped
 
 
-def _positions(names: pa.ChunkedArray, nodes: pa.Array, escaped: bool, table: Table) -> np.ndarray:
-    """Each row's node. The names are read as escaped or as verbatim, whichever fits more."""
-    if names.type != TEXT:
-        names = checked_ids(names, "node", table.locate)
+def _positions(names: pa.ChunkedArray, nodes: pa.Array, escaped: bool, strict: bool) -> np.ndarray:
+    """Each name's node, or −1. Names are read as escaped or as verbatim, whichever fits more."""
     if names.type != nodes.type:
+        if not strict and pa.int64() in (names.type, nodes.type):
+            names, nodes = (_unpadded(x) if x.type == TEXT else x for x in (names, nodes))
         names, nodes = names.cast(TEXT), nodes.cast(TEXT)
     spellings = [escape_formulas(nodes)[0]] if escaped and nodes.type == TEXT else []
-    matches = (pc.index_in(names, spelling) for spelling in (*spellings, nodes))
-    found = min(matches, key=lambda match: match.null_count)
-    position = found.fill_null(-1).to_numpy()
-    if found.null_count:
-        row = int(position.argmin())
-        raise InputError(
-            f"{table.locate(row)} names {shown(names[row])}, which is not a node of the graph "
-            f"({found.null_count:,} in all): give the labels of this graph, with its ids as written"
-        )
-    if (repeated := np.bincount(position)[position] > 1).any():
-        first, second = np.flatnonzero(position == position[repeated.argmax()])[:2].tolist()
-        raise InputError(
-            f"{table.locate(second)} names {shown(names[second])} again, after "
-            f"{table.locate(first)}: give each node one label"
-        )
-    return position
+    found = min((pc.index_in(names, x) for x in (*spellings, nodes)), key=lambda x: x.null_count)
+    return found.fill_null(-1).to_numpy().astype(np.int64)
+
+
+def _unpadded(names: Any) -> Any:
+    """Digits without their leading zeros, unless that would make two names one."""
+    bare = pc.replace_substring_regex(names, r"^0+(\d+)$", r"\1")
+    return bare if bare.equals(names) or len(bare.unique()) == len(names.unique()) else names
 
 
 def _codes(labels: pa.ChunkedArray, locate: Locate) -> np.ndarray:
     labels = checked_ids(labels, "label", locate)
-    if pa.types.is_signed_integer(labels.type):
-        return labels.to_numpy()
+    if pa.types.is_integer(labels.type):
+        return labels.to_numpy().astype(np.int64)
     kinds = labels.unique().sort()
     words = [kind for kind in map(str, kinds.to_pylist()) if not re.fullmatch(r"-?[\d.]+", kind)]
-    if 0 < len(words) < len(kinds) and all(map(_NO_LABEL.fullmatch, words)):
+    if 0 < len(words) < len(kinds) and all(re.fullmatch(MISSING, word) for word in words):
         row = pc.index(labels.cast(TEXT), words[0]).as_py()
         raise InputError(f"{locate(row)} has {shown(words[0])} for its label: give it a cluster")
-    return pc.index_in(labels, kinds).to_numpy()
-
-
-def match_labels(source: Any, graph: Graph) -> Any:
-    """Each node's label in a pair of arrays (ids, labels), and the labels of the other ids."""
-    ids, labels = source
-    order, nodes = ids.argsort(), CPU.asarray(graph.nodes)
-    place = order[ids[order].searchsorted(nodes).clip(0, len(ids) - 1)]
-    known = ids[place] == nodes
-    return SimpleNamespace(
-        labels=np.where(known, labels[place], -1), departed=np.delete(labels, place[known])
-    )
+    return pc.index_in(labels, kinds).to_numpy().astype(np.int64)

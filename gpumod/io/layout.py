@@ -2,256 +2,180 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
+from typing import Any
 
 from gpumod.errors import InputError
-from gpumod.io.columns import SAMPLE_ROWS, is_number
-from gpumod.io.fields import (
-    SPREADSHEET_ERRORS,
-    Dialect,
-    Row,
-    could_be_name,
-    is_comment,
-    split_plainly,
-    split_rows,
-)
-from gpumod.io.options import SPACES, TextOptions, option, shown
-from gpumod.io.source import Text, count_line_ends
+from gpumod.io.arguments import SPACES, TextOptions
+from gpumod.io.cells import SAMPLE_ROWS, Cells, Table, is_number, is_value
+from gpumod.io.delimited import HASHTAG, SPREADSHEET_ERROR, Dialect, read_columns, split_rows
+from gpumod.io.lines import Block, Text, count_line_ends
+from gpumod.limits import MAX_COLUMNS, MAX_LINE_LENGTH
 
 # In order of preference: a comma is often inside a name or a number, and a tab seldom is.
-DELIMITERS = ("\t", ";", ",", "|")
+DELIMITERS = ("\t", ";", ",", "|", SPACES)
 
 # A title, export details and the header are looked for within this many rows.
 TOP_ROWS = 30
 
-# Only a data matrix has reason to be wider, and judging each column takes time.
-MAX_COLUMNS = 10_000
+Rows = list[list[str]]
 
 # Whether some cells are a header by their words, given the rows below them.
-NamesColumns = Callable[[list[str], list[list[str]]], bool]
+IsHeader = Callable[[list[str], Rows], bool]
 
 
 @dataclass(frozen=True)
 class Layout:
+    text: Text  # which stands at the first of `rows`
     dialect: Dialect
     names: list[str] | None
-    sample: list[list[str]]  # the first cells of each column
+    rows: Rows  # the first ones below any header
     line: int  # of the header, or else of the first row
     comments: list[str]  # from the top of the file
-    notes: tuple[str, ...]
+    notes: list[str]
 
-    @property
-    def usual_decimal(self) -> str:
-        """Spreadsheets write semicolons where the comma is the decimal mark."""
-        return "," if self.dialect.delimiter == ";" else "."
+    def table(self) -> Table:
+        def read(wanted: list[int], ids: Container[int]) -> Cells:
+            return read_columns(self.text, self.dialect, wanted, ids)
+
+        places = range(self.dialect.width)
+        sample = [[row[at] if at < len(row) else "" for row in self.rows] for at in places]
+        return Table(self.text.name, self.names, sample, read)
 
 
-def read_layout(
-    text: Text, options: TextOptions, names_columns: NamesColumns, wide: bool = False
-) -> Layout:
-    """Work out the layout, and leave `text` at the table's first row."""
-    marks = "#%" if options.comments is None else options.comments
-    _skip_to(text, options.skip_lines + 1)
-    comments = text.skip(_sure_comment(marks, given=options.comments is not None))
-    first, lines = text.line, text.peek(SAMPLE_ROWS, least=5)
-    dialect, rows = _dialect(lines, marks, options, text)
-    widest = max(rows, key=lambda row: len(row.cells))
-    if len(widest.cells) > MAX_COLUMNS and not wide:
-        cause = f"has {len(widest.cells):,} fields, over the limit of {MAX_COLUMNS:,}"
-        raise text.fault(widest.line, cause, "give one edge a line")
-    comments += [line for line in lines[: rows[0].line - first] if is_comment(line, marks)]
+def read_layout(text: Text, style: TextOptions, is_header: IsHeader, base: Dialect) -> Layout:
+    """Work out the layout, starting from `base`, and leave `text` at the table's first row."""
+    marks = "#%" if style.comments is None else style.comments
+    unsure = HASHTAG if style.comments is None else SPREADSHEET_ERROR
+    dialect = replace(base, comments=marks, quotes=not style.ignore_quotes, decimal=style.decimal)
+    text.skip_to(style.skip_lines + 1)
+    comments = text.skip(f"(?!{unsure}){dialect.comment}")
+    first, top = text.line, text.peek(SAMPLE_ROWS, least=5)
+    dialect, rows, lines = _sample(top, dialect, style, text)
+    comments += [line for line in top[: lines[0] - first] if line.strip()]
 
-    top, firsts = rows[0].cells, [row.cells[0] for row in rows[1:]]
-    if 2 < len(top) == dialect.width - 1 and firsts == top[: len(firsts)]:
-        top.insert(0, "")  # R leaves out the corner of a matrix
-    start, headed = _table_start(rows, dialect.width, options.header, names_columns, text)
-    line, cells = rows[start]
-    body = [row.cells for row in rows[start + headed :]]
-    names = cells if headed else None
-    if not headed and options.header is None and comments:  # as in `#node1 node2 score`
-        words = split_plainly(comments[-1].lstrip(f" {marks}"), dialect)
-        words = [word.strip('"') for word in words]
-        names = words if len(words) == dialect.width and names_columns(words, body) else None
+    if len(rows[0]) == dialect.width - 1 and _lacks_corner(rows[0], rows[1:], is_header):
+        rows[0].insert(0, "")
+    header = True if text.shared_header and lines[0] == 1 else style.header
+    start, headed = _table_start(rows, lines, header, is_header, text)
+    names, line, rows = rows[start] if headed else None, lines[start], rows[start + headed :]
+    if names and line == 1 and text.shared_header is False:
+        raise text.fault(1, "is a header that other parts lack", "give all parts the same one")
+    if not names and header is None and comments:  # as in `#node1 node2 score`
+        last = Block(range(first, first + 1), comments[-1].lstrip(f" {marks}") or " ")
+        for words in split_rows(last, replace(dialect, comments=""), text)[0].to_pylist():
+            names = words if len(words) == dialect.width and is_header(words, rows) else None
     if names or start:
-        _skip_to(text, line + headed * (1 + sum(map(count_line_ends, cells))))
-    if names:
-        if dialect.width == len(names) + 1 and _counts(body):
-            names = ["", *names]  # R leaves out the name of its column of row numbers
-        dialect = replace(dialect, width=len(names))
+        text.skip_to(line + headed * (1 + count_line_ends("".join(names or []))))
 
-    sample = [[row[at] if at < len(row) else "" for row in body] for at in range(dialect.width)]
-    if options.comments is None and dialect.marked_rows == "skip":
-        dialect = _with_marked_rows(dialect, lines[text.line - first :], sample, headed)
-    notes = (f"the text above line {line} taken as a title",) * (start > 0)
-    return Layout(dialect, names, sample, line, comments, notes)
+    among_numbers = rows and all(is_number(row[0]) for row in rows)
+    if style.comments is None and dialect.hashtags == "skip" and not among_numbers:
+        dialect = replace(dialect, hashtags="refuse")  # `#1,2` is a comment; `#ai,ml` may not be
+    dialect = replace(dialect, width=len(names) if names else dialect.width)
+    notes = [f"the text above line {line} taken as a title"] * (start > 0)
+    return Layout(text, dialect, names, rows, line, comments, notes)
 
 
-def _sure_comment(marks: str, given: bool) -> str:
-    """The pattern of a comment's start. Unless the user gave the marks, `#ai` may be a name."""
-    if not marks:
-        return "(?!)"
-    errors = "|".join(map(re.escape, SPREADSHEET_ERRORS))
-    return rf"// |(?!{errors})[{re.escape(marks)}]" if given else r"// |##|%%|[#%](?![^ \t\r\n])"
-
-
-def _dialect(
-    lines: list[str], marks: str, options: TextOptions, text: Text
-) -> tuple[Dialect, list[Row]]:
-    """The dialect of a text's first lines, and their rows, of which there is at least one."""
-    dialect = Dialect(SPACES, comments=marks, quotes=not options.ignore_quotes)
-    all_marked = all(is_comment(line, marks) or not line.strip() for line in lines)
-    trial = replace(dialect, comments="") if all_marked else dialect
-    delimiter = options.delimiter or _delimiter(lines, trial, text)
-    width = _usual_width(_sample(lines, replace(trial, delimiter=delimiter), text))
-    dialect = replace(dialect, delimiter=delimiter, width=width)
-    rows = _sample(lines, dialect, text)
-    if options.comments is None:  # if a target is a hashtag, a source may be one too
-        kept = replace(dialect, marked_rows="keep")
-        with_marked = _sample(lines, kept, text)
-        targets = (row.cells[1] for row in with_marked if 1 < len(row.cells) == width)
-        if not rows or any(is_comment(name, marks) and could_be_name(name) for name in targets):
-            dialect, rows = kept, with_marked
-    if not rows:
-        next(split_rows(lines, text.line, dialect, text), None)  # raises what stopped the sample
+def _sample(top: list[str], dialect: Dialect, style: TextOptions, text: Text) -> tuple[Any, ...]:
+    """The dialect of a text's first lines, their rows, and the line of each."""
+    block = Block(range(text.line, text.line + len(top)), "".join(top))
+    if all(re.match(dialect.comment, line) or not line.strip() for line in top):
+        dialect = replace(dialect, hashtags="keep")
+    marks = style.delimiter or [mark for mark in DELIMITERS if mark in block.text + SPACES]
+    trials = (split_rows(block, replace(dialect, delimiter=mark), text)[0] for mark in marks)
+    splits = {mark: rows.to_pylist() for mark, rows in zip(marks, trials, strict=True)}
+    delimiter = style.delimiter or _delimiter(splits, text)
+    dialect = replace(dialect, delimiter=delimiter, width=_usual_width(splits[delimiter]))
+    targets = (cell for row in splits[delimiter] for cell in row[1:2])
+    if style.comments is None and any(re.match(HASHTAG, cell) for cell in targets):
+        dialect = replace(dialect, hashtags="keep")  # if a target is a hashtag, a source may be
+    rows, lines = split_rows(block, dialect, text)
+    if not len(rows):
         raise InputError(f"{text.name} has no rows")
-    return dialect, rows
+    widths = rows.value_lengths().to_numpy()
+    if widths.max() > MAX_COLUMNS and text.limit == MAX_LINE_LENGTH:
+        cause = f"has {widths.max():,} fields, over the limit of {MAX_COLUMNS:,}"
+        raise text.fault(lines[widths.argmax()], cause, "give one edge a line")
+    return dialect, rows.to_pylist(), lines.tolist()
 
 
-def _counts(body: list[list[str]]) -> bool:
-    return all(cells[0] == str(at) and cells[-1] for at, cells in enumerate(body, 1))
-
-
-def _skip_to(text: Text, line: int) -> None:
-    while text.line < line and next(text, None):
-        pass
-
-
-def _sample(lines: list[str], dialect: Dialect, text: Text) -> list[Row]:
-    """The rows up to the first fault, which may be only that the sample ends inside a quote."""
-    rows = []
-    with suppress(InputError):
-        for row in split_rows(lines, text.line, dialect, text):
-            rows.append(row)
-    return rows
-
-
-def _filled(cells: list[str]) -> int:
-    return len(cells) - cells.count("")
-
-
-def _usual_width(rows: list[Row]) -> int:
+def _usual_width(rows: Rows) -> int:
     """The commonest number of fields, and the last to occur of those that are equally common."""
-    widths = Counter(len(row.cells) for row in reversed(rows) if _filled(row.cells) > 1)
+    widths = Counter(len(row) for row in reversed(rows) if len(row) - row.count("") > 1)
     return widths.most_common(1)[0][0] if widths else 1
 
 
-def _delimiter(lines: list[str], dialect: Dialect, text: Text) -> str:
-    """The mark that splits the most rows alike; spaces only if they do clearly better."""
-    alike = {}
-    for mark in (*DELIMITERS, SPACES):
-        present = mark == SPACES or any(mark in line for line in lines)
-        rows = _sample(lines, replace(dialect, delimiter=mark), text) if present else []
-        width = _usual_width(rows)
-        alike[mark] = [row.cells for row in rows if 1 < len(row.cells) == width]
-    best = max(DELIMITERS, key=lambda mark: len(alike[mark]))
-    if not alike[best] or len(alike[SPACES]) > 2 * len(alike[best]):
+def _delimiter(splits: dict[str, Rows], text: Text) -> str:
+    """The mark that splits the most rows alike. Spaces must do clearly better, or give ids."""
+    widths = {mark: _usual_width(rows) for mark, rows in splits.items()}
+    alike = {mark: [row for row in splits[mark] if 1 < len(row) == widths[mark]] for mark in splits}
+    spaced = alike.pop(SPACES)
+    best, cut = max(alike.items(), key=lambda split: len(split[1]), default=(SPACES, []))
+    numbers = all(is_number(cell) for row in spaced for cell in row)  # and a space typed for a tab
+    if not cut or len(spaced) > len(cut) * (1 if best == "\t" and numbers else 2):
         return SPACES
-    cut, spaced = alike[best][-TOP_ROWS:], alike[SPACES][-TOP_ROWS:]
-    lumps = all(" " in cells[0] + cells[1] for cells in cut)
-    if lumps and _ends_agree(spaced) and not _ends_agree(cut):  # `1 2 0,5`, or `sp|P1 sp|P2`
-        return SPACES
-    decimal_comma = re.compile(r"\S+\s+\S+\s+\d+,\d+")
-    if best == "," and all(decimal_comma.fullmatch(",".join(cells)) for cells in alike[best]):
-        remedy = f"set {option('delimiter')} to comma or space"
-        raise text.fault(text.line, "could be split at commas or at spaces", remedy)
+    if all(" " in row[0] + row[1] for row in cut) and _ends_agree(spaced) > _ends_agree(cut):
+        return SPACES  # `1 2 0,5`, or `sp|P1 sp|P2`
+    if best == "," and all(re.fullmatch(r"\S+\s+\S+\s+\d+,\d+", ",".join(row)) for row in cut):
+        raise text.fault(text.line, "could be split at commas or at spaces", "set `delimiter`")
     return best
 
 
-def _ends_agree(rows: list[list[str]]) -> bool:
+def _ends_agree(rows: Rows) -> bool:
     """Whether the first two columns are mostly numbers, or mostly the same names."""
-    firsts, seconds = ({cells[at] for cells in rows} for at in (0, 1))
-    numbers = sum(is_number(cells[0]) and is_number(cells[1]) for cells in rows)
+    firsts, seconds = ({row[at] for row in rows[-TOP_ROWS:]} for at in (0, 1))
+    numbers = sum(is_number(row[0]) and is_number(row[1]) for row in rows)
     return 2 * numbers > len(rows) or 2 * len(firsts & seconds) >= len(seconds) > 0
 
 
-def _with_marked_rows(
-    dialect: Dialect, lines: list[str], sample: list[list[str]], headed: bool
-) -> Dialect:
-    """Among numbers `#1,2` is a comment. Below a header `#ai,ml` is a row, unless ai is a node."""
-    if sample[0] and all(map(is_number, sample[0])):
-        return dialect
-    marked = [line for line in lines if is_comment(line, dialect.comments)]
-    bare = {split_plainly(line, dialect)[0][1:] for line in marked}
-    commented_out = any(bare.intersection(column) - {""} for column in sample)
-    keep = headed and dialect.delimiter != SPACES and not commented_out
-    return replace(dialect, marked_rows="keep" if keep else "refuse")
+def _lacks_corner(top: list[str], below: Rows, is_header: IsHeader) -> bool:
+    """Whether a header has no name for the first column, as R's has none above its row names."""
+    names = [row[0] for row in below]
+    if names == [str(at + 1) for at in range(len(below))] and is_header(top, below):
+        return all(row[-1] for row in below)
+    distinct = len(set(names)) == len(names) and not any(map(is_number, names))
+    grid = len(top) > 2 and all(is_value(cell) for row in below for cell in row[1:])
+    return grid and (distinct or names == top[: len(names)])
 
 
 def _table_start(
-    rows: list[Row], width: int, header: bool | None, names_columns: NamesColumns, text: Text
+    rows: Rows, lines: list[int], header: bool | None, is_header: IsHeader, text: Text
 ) -> tuple[int, bool]:
     """The position of the table's first row below any title, and whether it is a header."""
-    seen = Counter(cell for row in rows for cell in set(row.cells))
-    last = [row.cells for row in rows[1:][-TOP_ROWS:] if len(row.cells) == width]
-    numeric = {at for at in range(width) if 2 * sum(is_number(row[at]) for row in last) > len(last)}
+    width, seen = _usual_width(rows), Counter(cell for row in rows for cell in set(row))
+    last = [row for row in rows[1:][-TOP_ROWS:] if len(row) == width]
+    counts = Counter(at for row in last for at, x in enumerate(row) if is_number(x) or x == "NA")
+    numeric = {at for at in counts if 2 * counts[at] > len(last)}
 
-    def is_data(cells: list[str]) -> bool:
-        """Whether a row, whole or not, begins with numbers or with a name that comes again."""
-        ends = cells[:2] if len(cells) > 1 else cells[0].split()[:2]
+    def is_data(row: list[str]) -> bool:  # it begins with numbers, or with a name that comes again
+        ends = row[:2] if len(row) > 1 else row[0].split()[:2]
         words = [cell for cell in ends if cell and not is_number(cell)]
-        return any(seen[word] > (word in cells) for word in words) or (all(ends) and not words)
+        return any(seen[word] > (word in row) for word in words) or (all(ends) and not words)
 
-    def is_full(cells: list[str]) -> bool:
-        return len(cells) == width and _filled(cells) >= min(width, 2)
-
-    def has_words_over_numbers(cells: list[str]) -> bool:
-        return any(cell and not is_number(cell) for at, cell in enumerate(cells) if at in numeric)
-
-    def is_short_edge(row: Row, below: Row) -> bool:
-        """Whether a title could as well be two names that lack their weight."""
-        shaped = len(row.cells) == _filled(row.cells) == 2 and row.line + 1 == below.line
-        return shaped and not numeric & {0, 1}
-
-    def title_or_row(line: int) -> InputError:
-        remedy = f"set {option('skip_lines', line)} or {option('header', False)}"
-        return text.fault(line, "could be a title or a row", remedy)
+    def is_label(row: list[str]) -> bool:  # it has words above columns of numbers
+        words = sum(not is_value(cell) for at, cell in enumerate(row) if at in numeric)
+        return not any(map(is_number, row)) and words > 2 * is_data(row)
 
     top = rows[:TOP_ROWS]
-    for start, row in enumerate(top if header is not False else []):
-        if names_columns(row.cells, [below.cells for below in rows[start + 1 :]]):
-            apart = start and row.line > rows[start - 1].line + 1
-            for title in rows[:start]:
-                if is_full(title.cells) and not apart and not has_words_over_numbers(title.cells):
-                    raise text.fault(
-                        row.line,
-                        f"looks like a header, but line {title.line} above it looks like a row, "
-                        f"from {shown(title.cells[0])}",
-                        f"set {option('skip_lines', row.line - 1)} or {option('header', False)}",
-                    )
-            return start, True
-        if is_data(row.cells):
-            break
-    start = next((at for at, row in enumerate(top) if is_full(row.cells) or is_data(row.cells)), 0)
-    if header is False and start and is_short_edge(rows[start - 1], rows[start]):
-        return start - 1, False
-    if header is not None:
-        return start, header
+    full = [len(row) == width and width - row.count("") >= min(width, 2) for row in top]
+    data = next((at for at, row in enumerate(top) if is_data(row)), len(top) - 1)
+    heads = [at for at in range(data + 1) if is_header(rows[at], rows[at + 1 :])][:1]
+    heads = heads or [at for at in range(data + 1) if full[at] and is_label(rows[at])][-1:]
+    start = next((at for at, row in enumerate(top) if full[at] or is_data(row)), 0)
+    start = heads[0] if heads and header is not False else start
+    corner, *names = rows[start]  # `,a,b` and `,0,1` are headers; `,7,0.5` is a row with no source
+    titles = len(names) > 2 or names[:1] == ["0"] or not all(map(is_number, names))
+    over_row_names = not corner and titles and all(row[0] for row in rows[start + 1 :] or [[""]])
+    headed = bool(heads) or over_row_names if header is None else header
 
-    def is_label(cells: list[str]) -> bool:
-        words = not any(map(is_number, cells)) and has_words_over_numbers(cells)
-        return words and not is_data(cells)
-
-    cells, below = rows[start].cells, rows[start + 1 :]
-    set_apart = len(below) > 1 and rows[start].line + 1 < below[0].line == below[1].line - 1
-    if set_apart and not is_data(cells):
-        if is_label(below[0].cells):
-            return start + 1, True
-        if has_words_over_numbers(cells) and not is_label(cells):
-            raise title_or_row(rows[start].line)
-    over_row_names = not cells[0] and bool(below) and all(row.cells[0] for row in below)
-    headed = over_row_names or is_label(cells)
-    if start and not headed and is_short_edge(rows[start - 1], rows[start]):
-        raise title_or_row(rows[start - 1].line)
-    return start, headed
+    # A blank line sets a title apart. One that has a row's shape, or lacks only a weight, needs it.
+    apart = [lines[at] + 1 < lines[at + 1] for at in range(len(lines) - 1)] + [True] * 2
+    two_names = len(rows[start - 1]) == 2 and all(rows[start - 1]) and not numeric & {0, 1}
+    shaped = any(full[at] and not is_label(rows[at]) for at in range(start))
+    above = start > 0 and not apart[start - 1] and (shaped if headed else two_names)
+    odd = any(not is_number(cell) for at, cell in enumerate(rows[start][:2]) if at in numeric)
+    if header is None and (above or (odd and not headed and apart[start] > apart[start + 1])):
+        remedy = f"set `skip_lines={lines[start - above]}` or `header=False`"
+        raise text.fault(lines[start - above], "could be a title or a row", remedy)
+    return start - (above and header is False), headed

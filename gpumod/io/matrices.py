@@ -1,96 +1,77 @@
 """Graphs from adjacency matrices, on the device that holds them."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from gpumod.backend import CPU, Array, Csr, adopt, backend_of
-from gpumod.backend.contract.graphs import offset_dtype
+from gpumod.backend import Array, adopt, backend_of
 from gpumod.errors import InputError
 from gpumod.graph import (
     Changes,
     Graph,
+    Nodes,
+    Sides,
     build_graph,
     check_node_count,
     checked_weights,
-    graph_of,
+    count_true,
     pair_namer,
-    relative_weights,
+    ready_made,
 )
-from gpumod.io.options import EdgeOptions
-from gpumod.limits import MAX_NODES, MAX_UNTOUCHED_NODES
-
-Locate = Callable[[int], str]
-
-
-def check_declared_size(where: str, count: int, entries: int, what: str = "nodes") -> None:
-    """Refuse a size that a file declares and its entries cannot account for."""
-    if count > MAX_NODES:
-        raise InputError(f"{where} declares {count:,} {what}, over the limit of {MAX_NODES:,}")
-    if count > 2 * entries + MAX_UNTOUCHED_NODES:
-        raise InputError(
-            f"{where} declares {count:,} {what} but its entries reach at most {2 * entries:,}, "
-            f"and the limit is {MAX_UNTOUCHED_NODES:,} with no entry: correct the size, or leave "
-            "out the empty ones"
-        )
-
-
-def noted(graph: Graph, *notes: str) -> Graph:
-    return replace(graph, changes=replace(graph.changes, notes=notes + graph.changes.notes))
+from gpumod.io.arguments import EdgeOptions, Locate, refusal
 
 
 def from_rows(
     source: Array,
     target: Array,
     weight: Array | None,
-    nodes: Array,
+    nodes: Nodes,
     options: EdgeOptions,
     locate: Locate | None = None,
-    notes: tuple[str, ...] = (),
 ) -> Graph:
     """`build_graph`, with the weights ignored or their logarithm taken if the options say so."""
+    notes = ["weights ignored"] * options.ignore_weights
     if options.log_weights and weight is not None:
         weight = checked_weights(weight, locate or pair_namer(source, target, nodes))
-        weight = backend_of(weight).xp.log1p(weight)
-        notes = (*notes, "each weight w taken as log(1 + w)")
-    notes = (*notes, *["weights ignored"] * options.ignore_weights)
+        weight, notes = backend_of(weight).xp.log1p(weight), ["each weight w taken as log(1 + w)"]
     ignore = options.ignore_weights
-    return build_graph(
-        source, target, weight, nodes, ignore_weights=ignore, locate=locate, notes=notes
-    )
+    graph = build_graph(source, target, weight, nodes, ignore_weights=ignore, locate=locate)
+    return graph.noted(*notes)
 
 
 def from_entries(
     rows: Array,
     columns: Array,
     values: Array,
-    nodes: Array,
+    nodes: Nodes,
     options: EdgeOptions,
     locate: Locate | None = None,
     mirrored: bool = False,
 ) -> Graph:
     """The graph (A + Aᵀ)/2 of the matrix with these entries, in any order; repeats add up.
 
-    With `mirrored`, each entry stands for its image across the diagonal too.
+    With `mirrored`, each entry stands for its image across the diagonal too. With `Sides`, the
+    rows are the left nodes and the columns the right ones.
     """
     backend = backend_of(rows)
     rows, columns = backend.asarray(rows, np.int32), backend.asarray(columns, np.int32)
+    if isinstance(nodes, Sides):
+        columns, mirrored = columns + len(nodes.left), True
     if options.ignore_weights:
         values = values != 0  # a stored zero is no more an edge than one left out
     values = checked_weights(values, locate or pair_namer(rows, columns, nodes))
     off_diagonal = rows != columns
     edge = off_diagonal & (values > 0)
-    self_loops = int((~off_diagonal & (values > 0)).sum())
-    zeros = int((off_diagonal & ~edge).sum())
+    self_loops = count_true(~off_diagonal & (values > 0))
+    zeros = count_true(off_diagonal & ~edge)
 
     def part(keep: Array) -> Graph:
         return from_rows(rows[keep], columns[keep], values[keep], nodes, options)
 
     above, below = edge & (rows < columns), edge & (rows > columns)
-    if not mirrored and bool(above.any()) and bool(below.any()):
+    if not mirrored and count_true(above) and count_true(below):
         graph, mirror = part(above), part(below)
         if _same(graph, mirror):
             merged = graph.changes.merged + mirror.changes.merged
@@ -98,79 +79,51 @@ def from_entries(
             return replace(graph, changes=changes)
     graph = part(edge)
     merged = graph.changes.merged if mirrored else 0
-    changes = Changes(len(rows), merged, self_loops, zeros, not mirrored, graph.changes.notes)
-    halved = not mirrored and not options.ignore_weights
+    lopsided = not mirrored
+    changes = Changes(len(rows), merged, self_loops, zeros, lopsided, graph.changes.notes, lopsided)
+    halved = lopsided and not options.ignore_weights
     return replace(graph, weight_unit=graph.weight_unit / (1 + halved), changes=changes)
 
 
 def _same(first: Graph, second: Graph) -> bool:
     one, other = first.adjacency, second.adjacency
-    return (
-        one.entries == other.entries
-        and bool((one.offsets == other.offsets).all())
-        and bool((one.indices == other.indices).all())
-        and bool((one.values() * (first.weight_unit / second.weight_unit) == other.values()).all())
-    )
+    scaled = one.values() * (first.weight_unit / second.weight_unit)
+    pairs = (one.offsets, other.offsets), (one.indices, other.indices), (scaled, other.values())
+    return one.entries == other.entries and not any(count_true(x != y) for x, y in pairs)
 
 
-def _size(shape: tuple[int, ...], options: EdgeOptions) -> int:
-    options.refuse("a matrix", "source", "target", "weight")
-    if len(shape) != 2 or shape[0] != shape[1]:
-        raise InputError(
-            f"an adjacency matrix must be square; got the shape {tuple(shape)}. For arrays of "
-            "edges, use Graph.from_edges(source, target, weight)"
-        )
-    check_node_count(shape[0])
-    return shape[0]
+def matrix_nodes(shape: tuple[int, ...], options: EdgeOptions, xp: Any, first: int = 0) -> Nodes:
+    """The nodes of a matrix, numbered from `first`."""
+    options.allow("a matrix", "bipartite")
+    if len(shape) != 2 or (shape[0] != shape[1] and not options.bipartite):
+        remedy = "if its rows and columns are two kinds of node, set `bipartite=True`; for arrays "
+        remedy += "of edges, use Graph.from_edges(source, target, weight)"
+        raise refusal(f"an adjacency matrix must be square, and not {tuple(shape)}", remedy)
+    check_node_count(sum(shape) if options.bipartite else shape[0])
+    if options.bipartite:
+        return Sides(np.arange(shape[0]) + first, np.arange(shape[1]) + first)
+    return xp.arange(first, first + shape[0])
 
 
 def from_sparse(matrix: Any, options: EdgeOptions) -> Graph:
     """The graph of a SciPy or CuPy sparse matrix in any format."""
-    size = _size(matrix.shape, options)
-    if sparse.issparse(matrix) and (graph := _ready_made(matrix, options)):
-        return graph
     backend = backend_of(matrix)
     with backend.active():
+        nodes = matrix_nodes(matrix.shape, options, backend.xp)
+        if sparse.issparse(matrix) and options == EdgeOptions() and (graph := ready_made(matrix)):
+            return graph
         entries = matrix.tocoo()
-        return from_entries(
-            entries.row, entries.col, entries.data, backend.xp.arange(size), options
-        )
+        return from_entries(entries.row, entries.col, entries.data, nodes, options)
 
 
-def _ready_made(matrix: Any, options: EdgeOptions) -> Graph | None:
-    """Copy a SciPy matrix that already obeys every input rule, at the cost of one transpose."""
-    if matrix.format not in ("csr", "csc") or options.ignore_weights or options.log_weights:
-        return None
-    count = matrix.nnz
-    offsets, indices, values = matrix.indptr, matrix.indices[:count], matrix.data[:count]
-    if not count or values.dtype.kind not in "biuf":
-        return None
-    least, most = float(values.min()), float(values.max())
-    if not 0 < least <= most < np.inf:
-        return None
-    uniform = least == most
-    stored = np.ones(count, bool) if uniform else values
-    own = sparse.csr_array((stored, indices, offsets), shape=matrix.shape)
-    if not own.has_canonical_format or own.diagonal().any():
-        return None
-    mirror = own.tocsc()
-    pairs = ((mirror.indptr, offsets), (mirror.indices, indices), (mirror.data, stored))
-    if not all(np.array_equal(*pair) for pair in pairs):
-        return None
-    weights, unit = (None, most) if uniform else relative_weights(np.asarray(values, np.float64))
-    offsets = mirror.indptr.astype(offset_dtype(count), copy=False)
-    adjacency = Csr(CPU, offsets, mirror.indices.astype(np.int32, copy=False), weights)
-    return graph_of(adjacency, np.arange(adjacency.size), unit, Changes(count))
-
-
-def from_dense(matrix: Any, options: EdgeOptions, nodes: Array | None = None) -> Graph:
-    """The graph of a square NumPy, CuPy or DLPack array."""
+def from_dense(matrix: Any, options: EdgeOptions, nodes: Nodes | None = None) -> Graph:
+    """The graph of a NumPy, CuPy or DLPack array."""
     backend = backend_of(matrix)
     with backend.active():
         matrix = backend.asarray(adopt(matrix.filled(0) if np.ma.isMA(matrix) else matrix))
-        size = _size(matrix.shape, options)
+        numbered = matrix_nodes(matrix.shape, options, backend.xp)
         if matrix.dtype.kind not in "biuf":
             raise InputError(f"an adjacency matrix must hold real numbers; got {matrix.dtype}")
         rows, columns = backend.xp.nonzero(matrix)
-        nodes = backend.xp.arange(size) if nodes is None else nodes
+        nodes = numbered if nodes is None else nodes
         return from_entries(rows, columns, matrix[rows, columns], nodes, options)

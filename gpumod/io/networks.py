@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gpumod.errors import InputError
 from gpumod.graph import Graph, pair_namer
-from gpumod.io.columns import NO_WEIGHT
+from gpumod.io.arguments import EdgeOptions, listed, refusal, shown
 from gpumod.io.matrices import from_rows
-from gpumod.io.options import EdgeOptions, listed, option, shown
+
+Edge = tuple[Any, Any, dict[Any, Any]]  # source, target and attributes
 
 
 def node_array(nodes: Collection[Any]) -> np.ndarray:
@@ -22,26 +22,24 @@ def node_array(nodes: Collection[Any]) -> np.ndarray:
     return np.fromiter(nodes, object, len(nodes))
 
 
-def from_networkx(
-    network: Any,
-    options: EdgeOptions,
-    nodes: np.ndarray | None = None,
-    usual: tuple[str, ...] = ("weight",),
-    notes: tuple[str, ...] = (),
-) -> Graph:
-    """Each edge or arc is a row. `nodes` renames the nodes, in the network's own order.
-
-    The weight is the first of the `usual` attributes that any edge has.
-    """
-    position = {node: index for index, node in enumerate(network)}
+def from_networkx(network: Any, options: EdgeOptions) -> Graph:
+    """Each edge or arc is a row."""
+    defaults = network.graph.get("edge_default")  # as GraphML declares them
     edges = list(network.edges(data=True))
+    if defaults and isinstance(defaults, dict):
+        edges = [(source, target, defaults | data) for source, target, data in edges]
+    graph = from_attributed(network, node_array(network), edges, options, "weight")
+    return graph.noted(directed=network.is_directed())
+
+
+def from_attributed(
+    ids: Iterable[Any], nodes: np.ndarray, edges: list[Edge], options: EdgeOptions, *usual: str
+) -> Graph:
+    """`nodes` renames the `ids`. The weight is the first `usual` attribute that any edge has."""
+    position = {node: index for index, node in enumerate(ids)}
     ends = np.fromiter((position[end] for edge in edges for end in edge[:2]), np.int32)
     key = _weight_attribute({key for edge in edges for key in edge[2]}, options, usual)
-    defaults = network.graph.get("edge_default")  # as GraphML declares them
-    default = defaults.get(key) if isinstance(defaults, dict) else None
-    weights = None if key is None else [edge[2].get(key, default) for edge in edges]
-    nodes = node_array(position) if nodes is None else nodes
-    return _build(ends, weights, key, nodes, options, notes)
+    return _build(ends, key and [edge[2].get(key) for edge in edges], key, nodes, options)
 
 
 def from_igraph(network: Any, options: EdgeOptions) -> Graph:
@@ -51,61 +49,38 @@ def from_igraph(network: Any, options: EdgeOptions) -> Graph:
         names = network.vs["name"]
         if len(set(names)) < len(names):
             name, count = Counter(names).most_common(1)[0]
-            raise InputError(
-                f"{count} vertices are named {shown(name)}: make the names distinct, or delete "
-                "the 'name' attribute to use the indices"
-            )
+            remedy = "make the names distinct, or delete the 'name' attribute to use the indices"
+            raise refusal(f"{count} vertices are named {shown(name)}", remedy)
         nodes = node_array(names)
     key = _weight_attribute(network.es.attributes(), options, ("weight",))
     ends = np.array(network.get_edgelist(), np.int32).ravel()
-    return _build(ends, None if key is None else network.es[key], key, nodes, options)
+    graph = _build(ends, key and network.es[key], key, nodes, options)
+    return graph.noted(directed=network.is_directed())
 
 
 def _weight_attribute(keys: Iterable[Any], options: EdgeOptions, usual: tuple[str, ...]) -> Any:
-    options.refuse("a graph that names its edges' ends", "source", "target")
-    if options.ignore_weights or options.weight == NO_WEIGHT:
-        return None
+    options.allow("a graph that names its edges' ends", "weight")
     keys = sorted(keys, key=str)
-    for name in usual if options.weight is None else (options.weight,):
-        if name in keys:
-            return name
-        for key in keys:
-            if str(key).casefold() == str(name).casefold():
-                return key
-    if options.weight is not None:
-        raise InputError(
-            f"no edge has the attribute {shown(options.weight)}: set {option('weight')} to one "
-            f"of {listed([*map(str, keys), NO_WEIGHT])}"
-        )
+    for name in (usual if options.weight is None else [options.weight]) if options.weighted else ():
+        if found := [key for key in keys if str(key).casefold() == str(name).casefold()]:
+            return name if name in found else found[0]
+    if options.weighted and options.weight is not None:
+        remedy = f"set `weight` to one of {listed([*map(str, keys), 'none'])}"
+        raise refusal(f"no edge has the attribute {shown(options.weight)}", remedy)
     return None
 
 
-def _build(
-    ends: np.ndarray,
-    values: list[Any] | None,
-    key: Any,
-    nodes: np.ndarray,
-    options: EdgeOptions,
-    notes: tuple[str, ...] = (),
-) -> Graph:
+def _build(ends: Any, values: Any, key: Any, nodes: np.ndarray, options: EdgeOptions) -> Graph:
     """An edge that lacks the weight attribute weighs 1, as it does in NetworkX."""
     source, target = ends[0::2], ends[1::2]
     if values is None:
-        return from_rows(source, target, None, nodes, options, notes=notes)
+        return from_rows(source, target, None, nodes, options)
     weight = np.ones(len(values))
     for row, value in enumerate(values):
         try:
             weight[row] = 1.0 if value is None else float(value)
         except (TypeError, ValueError, OverflowError):
-            raise InputError(
-                f"{pair_namer(source, target, nodes)(row)} has the weight {shown(value)}, which "
-                f"is not a number: correct it or set {option('ignore_weights', True)}"
-            ) from None
-    return from_rows(
-        source,
-        target,
-        weight,
-        nodes,
-        options,
-        notes=(*notes, f"weights from the attribute {shown(key)}"),
-    )
+            cause = f"{pair_namer(source, target, nodes)(row)} has the weight {shown(value)}"
+            raise refusal(cause, "give a number, or set `ignore_weights=True`") from None
+    graph = from_rows(source, target, weight, nodes, options)
+    return graph.noted(f"weights from the attribute {shown(key)}")

@@ -4,12 +4,11 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from gpumod.errors import InputError
 from gpumod.graph import Graph
+from gpumod.io.arguments import Column, EdgeOptions, refusal
 from gpumod.io.files import read_graph
 from gpumod.io.matrices import from_dense, from_entries, from_sparse
 from gpumod.io.networks import from_igraph, from_networkx
-from gpumod.io.options import Column, EdgeOptions
 
 
 def as_graph(
@@ -20,16 +19,17 @@ def as_graph(
     weight: Column | None = None,
     ignore_weights: bool = False,
     log_weights: bool = False,
+    bipartite: bool | None = None,
+    ids: str | None = None,
 ) -> Graph:
-    """Make a `Graph` of a path, a square matrix, a NetworkX or igraph graph, or an edge table.
+    """Make a `Graph` of a path, a matrix, a NetworkX or igraph graph, or an edge table.
 
-    The node ids are kept, arrays on a GPU stay there, and `obj` is never changed. `source`,
-    `target` and `weight` name a table's columns, and `weight` also an edge attribute. With
-    `ignore_weights` each pair counts once; with `log_weights` a weight w becomes log(1 + w).
+    The node ids are kept, arrays on a GPU stay there, and `obj` is never changed. The settings
+    are those of `read_graph`.
     """
-    options = EdgeOptions(source, target, weight, ignore_weights, log_weights)
+    options = EdgeOptions(source, target, weight, ignore_weights, log_weights, bipartite, ids)
     if isinstance(obj, Graph):
-        return obj if options == EdgeOptions() else _reweighted(obj, options)
+        return _reweighted(obj, options)
     if isinstance(obj, str | os.PathLike):
         return read_graph(obj, **vars(options))
     if _is_a(obj, "networkx", "Graph"):
@@ -41,35 +41,32 @@ def as_graph(
     if _is_a(obj, "pandas", "DataFrame") or hasattr(obj, "__arrow_c_stream__"):
         from gpumod.io import tables
 
-        read = tables.from_pandas if _is_a(obj, "pandas", "DataFrame") else tables.from_arrow
-        return read(obj, options)
+        if _is_a(obj, "pandas", "DataFrame"):
+            return tables.from_pandas(obj, options)
+        return tables.from_typed(tables.arrow_table(obj), options)
     if hasattr(obj, "tocoo"):
         return from_sparse(obj, options)
     protocols = ("__array__", "__dlpack__", "__cuda_array_interface__")
-    nested = isinstance(obj, list) and all(
-        isinstance(row, list) and len(row) == len(obj) for row in obj
-    )
+    widths = {isinstance(row, list) and len(row) for row in obj} if isinstance(obj, list) else {0}
+    nested = len(widths) == 1 and all(widths)
     if nested or any(hasattr(obj, protocol) for protocol in protocols):
         return from_dense(obj, options)
-    raise InputError(
-        f"cannot make a graph of this {type(obj).__name__}: pass a path, a square matrix, a "
-        "NetworkX or igraph graph, an edge table, or Graph.from_edges(source, target, weight)"
-    )
+    remedy = "pass a path, a matrix, a NetworkX or igraph graph, an edge table, or Graph.from_edges"
+    raise refusal(f"cannot make a graph of this {type(obj).__name__}", remedy)
 
 
 def _is_a(obj: Any, package: str, name: str) -> bool:
     """`isinstance` for a class of a package that may not be installed, and is not imported."""
-    return any(
-        kind.__name__ == name and kind.__module__.partition(".")[0] == package
-        for kind in type(obj).__mro__
-    )
+    return (package, name) in {(x.__module__.split(".")[0], x.__name__) for x in type(obj).__mro__}
 
 
 def _reweighted(graph: Graph, options: EdgeOptions) -> Graph:
-    options.refuse("a Graph", "source", "target", "weight")
+    options.allow("a Graph", *["bipartite"] * (graph.bipartite and options.bipartite is True))
+    if not options.ignore_weights and not options.log_weights:
+        return graph
     matrix = graph.adjacency
     with graph.backend.active():
         values = matrix.values() * graph.weight_unit
         new = from_entries(matrix.rows(), matrix.indices, values, graph.nodes, options)
     changes = replace(graph.changes, notes=graph.changes.notes + new.changes.notes)
-    return replace(new, changes=changes, home=graph.home)
+    return replace(new, changes=changes, home=graph.home, bipartition=graph.bipartition)

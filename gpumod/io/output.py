@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Self
 
 from gpumod.errors import InputError
-from gpumod.io.source import STANDARD, FilePath
+from gpumod.io.source import STANDARD, FilePath, parts_of
 
 _STANDARD_OUTPUT = (STANDARD, "/dev/stdout")
 
@@ -42,6 +42,7 @@ def check_outputs(
     Each output is a path with the suffixes that it may have; a path of None is passed over.
     "-" is standard output, or among the inputs standard input. Nothing is created.
     """
+    inputs = [file for path in inputs for file in (path, *parts_of(path))]
     taken = {_identity(path, sys.stdin): f"the input {path}" for path in inputs}
     for path, suffixes in outputs:
         if path is None:

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from gpumod.backend import CPU
 from gpumod.errors import InputError
-from gpumod.io.cells import TEXT
+from gpumod.io.cells import TEXT, matches
 from gpumod.io.networks import node_array
 
 # What a spreadsheet would run. Names that only look escaped are escaped too, so none collide.
@@ -25,6 +25,7 @@ def _text(value: str) -> pa.Scalar:
 def arrow_column(values: Any) -> pa.Array:
     """Numbers as they are, and anything else, such as tuples, as its text."""
     array = node_array(values) if isinstance(values, list | tuple) else CPU.asarray(values)
+    array = node_array(array) if array.dtype == object else array
     if array.dtype.kind in "biuf":
         return pa.array(array)
     try:
@@ -35,15 +36,16 @@ def arrow_column(values: Any) -> pa.Array:
 
 def escape_formulas(names: pa.Array) -> tuple[pa.Array, int]:
     """An apostrophe before each name that a spreadsheet would run, and how many there were."""
-    risky = pc.and_not(
-        pc.match_substring_regex(names, _FORMULA), pc.match_substring_regex(names, _PLAIN_NUMBER)
-    )
+    risky = pa.array(matches(names, _FORMULA) & ~matches(names, _PLAIN_NUMBER))
     escaped = pc.binary_join_element_wise(_text("'"), names, _text(""))
     return pc.if_else(risky, escaped, names), risky.true_count
 
 
 def spell_rows(columns: list[pa.Array], delimiter: str) -> tuple[pa.Buffer, int]:
-    """Lines of CSV or TSV, and how many formulas were escaped: in TSV, none are."""
+    """Lines of CSV or TSV, and how many formulas were escaped: in TSV, none are.
+
+    Arrow's own writer quotes every name or none, and the first would break a join on TSV.
+    """
     fields, escaped = [], 0
     for cells in columns:
         if cells.type == TEXT:

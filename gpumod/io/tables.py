@@ -1,87 +1,115 @@
-"""Graphs from typed edge tables: pandas, Polars, Arrow and Parquet."""
+"""Graphs from tables: text, Parquet, pandas, Polars and Arrow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from gpumod.errors import InputError
-from gpumod.graph import NO_EDGES, Graph
-from gpumod.io.adjacency import from_matrix_columns, is_matrix
-from gpumod.io.cells import number_ends, parse_numbers, plain
-from gpumod.io.columns import SAMPLE_ROWS, choose_columns
-from gpumod.io.matrices import Locate, from_dense, from_rows
+from gpumod.graph import NO_EDGES, Graph, Sides, pair_namer
+from gpumod.io.arguments import EdgeOptions, Locate, one_line, refusal, shown
+from gpumod.io.cells import SAMPLE_ROWS, Cells, Table, plain
+from gpumod.io.columns import choose_columns, kinds
+from gpumod.io.grids import MATRIX_REMEDY, from_grid, names_edges, row_names
+from gpumod.io.ids import look_alikes, number_ids, with_integer_ids
+from gpumod.io.matrices import from_dense, from_rows
 from gpumod.io.networks import node_array
-from gpumod.io.options import EdgeOptions, one_line, option, shown
 
-WEIGHT_REMEDY = f"correct it, or set {option('weight')} or {option('ignore_weights', True)}"
+IN_MEMORY = "the row at position {}".format
+
+# Sees the chosen columns' cells and positions before they are used.
+Check = Callable[[Cells, list[int]], None]
+
+
+def from_table(table: Table, options: EdgeOptions, check: Check | None = None) -> Graph:
+    if not any(table.sample):
+        raise InputError(f"{table.name} has no rows, so {NO_EDGES}")
+    if (named := row_names(table, options)) is not None:
+        return from_grid(table, named, options)
+    used, note = choose_columns(table, options)
+    cells, notes, names = table.read(used, used[:2]), [note], table.names or []
+    if check:
+        check(cells, used)
+    if options.ids == "integer":
+        rows, cells = len(cells.columns[0]), with_integer_ids(cells)
+        notes.append(f"rows dropped for a missing id: {rows - len(cells.columns[0]):,}")
+    two_kinds = options.bipartite is None and names and kinds([names[at] for at in used[:2]])[1:]
+    if two_kinds:
+        notes.append("the header names two kinds of thing (see --no-bipartite)")
+    nodes: Any
+    if two_kinds or options.bipartite:
+        (left, source), (right, target) = (number_ids(cells, [x], options.ids) for x in (0, 1))
+        nodes, target = Sides(left, right), target + len(left)
+        notes += look_alikes(left) or look_alikes(right)
+    else:
+        nodes, source, target = number_ids(cells, [0, 1], options.ids)
+        notes += look_alikes(nodes)
+    if cells.locate is IN_MEMORY:
+        cells = replace(cells, locate=pair_namer(source, target, nodes))
+    remedy = "correct it, or set `weight` or `ignore_weights=True`"
+    weight = cells.numbers(2, "weight", remedy) if len(used) > 2 else None
+    graph = from_rows(source, target, weight, nodes, options, cells.locate)
+    by_gephi = "Type" in names and "Directed" in table.sample[names.index("Type")]
+    both_ways = graph.changes.merged > 0 and _some_reversed(source, target, graph.n_nodes)
+    return graph.noted(*notes, directed=by_gephi or both_ways)
+
+
+def _some_reversed(source: np.ndarray, target: np.ndarray, size: int) -> bool:
+    """Whether, in a sample of the rows, some come again the other way round and some do not."""
+    sample = np.arange(0, len(source), len(source) // SAMPLE_ROWS + 1)
+    starts, stops = np.zeros((2, size), bool)
+    starts[source[sample]] = stops[target[sample]] = True
+    rows = np.flatnonzero(stops[source])
+    rows, sample = rows[starts[target[rows]]], sample[source[sample] != target[sample]]
+    back = np.isin(source[sample] + 1j * target[sample], target[rows] + 1j * source[rows])
+    return bool(back.any() and not back.all())
+
+
+def from_typed(table: Table, options: EdgeOptions) -> Graph:
+    """pandas, Polars, Arrow and Spark call unnamed columns 0, column_0, f0 and _c0."""
+    if table.names and all(name.lstrip("column_f").isdigit() for name in table.names):
+        places = {name: at + 1 for at, name in enumerate(table.names)}
+        chosen: Any = {key: places[str(x)] for key, x in vars(options).items() if str(x) in places}
+        table, options = replace(table, names=None), replace(options, **chosen)
+    return from_table(table, options)
+
+
+def arrow_table(stored: Any, name: str = "the table", locate: Locate = IN_MEMORY) -> Table:
+    """An Arrow table, or anything that exports itself as one, such as a Polars frame."""
+    try:
+        stored = pa.table(stored)
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(f"this is not a table of edges ({one_line(error)})") from None
+    head = stored.slice(0, SAMPLE_ROWS).columns
+    values = (["0:00"] * len(x) if pa.types.is_temporal(x.type) else x.to_pylist() for x in head)
+    sample = [[*map(str, column)] for column in values]
+    take = stored.column
+    return Table(name, stored.column_names, sample, lambda at, _: Cells([*map(take, at)], locate))
 
 
 def from_pandas(frame: Any, options: EdgeOptions) -> Graph:
-    """An edge table, or an adjacency matrix if its rows are labelled as its columns are."""
-    labels = list(frame.columns)
+    """An edge table, or a matrix whose rows are named by the index."""
+    labels, names = list(frame.columns), [*map(str, frame.columns)]
     small_and_unnamed = labels in ([0, 1], [0, 1, 2])  # as a few edges with no names would be
     square = len(frame) == len(labels) == len(set(labels)) and not small_and_unnamed
-    if square and set(frame.index) == set(labels):
+    if square and set(frame.index) == set(labels) and not options.bipartite:
         return from_dense(frame.loc[labels].to_numpy(), options, node_array(labels))
+    crossed = frame.index.dtype.kind == "O" or (frame.columns.name and frame.index.name)
+    numbers = all(kind.kind in "biuf" for kind in frame.dtypes)
+    if crossed and numbers and frame.index.is_unique and not (options.source or names_edges(names)):
+        if not options.bipartite:
+            raise refusal("the table's rows and columns have unmatched names", MATRIX_REMEDY)
+        sides = Sides(node_array(frame.index.tolist()), node_array(labels))
+        return from_dense(frame.astype(float).fillna(0).to_numpy(), options, sides)
 
-    def column(at: int) -> pa.ChunkedArray:
+    def read(wanted: list[int], _: Container[int]) -> Cells:
         try:
-            return plain(pa.array(frame.iloc[:, at]))
+            return Cells([plain(pa.array(frame.iloc[:, (last := at)])) for at in wanted], IN_MEMORY)
         except (pa.ArrowException, OverflowError) as error:
-            raise InputError(
-                f"the column {shown(labels[at])} must be all numbers or all text "
-                f"({one_line(error)}): convert it with astype"
-            ) from None
+            cause = f"the column {shown(names[last])} must be all numbers or all text"
+            raise refusal(f"{cause} ({one_line(error)})", "convert it with astype") from None
 
-    sample = [frame.iloc[:SAMPLE_ROWS, at].tolist() for at in range(len(labels))]
-    return _from_columns([str(label) for label in labels], sample, column, options)
-
-
-def from_arrow(table: Any, options: EdgeOptions, locate: Locate | None = None) -> Graph:
-    """An Arrow table, or anything that exports itself as one, such as a Polars frame."""
-    try:
-        table = pa.table(table)
-    except (pa.ArrowException, TypeError) as error:
-        raise InputError(f"this is not a table of edges ({one_line(error)})") from None
-    head = table.slice(0, SAMPLE_ROWS).columns
-    sample: list[list[Any]]
-    sample = [[] if pa.types.is_temporal(cells.type) else cells.to_pylist() for cells in head]
-    return _from_columns(table.column_names, sample, table.column, options, locate)
-
-
-def _from_columns(
-    names: list[str],
-    sample: list[list[Any]],
-    column: Callable[[int], pa.ChunkedArray],
-    options: EdgeOptions,
-    locate: Locate | None = None,
-) -> Graph:
-    if not any(sample):
-        raise InputError(NO_EDGES)
-    # What pandas, Polars and Arrow call the columns of a table that has no names.
-    unnamed = all(name.lstrip("column_f").isdigit() for name in names)
-    if unnamed:
-        options = _by_position(names, options)
-    cells = [[str(value) for value in values] for values in sample]
-    header, locate = None if unnamed else names, locate or "the row at position {}".format
-    if is_matrix(header, cells, options):
-        return from_matrix_columns([*map(column, range(len(names)))], header, options, locate)
-    columns = choose_columns(header, cells, options)
-    ends = column(columns.source), column(columns.target)
-    nodes, source, target = number_ends(*ends, locate)
-
-    def name_pair(row: int) -> str:
-        return "the pair ({!r}, {!r})".format(*(end[row].as_py() for end in ends))
-
-    weight = None
-    if columns.weight is not None:
-        weight = parse_numbers(column(columns.weight), "weight", name_pair, WEIGHT_REMEDY)
-    return from_rows(source, target, weight, nodes, options, name_pair, (columns.note,))
-
-
-def _by_position(names: list[str], options: EdgeOptions) -> EdgeOptions:
-    """The same choice of columns, with each of these names replaced by its position."""
-    wanted = (options.source, options.target, options.weight)
-    source, target, weight = (names.index(str(w)) + 1 if str(w) in names else w for w in wanted)
-    return EdgeOptions(source, target, weight, options.ignore_weights, options.log_weights)
+    sample = [[*map(str, frame.iloc[:SAMPLE_ROWS, at].tolist())] for at in range(len(names))]
+    return from_typed(Table("the table", names, sample, read), options)

@@ -9,6 +9,7 @@ from gpumod.backend import CPU
 from gpumod.errors import InputError
 from gpumod.graph import Graph
 from gpumod.io.output import Outputs, check_outputs, suffix_among
+from gpumod.io.room import require_room
 from gpumod.io.source import FilePath
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".csv.gz", ".tsv.gz")
@@ -54,6 +55,7 @@ def write_edges(graph: Graph, path: FilePath, *, outputs: Outputs | None = None)
 def _write(
     path: FilePath, columns: Mapping[str, Any], suffixes: tuple[str, ...], outputs: Outputs | None
 ) -> int:
+    require_room()
     import pyarrow as pa
     from pyarrow import parquet
 

@@ -3,8 +3,6 @@ import numpy as np
 import pytest
 
 from gpumod import InputError, read_graph
-from gpumod.io import fields
-from gpumod.io.source import Text
 from tests.io.helpers import account, edges_of
 
 CLEAN = "source,target,weight\nann,bob,1.5\nbob,cy,2000\ncy,dee,3\ndee,ann,1\n"
@@ -66,18 +64,19 @@ def test_block_boundaries_change_nothing(read, small_blocks, name):
     "text",
     [
         "1 2\n2 3\n3 4\n",
-        "My network\n\nuser item\n1 2\n2 3\n3 4\n",
+        "My network\n\nwho whom\n1 2\n2 3\n3 4\n",
         "// from C\n1 2\n// too\n2 3\n3 4\n",
-        "user item\n1 2\n2 3\n3 4\n",
+        "who whom\n1 2\n2 3\n3 4\n",
         "1 2\n#9 9\n#my note\n2 3 # why\n3 4\n",
         "1 2\t1\n2\t3\t1\n3\t4\t1\n",
         "1 2 1082040961\n2 3 1082155839\n3 4 1082414391\n",
-        "1,2,2019\n2,3,2004\n3,4,2011\n",
+        "1,2,20190105\n2,3,20040301\n3,4,20110202\n",
         "1,2,2019-01-05\n2,3,2004-03-01\n3,4,2011-02-02\n",
         "id,source,target,timestamp\n7,1,2,50\n8,2,3,60\n9,3,4,70\n",
         "1 2 1.08e+09\n2 3 1.09e+09\n3 4 1.1e+09\n",
         "source,target,weight_id\n1,2,5\n2,3,6\n3,4,7\n",
         "source,target,edge_id\n1,2,5\n2,3,6\n3,4,7\n",
+        "1::2::1::978300760\n2::3::1::978302109\n3::4::1::978301968\n",
         ",0,1\n0,1,2\n1,2,3\n2,3,4\n",
         "% sym unweighted\n1 2 1 5\n2 3 1 6\n3 4 1 7\n",
     ],
@@ -97,9 +96,13 @@ def test_neither_an_id_nor_a_time_is_the_weight_and_no_edge_is_lost(read, text):
         ("ann,bob,2\ncy,dee,1\ndee,eve,1\n", 3),
         ("Apollo 11,Apollo 12\nApollo 12,Apollo 13\n", 2),
         ("#ai,#ml\n#ml,#gpu\n", 2),
-        ("source,target\n#ai,bob\nann,bob\n%d,ann\n", 3),
+        ("source,target\n#ai,bob\nann,#ai\n%d,ann\n", 3),
         ("source,target\nsource,a\na,sink\n", 2),
-        ("1,2\n#N/A,2\n", 2),
+        ("a,b\n#N/A,b\n", 2),
+        ("0,1\n1,2\n2,3\n3,4\n", 4),
+        ("0,1\n0,2\n1,2\n2,3\n", 4),
+        ("0 1\n2 3\n3 4\n4 2\n", 4),
+        ("1 4\n1 2\n2 3\n3 5\n5 6\n", 5),
     ],
 )
 def test_rows_that_resemble_headers_or_comments_are_edges(read, text, pairs):
@@ -117,6 +120,7 @@ def test_rows_that_resemble_headers_or_comments_are_edges(read, text, pairs):
         ("a b 0,5\nc d 1,5\n", "commas or at spaces", {"delimiter": "space"}, 2),
         ("a,b\n#b,c\nc,a\n", "line 2 .* could be a comment", {"comments": "#"}, 2),
         ("a,b\n#b,c\nc,a\n", "could be a comment", {"comments": ""}, 3),
+        ("from,to\n#ai,bob\nann,bob\n", "could be a comment", {"comments": ""}, 2),
         ("1 2 3 4\n2 3 5 6\n", "could be the weight", {"weight": 4}, 2),
         ("from,to,score,count\n1,2,3,4\n", "could be the weight", {"weight": "Count"}, 1),
         ("".join(f"0 {n} {n}\n" for n in range(1, 10)), "counts up", {"weight": "none"}, 9),
@@ -139,6 +143,39 @@ def test_rows_that_resemble_headers_or_comments_are_edges(read, text, pairs):
         ),
         ("p,q,r,s\n1.5,2,3,4\n2,1,0,1\n", "ends of an edge", {"source": 3, "target": 4}, 2),
         ("a binds b\nb binds c\n", "ends of an edge", {"source": 1, "target": 3}, 2),
+        ("1 2 1950\n2 3 2010\n3 1 1985\n", "years or weights", {"weight": 3}, 3),
+        ("a,b,2,1999\nb,c,7,2004\n", "could be the weight", {"weight": 3}, 2),
+        ("1 2\n2 3\n3 4 0.5\n", "missing weights", {"weight": "none"}, 3),
+        ("1 2\n2 3 4\n3 4 0.5\n", "missing weights", {"weight": "none"}, 3),
+        ("0,1\n5,6\n6,7\n", "header or an edge", {"header": True}, 2),
+        ("0,1\n1,2\n2,3\n3,1\n", "header or an edge", {"header": False}, 4),
+        ("0 1\n10 11\n11 12\n", "header or an edge", {"header": True}, 2),
+        ("0,1\n0,1\n0,2\n1,2\n", "header or an edge", {"header": True}, 3),
+        ("0\t1\nann\tbob\nbob\tcy\n", "header or an edge", {"header": True}, 2),
+        ("0,1,2\n0,1,.5\n1,2,.7\n2,3,1.5\n", "header or an edge", {"header": True}, 3),
+        ("4 3\n1 2\n2 3\n3 4\n", "counts or an edge", {"skip_lines": 1}, 3),
+        ("3 4\n0 1\n1 2\n2 3\n", "counts or an edge", {"skip_lines": 1}, 3),
+        ("9 3\n1 2\n2 3\n3 4\n", "counts or an edge", {"skip_lines": 1}, 3),
+        ("3 3\na b\nb c\nc a\n", "counts or an edge", {"skip_lines": 1}, 3),
+        ("4 3\n1 2 .5\n2 3 .5\n3 4 2\n", "counts", {"skip_lines": 1}, 3),
+        ("4 4 3\n1 2\n2 3\n3 4\n", "counts", {"skip_lines": 1}, 3),
+        ("4 4 3\n1 2 5\n2 3 5\n3 4 1\n", "counts", {"skip_lines": 1}, 3),
+        ("4\n1 2\n2 3\n3 4\n", "counts", {"skip_lines": 1}, 3),
+        ("4\n3\n1 2\n2 3\n3 4\n", "counts", {"skip_lines": 2}, 3),
+        ("1,2\n2,3\nNULL,3\n", "line 3 .* 'NULL' among integer ids", {"ids": "integer"}, 2),
+        ("1\t2\n2\t\\N\n", "line 2 .* missing value", {"ids": "text"}, 2),
+        ("NA,2\n2,3\n3,4\n", "line 1 .* missing value", {"ids": "integer"}, 2),
+        ("1,2\n#N/A,2\n", "line 2 .* missing value", {"ids": "integer"}, 1),
+        ("1,2E+00\n2,3E+00\n3,1E+00\n", "line 1 .* a float", {"ids": "integer"}, 3),
+        ("99999,1e+05\n7,100001\n", "line 1 .* a float", {"ids": "text"}, 2),
+        ("1,2\n2.0,1.0\n", "line 2 .* a float", {"ids": "integer"}, 1),
+        ("1,ann,2,bob\n2,bob,3,cy\n", "ends of an edge", {"source": 1, "target": 3}, 2),
+        ("id,name,friend,alias\n1,a,2,b\n2,b,3,c\n", "ends of", {"source": 1, "target": 3}, 2),
+        ("emp_no,name,boss_no\n1,a,2\n2,b,3\n", "ends of", {"source": 1, "target": 3}, 2),
+        ("id,name,parent_id\n1,a,2\n2,b,3\n", "ends of", {"source": 1, "target": 3}, 2),
+        ("order,customer,product\n1,1,1\n", "ends of", {"source": 2, "target": 3}, 1),
+        ("1 2 3 4\n2 3\n3 4 5\n4\n", "lists of neighbours", {"format": "adjlist"}, 6),
+        ("# a\nb 1\nc 1\n# b\nc 2\n", "LGL", {"format": "lgl"}, 3),
         ('a\t"b\nb\tc\nc\td"\n', "opens a quote", {"ignore_quotes": True}, 3),
     ],
 )
@@ -186,14 +223,10 @@ def test_an_adjacency_matrix_in_text_is_not_taken_for_edges(read, text, names):
     assert edges_of(read(text)) == {(names[0], names[1]): 1.5, (names[1], names[2]): 2}
 
 
-def test_blank_lines_are_passed_in_blocks_and_still_counted(read, monkeypatch):
-    monkeypatch.setattr("gpumod.io.source.BLOCK", 1000)
-    parsed, by_row = [], fields._read_by_row
-    monkeypatch.setattr(fields, "_read_by_row", lambda *a: parsed.append(a) or by_row(*a))
-    monkeypatch.delattr(Text, "__next__")
+def test_blank_lines_are_still_counted(read, monkeypatch):
+    monkeypatch.setattr("gpumod.io.lines.BLOCK", 1000)
     with pytest.raises(InputError, match=r"line 100002 .* no target"):
         read("\n" * 50_000 + "1 2\n" + "\n" * 50_000 + "3\n")
-    assert len(parsed) <= 2
 
 
 @pytest.mark.parametrize(
@@ -202,6 +235,7 @@ def test_blank_lines_are_passed_in_blocks_and_still_counted(read, monkeypatch):
         ("", "empty"),
         ("# nothing\n\n", "no rows"),
         ("source,target\n", "no edges"),
+        (",7,0.5\n1,2,1\n2,3,1\n", "line 1 .* no source"),
         ("1\n2\n", "only one column"),
         ("1 2\n1 3 5\n2 3 5\n", "line 1 .* no weight"),
         ("ann bob\nann\tcy\nbob\tcy\n", "line 1 .* no target"),
@@ -218,8 +252,9 @@ def test_blank_lines_are_passed_in_blocks_and_still_counted(read, monkeypatch):
         ("1,2\n2,3 # why\n", "line 2 .* the comment"),
         (",a,b,c\na,0,1,1\nb,1,0,2\n", "line 2 .* not the same distinct nodes"),
         ("Oslo Rome\nNew York Rome\nRome San Jose\n", "quote any name with a space"),
-        ('{"nodes": [1, 2]}', "JSON"),
-        ("c roads\np edge 3 2\ne 1 2\ne 2 3\n", "DIMACS"),
+        ("[[1, 2], [2, 3]]", "JSON"),
+        ("graph G {\n a -- b\n}\n", "DOT"),
+        ("1 2\n2 3\n3 4 0.5\n", "line 3 .* missing weights"),
     ],
     ids=lambda value: ascii(value[:20]),
 )
@@ -228,12 +263,79 @@ def test_a_file_that_is_no_edge_list_is_refused(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "user_id,user_name,friend_id,friend_name",
+        "followerId,followerName,followeeId,followeeName",
+        "subject,predicate,object,note",
+    ],
+)
+def test_a_name_beside_an_id_is_not_the_other_end(read, header):
+    assert edges_of(read(f"{header}\n1,ann,2,bob\n2,bob,3,cy\n3,cy,4,dee\n")) == PATH
+
+
+def test_both_ends_are_ids_or_both_are_names(read):
+    text = "source_name,source_id,target_id,target_name\nann,1,2,bob\n"
+    assert edges_of(read(text)) == {("ann", "bob"): 1}
+
+
+@pytest.mark.parametrize("mark", [" ", "\t", ","])
+@pytest.mark.parametrize(
+    "data",
+    [
+        "{'weight':3}",
+        '{"kind": "a b", "weight": 3}',
+        "{'max_weight': 9, 'weight': np.float64(3.0), 'n': 2}",
+        "{'Weight': '3'}",
+    ],
+)
+def test_a_dict_of_attributes_gives_its_weight_however_it_is_spelled(read, data, mark):
+    graph = read(f"a{mark}b{mark}{data}\nb{mark}c{mark}{{}}\n")
+    assert edges_of(graph) == {("a", "b"): 3, ("b", "c"): 1}
+
+
+def test_integer_ids_are_exact_and_dropped_rows_are_counted(read):
+    graph = read(f"from,to,w\n1,{2**62 + 1},2\n,1,3\nNULL,1,4\n1.0,2e+00,5\n", ids="integer")
+    assert edges_of(graph) == {(1, 2**62 + 1): 2, (1, 2): 5}
+    assert "missing id: 2" in account(graph)
+    with pytest.raises(InputError, match=r"line 3 .* negative"):
+        read("1,2,1\nNULL,1,1\n2,3,-1\n", ids="integer")
+    with pytest.raises(InputError, match="not 64-bit integers"):
+        read("1,2.5\n", ids="integer")
+    assert read("1,2\n", ids="text").nodes.tolist() == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("text", "directed"),
+    [
+        ("1 2\n2 1\n2 3\n", True),
+        ("# Directed graph\n1 2\n", True),
+        ("% asym unweighted\n1 2\n", True),
+        ("Source,Target,Type\n1,2,Directed\n", True),
+        ("Source,Target,Type\n1,2,Undirected\n", False),
+        ("1 2\n2 1\n2 3\n3 2\n", False),
+        ("1 2\n1 2\n2 3\n", False),
+    ],
+)
+def test_the_account_says_when_direction_was_discarded(read, text, directed):
+    graph = read(text)
+    assert graph.changes.directed == ("direction discarded" in account(graph)) == directed
+
+
+def test_a_matrix_may_have_gaps_and_its_rows_in_another_order(read):
+    graph = read('"from" "a" "b" "c"\n"c" NA 2 NA\n"a" NA 1 NA\n"b" 1 NA 2\n')
+    assert edges_of(graph) == {("a", "b"): 1, ("b", "c"): 2}
+    with pytest.raises(InputError, match="unmatched names"):
+        read('"from" "a" "b" "c"\n"z" NA 2 NA\n"a" NA 1 NA\n"b" 1 NA 2\n')
+
+
 def test_canonical_integers_become_int64(read):
     graph = read(f"0 -5\n{2**40} 0\n")
     assert (graph.nodes.dtype, graph.nodes.tolist()) == (np.int64, [-5, 0, 2**40])
 
 
-@pytest.mark.parametrize("odd", ["007", "+7", "-0", "0x7", "7.0", "1e3", "NA", str(2**63), "七"])
+@pytest.mark.parametrize("odd", ["007", "+7", "-0", "0x7", "7.5", "1e3", "x", str(2**63), "七"])
 def test_one_odd_id_far_down_keeps_all_as_written(read, small_blocks, odd):
     graph = read("7 0\n" * 40 + f"7 {odd}\n")
     assert graph.nodes.tolist() == sorted(["0", "7", odd])

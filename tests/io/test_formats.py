@@ -2,7 +2,9 @@ import bz2
 import csv
 import gzip
 import io
+import json
 import lzma
+import re
 import subprocess
 import sys
 import zipfile
@@ -48,6 +50,8 @@ WHOLE_FILES = {
     "npy": written(np.save, MATRIX),
     "gml": written(lambda stream: nx.write_gml(nx.Graph(MATRIX), stream)),
     "graphml": written(lambda stream: nx.write_graphml(nx.Graph(MATRIX), stream)),
+    "gexf": written(lambda stream: nx.write_gexf(nx.Graph(MATRIX), stream)),
+    "json": json.dumps(nx.node_link_data(nx.Graph(MATRIX), edges="edges")).encode(),
     "pajek": written(lambda stream: nx.write_pajek(nx.Graph(MATRIX), stream)),
 }
 
@@ -88,7 +92,7 @@ def test_compressed_files_are_read_whole_or_refused(read, pack):
         read(packed[: len(packed) * 9 // 10])
 
 
-@pytest.mark.parametrize("kind", ["parquet", "npz", "npy", "gml", "graphml"])
+@pytest.mark.parametrize("kind", ["parquet", "npz", "npy", "gml", "graphml", "gexf", "json"])
 def test_a_truncated_file_is_refused(read, kind):
     with pytest.raises(InputError, match="truncated or corrupt"):
         read(WHOLE_FILES[kind][:-20])
@@ -139,6 +143,93 @@ def test_graphml_from_igraph_keeps_its_names(tmp_path):
     assert edges_of(read_graph(tmp_path / "g")) == {("b", "a"): 2}
 
 
+XML = '<?xml version="1.0"?>'
+ABC = {("a", "b"): 2e-05, ("b", "c"): 1}
+NAMED = {
+    "igraph.gml": """graph [ node [ id 0 name "a" ] node [ id 1 name "b" note "x 1e5" ]
+        node [ id 2 name "c" ] edge [ source 0 target 1 weight 2e-05 ]
+        edge [ source 1 target 2 weight 1E+0 ] ]""",
+    "nested.graphml": f"""{XML}<graphml><key id="w" for="edge" attr.name="weight">
+        <default>1</default></key><graph><node id="a"/><node id="b"><graph><node id="c"/>
+        <edge source="b" target="c" directed="true"/></graph></node>
+        <edge source="a" target="b"><data key="w">2e-05</data></edge></graph></graphml>""",
+    "gephi.gexf": f"""{XML}<gexf xmlns="http://gexf.net/1.3"><graph><nodes>
+        <node id="a" label="A"/><node id="b" label="B"><nodes><node id="c" label="C"/></nodes>
+        </node></nodes><edges><edge source="a" target="b" weight="2e-05" type="directed"/>
+        <edge source="b" target="c"/></edges></graph></gexf>""",
+    "d3.json": """{"nodes": [{"name": "a"}, {"name": "b"}, {"name": "c"}],
+        "links": [{"source": 0, "target": 1, "value": 2e-05}, {"source": 1, "target": 2}]}""",
+    "cytoscape.json": """{"elements": {"nodes": [{"data": {"id": "a"}}, {"data": {"id": "b"}},
+        {"data": {"id": "c"}}], "edges": [{"data": {"source": "b", "target": "c"}},
+        {"data": {"source": "a", "target": "b", "weight": 2e-05}}]}}""",
+    "records.json": """[{"source": "a", "target": "b", "weight": 2e-05},
+        {"source": "b", "target": "c"}]""",
+    "hubs.lgl": "# b\na 2e-05\nc\n",
+    "relations.net": '*Vertices 3\n1 a\n2 b\n3 c\n*Arcs :1 "x"\n1: 1 2 2e-05\n2: 2 3\n',
+}
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_names_and_weights_as_other_programs_write_them(read, name):
+    graph = read(NAMED[name], name)
+    assert edges_of(graph) == ABC
+    assert graph.changes.directed == name.endswith((".graphml", ".gexf", ".net"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.adjlist", "#prog\n# GMT\n# \n1 2 3\n2\n3 4 # why\n5\n"),
+        ("a.adjlist", "1: 2, 3\n3: 4\n5:\n"),
+        ("a.adjlist", "1,2,3\n3,4,\n5,,\n"),
+        ("a.sif", "1 pp 2 3\n3 pd 4\n5\n"),
+        ("a.sif", "1\tbinds to\t2\t3\n3\tpd\t4\n5\n"),
+        ("a.lgl", "# 1\n2\n3\n# 3\n4\n# 5\n"),
+        ("a.gr", "c x\np sp 5 5\nc y\na 1 2 7\na 2 1 7\na 1 3 9\na 3 4 1\na 3 4 2\n"),
+        ("a.col", "p edge 5 3\nn 1 4\ne 1 2\ne 1 3\ne 3 4\n"),
+        ("a.gr", "p tw 5 3\n1 2\n1 3\n3 4\n"),
+    ],
+)
+def test_lists_keep_their_lone_nodes_and_lengths_are_not_weights(read, name, text):
+    graph = read(text, name)
+    assert (graph.n_nodes, edges_of(graph)) == (5, {(1, 2): 1, (1, 3): 1, (3, 4): 1})
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.xml", f"{XML}<svg/>", "one graph"),
+        ("a.graphml", "<graphml><graph><hyperedge/></graph></graphml>", "hyperedge"),
+        ("a.graphml", '<graphml><graph><node id="a&b"/></graph></graphml>', "line 1"),
+        ("a.gml", "graph [ node [ id 1 ] edge [ source 1 target 2 ] ]", "undefined target"),
+        ("a.json", '{"nodes": [1, 2]}', "lacks 'edges'"),
+        ("a.json", '{"nodes": ["a"], "links": [{"source": "a", "target": "z"}]}', "'z'"),
+        ("a.parquet", "1,2\n2,3\n", "as Parquet"),
+        ("a.npz", "1,2\n2,3\n", "as NumPy"),
+        ("a.mtx", BANNER + "3 3 1\n1 2 1\n1 3 1\n", "correct the count"),
+        ("a.sif", "a pp b\nb c\n", "line 2 .* not sif"),
+        ("a.adjlist", "a 1\nb {}\n", "line 2 .* not adjlist"),
+    ],
+)
+def test_a_whole_file_is_not_called_corrupt(read, name, content, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        read(content, name)
+    assert not re.search("corrupt|truncated", str(refusal.value).replace("not_called_corrupt", ""))
+
+
+def test_each_file_that_was_misread_is_read_right_or_refused_for_its_cause():
+    with data_file("misread/expected.tsv").open() as table:
+        rows = list(csv.reader(table, delimiter="\t", quoting=csv.QUOTE_NONE))[1:]
+    for name, right, _ in rows:
+        try:
+            graph = read_graph(data_file(f"misread/{name}"))
+        except InputError as error:
+            cause = re.search(r"--[a-z-]+|line \d+|missing weights|unmatched names", right)
+            assert "refusal" in right and (not cause or cause[0] in str(error)), error
+        else:
+            assert right.startswith(f"{graph.n_nodes} nodes, {graph.n_edges} edge"), name
+
+
 def test_markup_without_networkx_names_the_extra(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "networkx", None)
     with pytest.raises(ModuleNotFoundError, match=r"\.\[networkx\]"):
@@ -159,6 +250,7 @@ def csr_file(**changes):
         ("a.mtx", BANNER + "3 4 1\n1 2 1\n", "square"),
         ("a.mtx", BANNER.replace("real", "complex"), "banner"),
         ("a.mtx", "3 3 1\n1 2 1\n", "banner"),
+        ("a.gr", "p sp 3 4\na 1 2 1\na 2 1 1\n", "line 1 .* 4 edges but 2"),
         ("a.graph", "3 2\n2\n1 3\n", "line 1 .* truncated"),
         ("a.graph", "2 1\n2\nx\n", "line 3 .* 'x'"),
         ("a.graph", "2 1 1\n2 4\n1\n", "line 3 .* lacks a weight"),
@@ -210,6 +302,7 @@ def test_huge_claims_in_tiny_files_are_refused_under_a_memory_cap(saved):
             f"{n}-dense.mtx": f"{BANNER.replace('coordinate', 'array')}{n} {n}\n1\n",
             f"{n}.graph": f"{n} 1\n2\n1\n",
             f"{n}-full.graph": f"{n} {n}\n2\n1\n",
+            f"{n}.gr": f"p sp {n} 1\na 1 2 1\n",
             f"{n}.net": f"*Vertices {n}\n*Edges\n1 2\n",
             f"{n}.npz": written(sparse.save_npz, empty),
             f"{n}.npy": written(np.lib.format.write_array_header_1_0, header),

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from gpumod import Graph, InputError, as_graph, read_graph
+from gpumod.backend import select_backend
 from gpumod.io import EDGE_SUFFIXES, read_labels, write_edges, write_labels, write_table
+from gpumod.io.labels import match_labels
 from tests.data import data_file, public_graph, public_labels
 from tests.io.helpers import edges_of
 
@@ -111,6 +113,67 @@ def test_written_edges_are_read_back(tmp_path, suffix, weight):
     assert edges_of(read_graph(tmp_path / f"edges{suffix}")) == edges_of(graph)
 
 
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.csv.gz", "a.tsv.gz", "a.parquet"])
+def test_added_columns_are_written_and_passed_over(tmp_path, name):
+    columns = {"node": ["=c", "a b", "#x"], "cluster": [5, 0, 7]}
+    columns |= {"confidence": np.float32([0.25, 1, np.nan]), "level_8": np.arange(3)}
+    write_table(tmp_path / name, columns)
+    assert read_labels(tmp_path / name, path_on(["#x", "a b", "=c"])).tolist() == [7, 0, 5]
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "labels.tsv.gz", "labels.parquet"])
+def test_released_labels_are_read(name):
+    graph = read_graph(data_file("graphs/karate.edges.tsv.gz"))
+    stored = parquet.read_table(data_file("released/labels.parquet"))["cluster"].to_pylist()
+    assert read_labels(data_file(f"released/{name}"), graph).tolist() == stored
+
+
+@pytest.mark.parametrize("name", [None, "a.csv", "a.parquet"])
+@pytest.mark.parametrize(
+    ("earlier", "nodes", "labels", "departed"),
+    [
+        ([3, 1, 2], [3, 1, 2], [10, 11, 12], []),
+        ([3, 9, 1], [1, 2, 3], [12, None, 10], [11]),
+        ([7, 8, 9], ["007", "7", "x"], [None, 10, None], [11, 12]),
+        (["007", "7", "x"], [7, 8], [11, None], [10, 12]),
+        (["007", "008", "x"], [7, 8], [10, 11], [12]),
+        (["007", "=b", "'=b"], ["7", "'=b", "=b"], [None, 12, 11], [10]),
+        ([(0, 1), (1, 0), "a"], [(1, 0), "a"], [11, 12], [10]),
+    ],
+)
+def test_earlier_labels_are_matched_by_id(tmp_path, name, earlier, nodes, labels, departed):
+    source = earlier, np.array([10, 11, 12])
+    if name:
+        write_labels(tmp_path / name, *source)
+    matched = match_labels(tmp_path / name if name else source, path_on(nodes))
+    assert matched.labels.tolist() == [-1 if label is None else label for label in labels]
+    assert matched.known.tolist() == [label is not None for label in labels]
+    assert matched.departed.tolist() == departed
+
+
+def test_whole_numbers_held_as_objects_keep_their_values():
+    source = np.array([2, 1], object), np.array([10, 9], object)
+    assert match_labels(source, path_on([1, 2])).labels.tolist() == [9, 10]
+
+
+def test_a_node_may_be_listed_twice_only_with_one_label():
+    graph = path_on([1, 2])
+    matched = match_labels(([1, 2, 1, 9, 9], [4, -1, 4, 6, 6]), graph)
+    assert (matched.labels.tolist(), matched.departed.tolist()) == ([4, -1], [6])
+    assert matched.known.all()
+    for ids in ([1, 2, 1], [9, 2, 9]):
+        with pytest.raises(InputError, match=r"position 2 names .* again, after .* position 0"):
+            match_labels((ids, [0, 0, 1]), graph)
+
+
+def test_the_graphs_own_ids_are_matched_on_any_device(device):
+    backend = select_backend(device)
+    graph = Graph.from_edges(backend.asarray([7, 9]), backend.asarray([5, 7]))
+    labels = backend.asarray([2, 0, 1], np.int32)
+    assert match_labels((graph.nodes, labels), graph).labels.tolist() == [2, 0, 1]
+    assert match_labels((backend.asarray([9, 7, 5]), labels), graph).labels.tolist() == [1, 0, 2]
+
+
 def test_a_graph_on_the_gpu_is_written_and_labelled(cuda, tmp_path):
     graph = Graph.from_edges(cuda.asarray([7, 9]), cuda.asarray([5, 7]), cuda.asarray([1.5, 2]))
     write_edges(graph, tmp_path / "edges.csv")
@@ -124,7 +187,9 @@ def test_edges_are_written_once_each(tmp_path):
     assert gzip.decompress((tmp_path / "a.tsv.gz").read_bytes()) == b"source\ttarget\n1\t2\n2\t3\n"
 
 
-@pytest.mark.parametrize("text", ['a,0\n"b,1\n', "a,0\nb,1\nc,1,2,3\n", "a b 0,5\nc d 1,5\n"])
+@pytest.mark.parametrize(
+    "text", ['a,0\n"b,1\n', "a,0\nb,1\nc,1,2,3\n", "a b 0,5\nc d 1,5\n", "#\0\n1"]
+)
 def test_a_message_about_labels_names_no_setting_of_the_graph(saved, text):
     with pytest.raises(InputError, match="save the labels as plain CSV") as refusal:
         read_labels(saved(text), path_on("abc"))

@@ -35,6 +35,7 @@ def test_a_symmetric_matrix_keeps_its_weights(kind, dense):
 def test_an_asymmetric_matrix_is_averaged_with_its_transpose(kind, dense):
     graph = as_graph(kind(dense + np.eye(4)))
     np.testing.assert_allclose(graph.to_scipy().toarray(), (dense + dense.T) / 2)
+    assert graph.changes.directed
     assert account(graph) == "4 self-loops dropped; matrix symmetrised as (A + Aᵀ)/2"
 
 
@@ -109,6 +110,17 @@ def test_parallel_edges_and_arcs_add_up():
         as_graph(network, weight="price")
     with pytest.raises(InputError, match=r"pair \(1, 2\) has the weight 'heavy'"):
         as_graph(nx.Graph([(1, 2, {"weight": "heavy"})]))
+
+
+def test_arcs_are_said_to_lose_their_direction():
+    for network in (nx.DiGraph([(0, 1)]), igraph.Graph([(0, 1)], directed=True)):
+        assert account(as_graph(network)) == "direction discarded"
+
+
+def test_reading_a_file_does_not_load_numba(saved):
+    path = saved("".join(f"{n} {n + 1}\n" for n in range(30_000)))
+    script = "import sys, gpumod; gpumod.read_graph(sys.argv[1]); print('numba' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script, path]).split() == [b"False"]
 
 
 def test_a_grid_keeps_its_tuples():

@@ -1,0 +1,82 @@
+import gzip
+
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from gpumod import InputError, read_graph
+from gpumod.io import check_outputs, read_labels
+from tests.io.helpers import edges_of
+
+EDGES = {(1, 2): 5, (2, 3): 6, (3, 4): 7}
+TABLE = pa.table({"src": [1, 2, 3], "dst": [2, 3, 4], "weight": [5, 6, 7]})
+
+
+@pytest.fixture
+def spark(saved, tmp_path):
+    """Save these parts as Spark names them, with its markers, and return the folder."""
+
+    def save(parts, suffix=".csv"):
+        saved("", "_SUCCESS")
+        for at, part in enumerate(parts):
+            name = f"part-{at:05}-3fa85f64-5717-4562-b3fc-2c963f66afa6-c000{suffix}"
+            saved(part, name)
+            saved(b"crc\0", f".{name}.crc")
+        return tmp_path
+
+    return save
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("header", ["", "src,dst,weight\n", "\ufeffp,q,count\r\n"])
+def test_parts_of_csv_are_one_table(spark, header, pack):
+    parts = [header, "", header + "1,2,5\n2,3,6", header + "3,4,7\n", header]
+    assert edges_of(read_graph(spark([pack(part.encode()) for part in parts]))) == EDGES
+
+
+def test_a_line_that_begins_every_part_is_the_header(spark):
+    folder = spark(["who,whom\nann,bob\n", "who,whom\ncy,dee\n"])
+    assert read_graph(folder).n_edges == 2
+    assert edges_of(read_graph(folder, header=False))["who", "whom"] == 2
+
+
+def test_parts_of_parquet_are_one_table(spark):
+    streams = [pa.BufferOutputStream() for _ in range(3)]
+    for stream, part in zip(streams, (TABLE[:0], TABLE[:1], TABLE[1:]), strict=True):
+        parquet.write_table(part, stream)
+    folder = spark([stream.getvalue().to_pybytes() for stream in streams], ".snappy.parquet")
+    assert edges_of(read_graph(folder)) == EDGES
+
+
+def test_a_column_may_be_in_the_names_of_subfolders(tmp_path):
+    parquet.write_to_dataset(TABLE, tmp_path, partition_cols=["src"])
+    assert edges_of(read_graph(tmp_path)) == EDGES
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        (["a,b,w\n1,2,5\n", "a,b,w\n2,3,6\n3,4,-1\n"], "line 3 of .*part-00001.* negative"),
+        (["1,2,5\n", "2,3,6\n3,4,-1\n"], "line 2 of .*part-00001.* negative"),
+        (["src,dst\na,b\n", "dst,src\nb,c\n"], "header that other parts lack"),
+        (["1,2\n", gzip.compress(b"2,3\n" * 99)[:-9]], "part-00001.* is truncated"),
+        (["", ""], "is empty"),
+    ],
+)
+def test_a_fault_is_named_by_its_part(spark, parts, message):
+    with pytest.raises(InputError, match=message):
+        read_graph(spark(parts))
+
+
+def test_a_folder_of_unlike_files_is_refused(saved, tmp_path):
+    saved("1,2\n", "edges.csv"), saved("1,7\n", "nodes.csv")
+    with pytest.raises(InputError, match="not parts of one table"):
+        read_graph(tmp_path)
+
+
+def test_labels_may_be_in_parts_which_no_output_may_replace(spark, read):
+    graph = read("1 2\n", "_edges")
+    folder = spark(["node,cluster\n2,8\n", "node,cluster\n1,9\n"])
+    assert read_labels(folder, graph).tolist() == [9, 8]
+    with pytest.raises(InputError, match="same file as the input"):
+        check_outputs([(next(folder.glob("part*")), ())], [folder])
