@@ -137,6 +137,14 @@ class Result:
         return self.graph.nodes
 
     @property
+    def sides(self) -> np.ndarray | None:
+        return self.graph.sides
+
+    @property
+    def ids(self) -> Array:
+        return self.graph.ids
+
+    @property
     def device(self) -> str:
         return self.graph.device
 
@@ -225,8 +233,10 @@ class Result:
         return clusters + [{node} for node in nodes[ranks < 0].tolist()]
 
     def to_frame(self) -> pandas.DataFrame:
-        """A pandas table with the columns `node` and `cluster`."""
+        """A pandas table with the columns `node` and `cluster`; if bipartite, `side` and `id`."""
         columns = {"node": CPU.asarray(self.nodes), "cluster": CPU.asarray(self.labels)}
+        if self.graph.bipartite:
+            columns |= {"side": self.sides, "id": self.ids}
         return require_extra("pandas", "pandas").DataFrame(columns)
 
     def summary(self) -> dict[str, Any]:
@@ -235,6 +245,7 @@ class Result:
         return {
             "nodes": self.graph.n_nodes,
             "edges": self.graph.n_edges,
+            "bipartite": self.graph.bipartite,
             "isolated_nodes": self._isolated,
             "k": self.k,
             "structure": self.structure.value,

@@ -138,6 +138,8 @@ def _count(run: Run, matrix: Csr, most: int, rng: Rng) -> Diagnosis:
         elif borderline := _just_misses(end):
             reason += ", with one more that is borderline"
         reason += f", so {_MEANINGS[structure]}."
+    if run.graph.bipartite:
+        reason += " The graph is bipartite, so the bottom end only mirrors the top."
     verdict = Verdict(
         structure, min(k, most), reason, top.values, -bottom.values, model.upper, -model.lower,
         end.saturated or k > most, borderline,
