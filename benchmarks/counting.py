@@ -10,6 +10,7 @@ from typing import Any
 from unittest.mock import patch
 
 from gpumod.backend import Backend
+from gpumod.backend.cuda.catalogue import Kernel
 from gpumod.backend.cuda.launcher import Launcher
 
 _OPERATORS = "add sub mul truediv floordiv mod pow lshift rshift and or xor"
@@ -19,13 +20,13 @@ _IN_PLACE = ["__setitem__", "fill", "set", "sort", *(f"__i{name}__" for name in 
 @contextmanager
 def around_launches(around: Callable[[str, Callable[[], None]], None]) -> Iterator[None]:
     """Hand each launch of ours to `around`, as the kernel's name and a call that queues it."""
-    launch = Launcher.__call__
+    launch = Launcher._launch  # every launch ends here, that of a bound kernel too
 
-    def watched(launcher: Launcher, name: str, grid: Any, *arguments: Any, **flags: Any) -> None:
-        queue = partial(launch, launcher, name, grid, *arguments, **flags)
-        return around(name, queue) if all(grid) else queue()
+    def watched(launcher: Launcher, kernel: Kernel, grid: tuple[int, ...], *rest: Any) -> None:
+        queue = partial(launch, launcher, kernel, grid, *rest)
+        return around(kernel.name, queue) if all(grid) else queue()
 
-    with patch.object(Launcher, "__call__", watched):
+    with patch.object(Launcher, "_launch", watched):
         yield
 
 

@@ -6,6 +6,7 @@ import pytest
 import gpumod
 from benchmarks.counting import counted
 from benchmarks.profiling import kernel_seconds
+from gpumod.backend.cuda import gpu
 
 
 def test_a_known_sequence(cuda):
@@ -31,6 +32,17 @@ def test_a_whole_call_agrees_with_the_stand_ins_own_counts(cuda, stand_in):
     assert counts["launches"] == stand_in.launches > 0
     assert 0.9 * stand_in.operations <= counts["operations"] <= stand_in.operations
     assert 0.7 * stand_in.syncs <= counts["waits"] <= stand_in.syncs
+
+
+@pytest.mark.parametrize("cuda", ["stand_in"], indirect=True)
+def test_the_launches_of_a_bound_kernel_are_counted_and_timed(cuda, stand_in, monkeypatch):
+    monkeypatch.setattr(gpu, "LEVEL_ENTRIES", 0)  # or so small a graph's moves go to the CPU
+    graph = gpumod.datasets.planted_partition(100, 2, mean_degree=8, device="cuda")[0]
+    stand_in.reset()
+    with counted(cuda) as counts:
+        timed = kernel_seconds(cuda, lambda: gpumod.cluster(graph, resolution=1))
+    assert "move_nodes" in timed
+    assert counts["launches"] == sum(map(len, timed.values())) == stand_in.launches
 
 
 def test_each_launch_is_timed_under_its_kernels_name(cuda):
