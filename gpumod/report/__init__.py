@@ -6,13 +6,20 @@ from gpumod.report.page import (
     render_report,
     write_report,
 )
-from gpumod.report.plots import plot_density, plot_embedding, plot_sizes, plot_spectrum
+from gpumod.report.plots import (
+    plot_density,
+    plot_embedding,
+    plot_hierarchy,
+    plot_sizes,
+    plot_spectrum,
+)
 
 __all__ = [
     "REPORT_SUFFIXES",
     "check_report_extra",
     "plot_density",
     "plot_embedding",
+    "plot_hierarchy",
     "plot_sizes",
     "plot_spectrum",
     "render_report",

@@ -15,8 +15,11 @@ from gpumod.result import Result
 from gpumod.settings import Settings
 from gpumod.spectral.verdict import Verdict
 
-# More cells a side than this would each be smaller than a pixel.
-MOST_CELLS = 256
+# With more cells a side than this, the diagonal is too thin to read.
+MOST_CELLS = 100
+
+# A label that is less sure than this counts as doubtful.
+DOUBTFUL = 0.9
 
 # More points than this only cover each other. A small cluster still gets enough to be seen.
 MOST_POINTS = 5000
@@ -37,34 +40,48 @@ def verdict_of(result: Result, progress: bool | Listener = False) -> Verdict:
         return find_verdict(run).verdict
 
 
-def density(result: Result) -> tuple[np.ndarray, int]:
-    """The weight between clusters over what their volumes predict, e_ab·S/(vol_a·vol_b).
+def main_clusters(result: Result) -> np.ndarray:
+    """The ranks of the clusters that are not just small components; all, if that leaves one."""
+    ranks = np.arange(result.k)
+    if result.k - result.small_components < 2:
+        return ranks
+    whole = ranks[result.conductances < 1e-12]
+    return np.delete(ranks, whole[len(whole) - result.small_components :])
 
-    Also returns how many consecutive clusters share a cell: 1 unless k is over `MOST_CELLS`.
-    """
-    matrix, backend = result.graph.adjacency, result.graph.backend
-    pooled = -(-result.k // MOST_CELLS)
-    side = -(-result.k // pooled)
+
+def density(result: Result, ranks: np.ndarray) -> np.ndarray:
+    """The weight between these clusters over what their volumes predict, e_ab·S/(vol_a·vol_b)."""
+    matrix, backend, side = result.graph.adjacency, result.graph.backend, len(ranks) + 1
+    places = np.full(result.k, len(ranks))  # the last row and column take all the others
+    places[ranks] = np.arange(len(ranks))
     between = np.zeros(side * side)
     with backend.active():
-        cells, rows = backend.asarray(result.labels, np.int32) // pooled, matrix.rows()
+        cells, rows = backend.asarray(places[result.ranks], np.int32), matrix.rows()
         for start in range(0, matrix.entries, _BATCH):
             part = slice(start, start + _BATCH)
             pairs = cells[rows[part]] * side + cells[matrix.indices[part]]
             values = backend.xp.ones(len(pairs)) if matrix.weights is None else matrix.weights[part]
             between += backend.to_host(backend.group_sums(pairs, values, side * side))
-    shares = between.reshape(side, side) / between.sum()
-    return shares / np.outer(shares.sum(axis=1), shares.sum(axis=0)), pooled
+    shares = between.reshape(side, side)[:-1] / between.sum()
+    return shares[:, :-1] / np.outer(shares.sum(axis=1), shares.sum(axis=1))
 
 
-def best_connected(result: Result, count: int) -> list[list[Any]]:
-    """The ids of each cluster's `count` nodes of highest degree, the highest first."""
-    graph, labels = result.graph, CPU.asarray(result.labels)
+def firmest_members(result: Result, clusters: int, count: int) -> list[list[Any]]:
+    """The ids of the `count` surest nodes of the largest clusters. Degree settles a near tie."""
+    graph, ranks = result.graph, result.ranks
     with graph.backend.active():
         degrees = CPU.asarray(graph.adjacency.degrees)
-    order = np.lexsort((-degrees, labels))[(labels < 0).sum() :]
-    nodes = CPU.asarray(graph.nodes)
-    return [nodes[part[:count]].tolist() for part in np.split(order, result.sizes.cumsum()[:-1])]
+    sure = CPU.asarray(result.confidence).round(3)
+    rows = np.flatnonzero((ranks >= 0) & (ranks < clusters))
+    rows = rows[np.lexsort((-degrees[rows], -sure[rows], ranks[rows]))]
+    nodes, ends = CPU.asarray(graph.nodes), result.sizes[:clusters].cumsum()
+    return [nodes[part[:count]].tolist() for part in np.split(rows, ends[:-1])]
+
+
+def doubtful_counts(result: Result) -> np.ndarray:
+    """How many members of each cluster are doubtful."""
+    doubtful = (result.ranks >= 0) & (CPU.asarray(result.confidence) < DOUBTFUL)
+    return np.bincount(result.ranks[doubtful], minlength=result.k)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +89,13 @@ class View:
     """A sample of the embedding in at most two dimensions."""
 
     points: np.ndarray
-    labels: np.ndarray
+    ranks: np.ndarray  # of each point's cluster
     projected: bool  # False if the columns are the embedding's first ones, as they stand
 
 
 def view_embedding(result: Result, featured: int) -> View:
-    """The embedding as it is drawn. The `featured` largest clusters are sure to be seen."""
-    labels = CPU.asarray(result.labels)
-    labels = labels[labels >= 0]
+    """A whole graph's embedding, as drawn. The `featured` largest clusters are sure to be seen."""
+    labels = result.ranks[result.ranks >= 0]
     chance = np.full(result.k, MOST_POINTS / len(labels))
     chance[:featured] = np.maximum(chance[:featured], _LEAST_POINTS / result.sizes[:featured])
     random = np.random.default_rng(0)
@@ -97,13 +113,15 @@ def view_embedding(result: Result, featured: int) -> View:
 
 
 def _unscaled_column(result: Result) -> Array:
-    """A one-column embedding as it was before `regularized` scaled its rows, and left only ±1."""
+    """G^-½·u, the paper's coordinate. `regularized` scales its rows, which leaves only ±1."""
     if result.settings["method"] != "regularized":
         return result.points
     settings = Settings.of(**{name: x for name, x in result.settings.items() if name != "k"})
     quiet = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)  # said already
     with quiet, open_run(result.graph, settings) as run:
-        return run.solve(1, result.structure).vectors
+        pairs = run.solve(1, result.structure)
+        _, weights = run.embed(pairs, result.structure)
+        return pairs.vectors / weights[:, None] ** 0.5
 
 
 def _around_a_circle(points: np.ndarray, labels: np.ndarray, featured: int) -> np.ndarray:

@@ -18,13 +18,13 @@ from gpumod.spectral.verdict import Verdict
 
 REPORT_SUFFIXES = (".html", ".htm")
 
-# The page names this many nodes at most, each this long. That bounds it whatever the names are.
-_MOST_NAMES = 2048
+# The page lists this many clusters, with so many names each. That bounds it whatever the graph is.
+_MOST_ROWS = 250
 _NAME_LENGTH = 40
 _NAMES_A_CLUSTER = 5
 _TITLE_LENGTH = 200
 
-_OPEN_ROWS = 20  # the other clusters are folded away
+_OPEN_ROWS = 20  # the other rows are folded away
 
 # A figure is drawn at about a phone's width, so that its text is never scaled down far.
 _FIGURE_INCHES = (4.6, 3.4)
@@ -63,7 +63,7 @@ def render_report(
         result: What `cluster` or `sweep` returned.
         title: A name for the graph.
         command: The command that repeats the run: its arguments, or a line already quoted.
-        verdict: For a result whose k was given, its graph's `diagnose`, if that is at hand.
+        verdict: For a result that has none, its graph's `diagnose`, if that is at hand.
             Otherwise the graph is diagnosed here, which can take longer than clustering did.
         progress: As for `cluster`, while the graph is diagnosed.
     """
@@ -74,8 +74,11 @@ def render_report(
     figures = {"spectrum": _figure(plots.plot_spectrum, verdict)}
     if result.k > 1:
         figures["density"] = _figure(plots.plot_density, result)
-        figures["embedding"] = _figure(plots.plot_embedding, result)
         figures["sizes"] = _figure(plots.plot_sizes, result)
+        if result.structure.sign > 0:  # the tree joins what is most linked, as only they are
+            figures["hierarchy"] = _figure(plots.plot_hierarchy, result)
+        if not result.contracted:
+            figures["embedding"] = _figure(plots.plot_embedding, result)
     if command and not isinstance(command, str):
         command = shell_line(command)
 
@@ -93,9 +96,14 @@ def render_report(
         explanation=wording.explanation(result, verdict),
         cautions=wording.cautions(result, verdict),
         figures=figures,
-        pooled=result.k > evidence.MOST_CELLS,
+        hierarchy="hierarchy" in figures and wording.hierarchy_caption(result),
+        spectrum=wording.spectrum_caption(result, verdict),
+        density=wording.density_caption(result),
         embedding=wording.embedding_caption(result, evidence.MOST_POINTS, len(plots.COLOURS)),
         clusters=_cluster_rows(result),
+        doubtful=int(evidence.doubtful_counts(result).sum()),
+        doubtful_below=evidence.DOUBTFUL,
+        turnover=result.changes and wording.turnover_rows(result.changes),
         open_rows=_OPEN_ROWS,
         scores=wording.score_rows(result) if result.k > 1 else [],
         changes=[visible(phrase) for phrase in wording.input_account(result)],
@@ -127,16 +135,17 @@ def _figure(plot: Callable[..., object], source: Result | Verdict) -> str:
 
 
 def _cluster_rows(result: Result) -> list[dict[str, Any]]:
-    members = evidence.best_connected(result, min(_NAMES_A_CLUSTER, _MOST_NAMES // result.k))
-    volumes = result.volumes / result.volumes.sum()
+    members = evidence.firmest_members(result, _MOST_ROWS, _NAMES_A_CLUSTER)
+    volumes, doubtful = result.volumes / result.volumes.sum(), evidence.doubtful_counts(result)
     return [
         {
-            "number": cluster,
-            "colour": plots.colour(cluster),
-            "size": int(result.sizes[cluster]),
-            "volume": volumes[cluster],
-            "conductance": result.conductances[cluster],
+            "id": int(result.clusters[rank]),
+            "colour": plots.colour(rank),
+            "size": int(result.sizes[rank]),
+            "doubtful": int(doubtful[rank]),
+            "volume": volumes[rank],
+            "conductance": result.conductances[rank],
             "members": [shortened(node, _NAME_LENGTH) for node in nodes],
         }
-        for cluster, nodes in enumerate(members)
+        for rank, nodes in enumerate(members)
     ]

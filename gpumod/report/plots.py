@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gpumod.errors import require_extra
-from gpumod.report.evidence import density, verdict_of, view_embedding
+from gpumod.report.branches import Branches, branches
+from gpumod.report.evidence import MOST_CELLS, density, main_clusters, verdict_of, view_embedding
 from gpumod.result import Result
 from gpumod.spectral.verdict import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 # The largest clusters have a colour each, the same in every plot. More could not be told apart.
 COLOURS = (
@@ -20,7 +22,7 @@ COLOURS = (
     "#27b4c8", "#1d3a6b", "#f2c14e", "#1d5c3c", "#8f1d3f", "#9cc3ee", "#8fd18b", "#f5a99a",
 )  # fmt: skip
 GREY = "#aab1bb"
-_INK, _TOP, _BOTTOM = "#1c2430", "#b5472f", "#2f6fb5"
+_INK, _SOFT, _TOP, _BOTTOM = "#1c2430", "#5b6675", "#b5472f", "#2f6fb5"
 
 # From less than expected to more. Most cells are on the blue side, so that side is kept quiet.
 _DENSITY_COLOURS = ("#7fa9d6", "#c3d7ec", "#ffffff", "#eb9a76", "#9e2a1c")
@@ -39,14 +41,85 @@ _WIDE_RANGE = 30
 _NUMBERED_CELLS = 8
 
 
-def colour(cluster: int) -> str:
-    return COLOURS[cluster] if cluster < len(COLOURS) else GREY
+def colour(rank: int) -> str:
+    return COLOURS[rank] if rank < len(COLOURS) else GREY
+
+
+def plot_hierarchy(result: Result, *, ax: Axes | None = None) -> Axes:
+    """The tree against the resolution, with a line at each level and a dark one at the result's.
+
+    Small components are left out, and a tree of many leaves is pruned to its larger branches.
+    """
+    ax, tree = _axes(ax), result.hierarchy
+    from matplotlib.ticker import LogLocator, NullLocator
+
+    if not len(tree.resolutions):
+        return _only_say(ax, "One cluster with no parts has no tree.")
+    drawn, resolutions = branches(result), 1 / tree.linkage[:, 2]
+    # Level k lies between its own last merge and the next, which are entries k and k − 1.
+    steps = np.r_[resolutions[-1] / 2, resolutions[::-1], 2 * resolutions[0]]
+    heights = {k: float(np.sqrt(steps[k - 1] * steps[k])) for k in tree.levels}
+    floor = max(2 * resolutions[drawn.merges].max(initial=0), 1.2 * heights[result.k], 1.0)
+    top = min(resolutions[drawn.merges].min(initial=floor), *heights.values()) / 1.2
+    _draw_branches(ax, drawn, resolutions, tree.resolutions > 0, floor)
+    ax.set(yscale="log", ylim=(floor, top), ylabel="resolution", xlabel="cluster")
+    ax.yaxis.set_major_locator(LogLocator(subs=(1,) if floor > 300 * top else (1, 2, 5)))
+    ax.yaxis.set_minor_locator(NullLocator())
+    ax.yaxis.set_major_formatter("{x:g}")
+
+    taken: list[float] = []
+    for k in sorted(heights, key=lambda k: k != result.k):
+        height, returned = min(heights[k], floor), k == result.k
+        if all(abs(np.log(height / y)) > 1.5 * _LABEL_ROOM * np.log(floor / top) for y in taken):
+            taken.append(height)
+            ink, width, dashes = (_INK, 1.2, "--") if returned else (_SOFT, 0.7, ":")
+            ax.axhline(height, color=ink, lw=width, ls=dashes)
+            name, beside = f"k = {k:,}", ax.get_yaxis_transform()
+            ax.text(1.02, height, name, transform=beside, va="center", size="small", color=ink)
+    _name_branches(ax, drawn.ranks, result.clusters)
+    return ax
+
+
+def _draw_branches(
+    ax: Axes, drawn: Branches, resolutions: np.ndarray, linked: np.ndarray, floor: float
+) -> None:
+    """Join neighbouring runs of tips, in the order of the merges."""
+    from matplotlib.collections import LineCollection
+
+    count = len(drawn.ranks)
+    other_end = list(range(count))  # kept true at both ends of each run, as is its root
+    roots = [(float(tip), floor, colour(rank)) for tip, rank in enumerate(drawn.ranks)]
+    lines, inks, styles = [], [], []
+    for left in drawn.merges.argsort().tolist():
+        first, last, merge = other_end[left], other_end[left + 1], drawn.merges[left]
+        one, other, height = roots[first], roots[last], resolutions[merge]
+        ink = one[2] if drawn.ranks[first] == drawn.ranks[last] else _SOFT
+        lines += [[(x, y), (x, height)] for x, y, _ in (one, other)]
+        lines.append([(one[0], height), (other[0], height)])
+        inks += [one[2], other[2], ink]
+        styles += ["-", "-", "-" if linked[merge] else ":"]
+        roots[first] = roots[last] = ((one[0] + other[0]) / 2, height, ink)
+        other_end[first], other_end[last] = last, first
+    width = float(np.clip(60 / count, 0.9, 2))
+    ax.add_collection(LineCollection(lines, colors=inks, linestyles=styles, linewidths=width))
+    ax.set_xlim(-0.5 - count / 100, count - 0.5 + count / 100)
+
+
+def _name_branches(ax: Axes, ranks: np.ndarray, ids: np.ndarray) -> None:
+    """Write a cluster's id under its tips, unless a larger one's is in the way."""
+    names: dict[float, str] = {}
+    for rank in np.unique(ranks).tolist():
+        middle, name = float(np.flatnonzero(ranks == rank).mean()), str(ids[rank])
+        room = len(ranks) * _LABEL_ROOM / 3.5  # for half of a digit
+        if all(abs(middle - x) > room * (1 + len(name + text)) for x, text in names.items()):
+            names[middle] = name
+    ax.set_xticks(list(names), list(names.values()), fontsize="small")
 
 
 def plot_spectrum(source: Result | Verdict, *, ax: Axes | None = None) -> Axes:
     """Both ends of the spectrum that the verdict reads, and the band that noise explains.
 
-    A result whose k was given has no verdict, so its graph is diagnosed first.
+    If the result has no verdict, as when k was given, its graph is diagnosed first.
     """
     ax = _axes(ax)
     verdict = source if isinstance(source, Verdict) else verdict_of(source)
@@ -70,23 +143,25 @@ def plot_spectrum(source: Result | Verdict, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_density(result: Result, *, ax: Axes | None = None) -> Axes:
-    """The weight between each two clusters, as a multiple of what their degrees predict."""
+    """The weight between each two clusters, as a multiple of what their degrees predict.
+
+    Only the largest are drawn, and no small component.
+    """
     ax = _axes(ax)
     from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
-    ratios, pooled = density(result)
-    reach = float(np.clip(max(ratios.max(), 1 / ratios[ratios > 0].min()), 2, 1000))
-    edge = len(ratios) * pooled - 0.5
+    ranks = main_clusters(result)[:MOST_CELLS]
+    ratios = density(result, ranks)
+    reach = float(np.clip(max(ratios.max(), 1 / ratios[ratios > 0].min(initial=1)), 2, 1000))
     image = ax.imshow(
         np.maximum(ratios, 1 / reach),
         norm=LogNorm(1 / reach, reach),
         cmap=LinearSegmentedColormap.from_list("density", _DENSITY_COLOURS),
         interpolation="none",
         origin="upper",
-        extent=(-0.5, edge, edge, -0.5),
     )
-    if result.k <= _NUMBERED_CELLS:
-        size = "medium" if result.k <= _NUMBERED_CELLS // 2 else "x-small"
+    if len(ranks) <= _NUMBERED_CELLS:
+        size = "medium" if len(ranks) <= _NUMBERED_CELLS // 2 else "x-small"
         for (row, column), ratio in np.ndenumerate(ratios):
             ink = _INK if ratio < reach**0.7 else "white"
             text = f"{ratio:.2f}" if ratio < 10 else f"{ratio:.0f}"
@@ -97,7 +172,8 @@ def plot_density(result: Result, *, ax: Axes | None = None) -> Axes:
     bar.set_ticks(ticks.tolist(), labels=[f"{tick:g}" for tick in ticks])
     bar.minorticks_off()
     ax.set(xlabel="cluster", ylabel="cluster")
-    ax.locator_params(integer=True, min_n_ticks=1)
+    for axis in (ax.xaxis, ax.yaxis):
+        _name_clusters(axis, result.clusters[ranks], 30)
     return ax
 
 
@@ -105,15 +181,16 @@ def plot_embedding(result: Result, *, ax: Axes | None = None) -> Axes:
     """A sample of the points that k-means clustered, coloured by their final cluster.
 
     One column is drawn in sorted order and two as they are. More are projected on the plane that
-    best spreads the largest clusters around a circle.
+    best spreads the largest clusters around a circle. If the eigenpairs are the contracted
+    graph's, nothing is drawn: any clusters at all would look perfectly tight.
     """
     ax = _axes(ax)
+    if result.points.shape[1] == 0:
+        return _only_say(ax, "One cluster has no embedding.")
+    if result.contracted:
+        return _only_say(ax, "The graph was contracted,\nso nodes have no points of their own.")
     view = view_embedding(result, len(COLOURS))
-    points, labels = view.points, view.labels
-    if points.shape[1] == 0:
-        ax.text(0.5, 0.5, "One cluster has no embedding.", ha="center", transform=ax.transAxes)
-        ax.set_axis_off()
-        return ax
+    points, labels = view.points, view.ranks
     if points.shape[1] == 1:
         column = points[:, 0]
         points = np.column_stack([column.argsort(kind="stable").argsort(), column])
@@ -141,12 +218,12 @@ def plot_embedding(result: Result, *, ax: Axes | None = None) -> Axes:
         alpha=0.8,
         rasterized=len(points) > 500,
     )
-    _number_clusters(ax, points, labels)
+    _number_clusters(ax, points, labels, result.clusters)
     return ax
 
 
-def _number_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:
-    """Write each coloured cluster's number beside its middle, unless a larger one's is there."""
+def _number_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray, ids: np.ndarray) -> None:
+    """Write each coloured cluster's id beside its middle, unless a larger one's is there."""
     span = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1)
     taken: list[np.ndarray] = []
     for cluster in np.unique(labels[labels < len(COLOURS)]).tolist():
@@ -155,7 +232,7 @@ def _number_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:
             taken.append(middle)
             box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": colour(cluster), "lw": 1}
             ax.annotate(
-                str(cluster),
+                str(ids[cluster]),
                 tuple(middle),
                 (0, 9),
                 textcoords="offset points",
@@ -170,18 +247,37 @@ def plot_sizes(result: Result, *, ax: Axes | None = None) -> Axes:
     """The number of nodes in each cluster."""
     ax = _axes(ax)
     sizes, first = result.sizes, min(result.k, len(COLOURS))
-    width = 0.8 if result.k == first else 1.0
-    ax.bar(range(first), sizes[:first], width, color=COLOURS[:first])
+    ax.bar(
+        np.arange(first) + 1, sizes[:first], 0.8 if result.k == first else 1, color=COLOURS[:first]
+    )
     if result.k > first:
-        ax.stairs(sizes[first:], np.arange(first, result.k + 1) - 0.5, fill=True, color=GREY)
+        steps = first + np.flatnonzero(np.diff(sizes[first:], prepend=0))
+        ax.stairs(sizes[steps], np.r_[steps, result.k] + 0.5, fill=True, color=GREY)
     if sizes.max() > _WIDE_RANGE * sizes.min():
         ax.set_yscale("log")
         ax.set_ylim(bottom=sizes.min() / 2)
     else:
         ax.locator_params(axis="y", integer=True)
     ax.yaxis.set_major_formatter("{x:,.0f}")
-    ax.locator_params(axis="x", integer=True, min_n_ticks=1, nbins=12 if result.k == first else 6)
-    ax.set(xlabel="cluster", ylabel="nodes", xlim=(-0.7, result.k - 0.3))
+    if result.k > MOST_CELLS:
+        ax.set(xscale="log", xlabel="clusters, by rank of size", xlim=(0.5, result.k + 0.5))
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+    else:
+        ax.set(xlabel="cluster", xlim=(0.3, result.k + 0.7))
+        _name_clusters(ax.xaxis, result.clusters, 40, start=1)
+    ax.set_ylabel("nodes")
+    return ax
+
+
+def _name_clusters(axis: Axis, ids: np.ndarray, letters: int, start: int = 0) -> None:
+    """Tick evenly spaced clusters with their ids, on an axis with room for so many letters."""
+    step = -(-len(ids) * (len(str(ids.max())) + 1) // letters)
+    axis.set_ticks(range(start, start + len(ids), step), list(map(str, ids[::step])))
+
+
+def _only_say(ax: Axes, text: str) -> Axes:
+    ax.text(0.5, 0.5, text, ha="center", va="center", transform=ax.transAxes)
+    ax.set_axis_off()
     return ax
 
 

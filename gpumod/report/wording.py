@@ -1,17 +1,60 @@
 """The report's sentences: what was found, and what should make a reader doubt it."""
 
+from collections.abc import Sequence
+
+from gpumod.choices import Basis, Structure
+from gpumod.report.branches import MOST_TIPS, branches
+from gpumod.report.evidence import MOST_CELLS, main_clusters
 from gpumod.result import Result
 from gpumod.spectral.verdict import Verdict
+from gpumod.turnover import Turnover
 
 _GROUPS = {"community": "communities", "anticommunity": "anticommunities", "blocks": "blocks"}
 _READINGS = _GROUPS | {"mixed": "both communities and anticommunities", "random": "only noise"}
+
+# For each basis, the headline and why there are so many clusters. Only a gap earns "has".
+_CLAIMS = {
+    Basis.GIVEN: ("{found}, as you asked.", "You chose k = {k:,}, so it is not a finding."),
+    Basis.RESOLUTION: (
+        "{found} at resolution {resolution:g}.",
+        "You chose the resolution, and the number of clusters follows from it.",
+    ),
+    Basis.INIT: (
+        "{found}, from a warm start.",
+        "The earlier clusters kept their ids, and changed only where the graph clearly has.",
+    ),
+    Basis.MAX_K: (
+        "{found}, the most that you allowed.",
+        "The graph has more, and max_k held them to {k:,}.",
+    ),
+    Basis.GAP: ("The graph has {found}.", "A clear gap sets this level apart from the others."),
+    Basis.DESCRIPTION: (
+        "{found}: the best fit found.",
+        "Of the partitions tried, this describes the graph most briefly, and the links between its "
+        "clusters look like noise. Their number rests on that, and not on a gap.",
+    ),
+    Basis.MODULARITY: (
+        "{found}: one good cut of many.",
+        "No level of the tree stands out, so this one was chosen for its modularity. "
+        "A coarser or a finer one may serve you as well.",
+    ),
+    Basis.COUNT: (
+        "The spectrum suggests {found}.",
+        "That rests on a count of eigenvalues, and not on a clear gap.",
+    ),
+    Basis.COMPONENTS: ("{found}.", "The clusters are just the connected components."),
+}
 
 _OBJECTIVES = {
     "modularity": "Modularity Q",
     "balanced_modularity": "Balanced modularity Q_B",
     "normalized_modularity": "Normalized modularity Q_N",
     "penalized_modularity": "Penalized modularity Q_τ",
+    "nats_saved": "Description shortened by, in nats",
 }
+_ALWAYS_SCORED = ("modularity", "balanced_modularity", "normalized_modularity")
+
+_MOST_LISTED = 20
 
 # Past this gain on k-means' modularity, the final clusters no longer follow the embedding.
 _REFINED_MUCH = 1.25
@@ -22,37 +65,47 @@ def counted(count: int, noun: str) -> str:
 
 
 def headline(result: Result) -> str:
-    """The verdict in a sentence, or that there was none."""
-    k, structure, sought = result.k, result.structure, result.settings["structure"]
-    if not result.verdict:
-        found = f"{k:,} {_GROUPS[structure]}" if k > 1 else "One cluster"
-        return f"{found}, as you asked."
-    if structure == "random":
-        if sought in ("community", "anticommunity"):
+    """What was found in a sentence, no stronger than what decided it."""
+    if result.verdict and result.structure is Structure.RANDOM:
+        sought = Structure(result.settings["structure"])
+        if sought in (Structure.COMMUNITY, Structure.ANTICOMMUNITY):
             return f"The graph has no {_GROUPS[sought]} that stand out from noise."
-        return "The graph looks random."
-    if structure == "mixed":
-        return f"The graph has mixed structure, and was split into {k:,} communities."
-    return f"The graph has {k:,} {_GROUPS[structure]}."
+        doubt = ", but only just" * result.verdict.borderline
+        if result.k > 1 and result.basis is Basis.COMPONENTS:
+            return f"The graph has {result.k:,} components, and otherwise looks random{doubt}."
+        return f"The graph looks random{doubt}."
+    text = _CLAIMS[result.basis][0].format(found=_found(result), **result.settings)
+    return text[0].upper() + text[1:]
+
+
+def _found(result: Result) -> str:
+    """Small components are no finding, so they are counted apart unless k was asked for."""
+    small = 0 if result.basis in (Basis.GIVEN, Basis.MAX_K) else result.small_components
+    count, groups = result.k - small, _GROUPS.get(result.structure, "communities")
+    text = f"{count:,} {groups}" if count > 1 else "one cluster"
+    return f"{text} and {counted(small, 'small component')}" if small else text
 
 
 def explanation(result: Result, verdict: Verdict) -> str:
-    """What the spectrum says, and how that bears on the result."""
+    """What decided the number of clusters, and what the spectrum says."""
+    why, sought = _CLAIMS[result.basis][1].format(k=result.k), result.settings["structure"]
+    is_random = verdict.structure is Structure.RANDOM
     if not result.verdict:
-        reason = "" if verdict.structure == "random" else f" {verdict.reason}"
-        return (
-            f"You chose k = {result.k:,}, so it is not a finding. "
-            f"On its own, the spectrum shows {_READINGS[verdict.structure]}.{reason}"
+        reading = f"{why} On its own, the spectrum shows {_READINGS[verdict.structure]}."
+        return reading if is_random else f"{reading} {verdict.reason}"
+    sentences = [] if is_random and result.k == 1 else [why]
+    if one_end := sought in ("community", "anticommunity"):
+        sentences.append(
+            f"You asked for {_GROUPS[sought]}, so only that end of the spectrum counted."
         )
-    sought = result.settings["structure"]
-    if sought in ("community", "anticommunity"):
-        reason = "" if verdict.structure == "random" else f" {verdict.reason}"
-        text = f"You asked for {_GROUPS[sought]}, so only that end of the spectrum counted.{reason}"
-    else:
-        text = verdict.reason
-    if verdict.k != result.k:
-        text += f" Refinement started from {verdict.k:,} clusters and ended with {result.k:,}."
-    return text
+    if not (one_end and is_random):
+        sentences.append(verdict.reason)
+    if not (is_random or verdict.saturated) and verdict.k not in (
+        result.k,
+        result.k - result.small_components,
+    ):
+        sentences.append(f"The spectrum alone would give {counted(verdict.k, 'cluster')}.")
+    return " ".join(sentences)
 
 
 def cautions(result: Result, verdict: Verdict) -> list[str]:
@@ -72,7 +125,37 @@ def cautions(result: Result, verdict: Verdict) -> list[str]:
                 f"The run looked for {_GROUPS[result.structure]}, but the spectrum shows "
                 f"{_GROUPS[verdict.structure]}. Try it with structure set to {verdict.structure}."
             )
+    if verdict.borderline:
+        found.append(
+            "The spectrum’s count is borderline: one more eigenvalue only just misses the edge of "
+            "the noise, so a slightly different graph could show one more cluster."
+        )
+    if result.k > 1 and result.structure.sign > 0 and (count := result.disconnected):
+        found.append(
+            f"{counted(count, 'cluster')} {'is' if count == 1 else 'are'} in pieces that no edge "
+            "of the cluster joins. The default connects them all if k and max_k are left out."
+        )
     return found
+
+
+def turnover_rows(changes: Turnover) -> list[tuple[str, int, str]]:
+    """Each kind of change since `init`: how many, and which clusters."""
+    split = [f"{_listed(news)} from {old}" for old, news in changes.split.items()]
+    merged = [f"{old} into {new}" for old, new in changes.merged.items()]
+    return [
+        ("New nodes", changes.nodes_new, ""),
+        ("Nodes gone", changes.nodes_gone, ""),
+        ("Nodes moved", changes.nodes_moved, ""),
+        ("Clusters born", len(changes.born), _listed(changes.born)),
+        ("Clusters ended", len(changes.ended), _listed(changes.ended)),
+        ("Clusters split", len(split), _listed(split, "; ")),
+        ("Clusters merged", len(merged), _listed(merged, "; ")),
+    ]
+
+
+def _listed(items: Sequence[object], mark: str = ", ") -> str:
+    more = f" and {len(items) - _MOST_LISTED:,} more" * (len(items) > _MOST_LISTED)
+    return mark.join(map(str, items[:_MOST_LISTED])) + more
 
 
 def input_account(result: Result) -> list[str]:
@@ -88,10 +171,11 @@ def score_rows(result: Result) -> list[tuple[str, str]]:
     """The scores, and the solve that they came from."""
     rows = []
     for name, title in _OBJECTIVES.items():
-        if name != "penalized_modularity" or name == result.objective:
-            rows.append((title, f"{getattr(result.scores, name):z.4g}"))
+        form = "z,.0f" if name == "nats_saved" else "z.4g"
+        if name in (*_ALWAYS_SCORED, result.objective):
+            rows.append((title, f"{getattr(result.scores, name):{form}}"))
         if name == result.objective:
-            rows.append(("… before refinement", f"{getattr(result.unrefined, name):z.4g}"))
+            rows.append(("… before refinement", f"{getattr(result.unrefined, name):{form}}"))
     rows.append(("Normalized cut", f"{result.scores.normalized_cut:z.4g}"))
     if result.bound is not None:
         title = "Q_B" if result.settings["method"] == "balanced" else "Q_N"
@@ -99,9 +183,61 @@ def score_rows(result: Result) -> list[tuple[str, str]]:
     if result.structure in ("community", "mixed"):  # the condition asks for heavy insides
         state = "holds" if result.consistent else "fails"
         rows.append(("Bolla’s consistency condition", state))
+    rows.append(("Eigenpairs of", f"the {'contracted' if result.contracted else 'whole'} graph"))
+    if result.gap is not None:
+        rows.append(("Gap after the last eigenvalue", f"{result.gap:z.3f}"))
     rows.append(("Eigensolver", "converged" if result.converged else "not converged"))
     rows.append(("Largest residual", f"{result.residuals.max():.1e}"))
     return rows
+
+
+def hierarchy_caption(result: Result) -> str:
+    """How to read `plot_hierarchy` for this result."""
+    levels, tree = result.hierarchy.levels, result.hierarchy
+    text = (
+        "The dashed line marks the level returned. A long branch is a cluster that holds over a "
+        "wide range of resolutions."
+    )
+    if len(levels) > 1:
+        text += f" The levels worth a look have {_listed([f'{k:,}' for k in levels])} clusters."
+    drawn = branches(result)
+    if drawn.pruned:
+        text += (
+            f" Of {len(tree.resolutions) + 1:,} leaves, only those of {MOST_TIPS} evenly spread "
+            "nodes are drawn."
+        )
+    if not tree.resolutions[drawn.merges].all():
+        text += " No edge links the sides of a dotted join."
+    return text + _left_out(result)
+
+
+def spectrum_caption(result: Result, verdict: Verdict) -> str:
+    text = (
+        "A random graph with these degrees stays inside the grey band. Each filled point above it "
+        "is evidence of communities, and each below it of anticommunities."
+    )
+    if verdict.saturated:
+        text += (
+            " Here they were too many to count: the points are only the first few, or estimates "
+            "that each stand for many."
+        )
+    if not result.verdict:
+        text += " This was computed for the report, and played no part in the clustering."
+    return text
+
+
+def density_caption(result: Result) -> str:
+    text = (
+        "Red is more weight than the degrees predict, and blue is less. Communities make a red "
+        "diagonal; anticommunities make a blue one."
+    )
+    if len(main_clusters(result)) > MOST_CELLS:
+        return f"{text} Only the {MOST_CELLS} largest clusters are drawn."
+    return text + _left_out(result)
+
+
+def _left_out(result: Result) -> str:
+    return " Small components are left out." * (len(main_clusters(result)) < result.k)
 
 
 def embedding_caption(result: Result, most_points: int, featured: int) -> str:

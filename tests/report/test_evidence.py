@@ -29,25 +29,34 @@ def test_density_is_observed_over_expected_weight(network, device, monkeypatch):
         ]
         for a in clusters
     ]
-    ratios, pooled = evidence.density(result)
-    assert pooled == 1
-    np.testing.assert_allclose(ratios, np.multiply(between, total) / np.outer(volumes, volumes))
+    expected = np.multiply(between, total) / np.outer(volumes, volumes)
+    np.testing.assert_allclose(evidence.density(result, np.arange(3)), expected)
+    np.testing.assert_allclose(evidence.density(result, np.array([0, 2])), expected[::2, ::2])
 
 
-def test_density_pools_consecutive_clusters(monkeypatch):
-    monkeypatch.setattr(evidence, "MOST_CELLS", 3)
-    ratios, pooled = evidence.density(gpumod.cluster(nx.caveman_graph(5, 4), 5))
-    assert pooled == 2
-    np.testing.assert_allclose(ratios, np.diag([5 / 2, 5 / 2, 5]))
+def test_only_small_components_are_not_main_clusters():
+    network = nx.disjoint_union_all(map(nx.complete_graph, (40, 30, 7, 6, 2)))
+    network.add_edge(0, 80)  # the clique of 6 is small, but no component
+    assert evidence.main_clusters(gpumod.cluster(network, resolution=1)).tolist() == [0, 1, 3]
 
 
-def test_best_connected_members_have_the_highest_weighted_degree(network):
+def test_the_firmest_members_are_the_surest_and_then_the_best_connected(network):
     result = gpumod.cluster(network, 4)
     degree = network.degree(weight="weight")
-    found = evidence.best_connected(result, 3)
-    for members, nodes in zip(found, result.communities()[:4], strict=True):
+    firmness = {
+        node: (round(sure, 3), degree[node])
+        for node, sure in zip(result.nodes, result.confidence, strict=True)
+    }
+    found = evidence.firmest_members(result, 3, 6)
+    for members, nodes in zip(found, result.communities()[:3], strict=True):
         assert set(members) <= nodes
-        assert [degree[n] for n in members] == sorted((degree[n] for n in nodes), reverse=True)[:3]
+        assert [firmness[n] for n in members] == sorted(map(firmness.get, nodes), reverse=True)[:6]
+
+
+def test_a_node_between_two_cliques_is_the_only_doubtful_one():
+    network = nx.barbell_graph(8, 1)
+    network.add_node("alone")
+    assert evidence.doubtful_counts(gpumod.cluster(network, 2)).tolist() == [1, 0]
 
 
 def test_a_given_k_is_diagnosed_at_both_ends():
@@ -71,17 +80,17 @@ def test_one_column_is_the_eigenvector_and_not_its_signs(structure, end):
 
 def test_the_projection_keeps_clear_clusters_apart():
     view = evidence.view_embedding(gpumod.cluster(nx.ring_of_cliques(12, 8), 12), 16)
-    centres = np.array([view.points[view.labels == at].mean(axis=0) for at in range(12)])
+    centres = np.array([view.points[view.ranks == at].mean(axis=0) for at in range(12)])
     nearest = np.linalg.norm(view.points[:, None] - centres, axis=2).argmin(axis=1)
     assert view.projected
-    np.testing.assert_array_equal(nearest, view.labels)
+    np.testing.assert_array_equal(nearest, view.ranks)
 
 
 def test_the_sample_keeps_a_small_cluster(monkeypatch):
     monkeypatch.setattr(evidence, "MOST_POINTS", 50)
     network = nx.disjoint_union(nx.gnm_random_graph(400, 4000, seed=0), nx.complete_graph(10))
     result = gpumod.cluster(network, 2, method="normalized")
-    large, small = np.bincount(evidence.view_embedding(result, 16).labels)
+    large, small = np.bincount(evidence.view_embedding(result, 16).ranks)
     assert result.labels[-10:].tolist() == [1] * 10
     assert small == 10
     assert 25 < large < 100

@@ -11,12 +11,15 @@ import pytest
 
 import gpumod
 from gpumod.backend import select_backend
+from gpumod.choices import Basis
 from gpumod.io import Outputs
 from gpumod.report import check_report_extra, page, render_report, write_report
 
 KARATE = nx.Graph(nx.karate_club_graph().edges)
 DAVIS = nx.davis_southern_women_graph()
 NOISE = nx.gnm_random_graph(200, 1200, seed=1)
+RING = nx.ring_of_cliques(6, 8)
+STRAYS = nx.disjoint_union_all([nx.ring_of_cliques(3, 20), nx.path_graph(2), nx.path_graph(3)])
 
 
 class Page(HTMLParser):
@@ -24,7 +27,7 @@ class Page(HTMLParser):
 
     def __init__(self, html):
         super().__init__()
-        self.tags, self.texts, self._open = [], {}, ()
+        self.html, self.tags, self.texts, self._open = html, [], {}, ()
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
@@ -63,7 +66,7 @@ def test_the_page_is_self_contained_whatever_the_matplotlib_settings():
     with matplotlib.rc_context({"text.usetex": True, "svg.image_inline": False}):
         assert render_report(result) == html
     parsed = Page(html)
-    assert len(parsed.images) == 4
+    assert len(parsed.images) == 5
     assert "script" not in {tag for tag, _ in parsed.tags}
     for text in (html, *(b64decode(image.split(",")[1]).decode() for image in parsed.images)):
         assert not re.search(r'(src|href)="(?!data:|#)|url\((?!#)|@import', text)
@@ -74,7 +77,7 @@ def test_a_graph_that_lives_on_the_device_gives_a_whole_page(k, device):
     ends = select_backend(device).asarray(np.array(KARATE.edges).T)
     graph = gpumod.Graph.from_edges(ends[0], ends[1], n_nodes=35)
     parsed = report(graph, k, device=device)
-    assert len(set(parsed.images)) == 4
+    assert len(set(parsed.images)) == 5
     assert {"0", "33"} <= set(parsed["bdi"])
     assert parsed["li"] == ["1 node with no edge: in no cluster, labelled -1"]
 
@@ -82,10 +85,14 @@ def test_a_graph_that_lives_on_the_device_gives_a_whole_page(k, device):
 @pytest.mark.parametrize(
     ("network", "settings", "headline", "caution"),
     [
-        (KARATE, {}, "The graph has 2 communities.", None),
-        (DAVIS, {}, "The graph has 2 anticommunities.", None),
+        (RING, {}, "The graph has 6 communities.", None),
+        (nx.complete_bipartite_graph(5, 7), {}, "The graph has 2 anticommunities.", None),
+        (RING, {"max_k": 3}, "3 communities, the most that you allowed.", None),
+        (RING, {"resolution": 0.5}, "6 communities at resolution 0.5.", None),
+        (STRAYS, {"resolution": 1}, "3 communities and 2 small components at", None),
+        (STRAYS, {"k": 3}, "3 communities, as you asked.", "in pieces"),
+        (nx.disjoint_union(NOISE, nx.path_graph(2)), {}, "The graph has 2 components, and", None),
         (NOISE, {}, "The graph looks random.", None),
-        (nx.grid_2d_graph(20, 20), {}, "The graph has mixed structure", None),
         (KARATE, {"structure": "anticommunity"}, "The graph has no anticommunities", None),
         (KARATE, {"k": 1}, "One cluster, as you asked.", None),
         (KARATE, {"k": 3, "structure": "blocks"}, "3 blocks, as you asked.", None),
@@ -97,7 +104,46 @@ def test_the_headline_and_its_cautions(no_plots, network, settings, headline, ca
     parsed = report(network, **settings)
     assert parsed["h1"][0].startswith(headline)
     assert ("You chose k" in parsed["lead"][0]) == ("k" in settings)
-    assert [caution in text for text in parsed["caution"]] == [True] * bool(caution)
+    assert caution in parsed["caution"][0] if caution else not parsed["caution"]
+
+
+def test_only_a_gap_says_that_the_graph_has_so_many(no_plots):
+    result = gpumod.cluster(RING)
+    result = replace(result, settings=result.settings | {"resolution": 2.0})
+    headlines = {b: Page(render_report(replace(result, basis=b)))["h1"][0] for b in Basis}
+    assert [basis for basis, text in headlines.items() if "graph has" in text] == [Basis.GAP]
+    assert headlines[Basis.MODULARITY] == "6 communities: one good cut of many."
+    assert len(set(headlines.values())) == len(Basis)
+
+
+def test_a_borderline_count_is_not_called_plainly_random(no_plots):
+    result = gpumod.cluster(NOISE)
+    parsed = Page(render_report(replace(result, verdict=replace(result.verdict, borderline=True))))
+    assert parsed["h1"] == ["The graph looks random, but only just."]
+    assert "borderline" in parsed["caution"][0]
+
+
+def test_a_warm_start_shows_what_changed_under_the_lasting_ids(no_plots):
+    network = nx.disjoint_union_all(map(nx.complete_graph, (14, 13, 12)))
+    earlier = {node: 40 if node < 14 else 7 for node in range(27)} | {100: 55, 101: 55}
+    parsed = report(network, init=earlier)
+    cells = parsed["td"]
+    assert parsed["h1"] == ["3 communities, from a warm start."]
+    assert cells[:9] == ["12", "2", "0", "1", "56", "1", "55", "0", "0"]
+    assert re.findall(r"</i>(\d+)</td><td>(\d+)<", parsed.html) == [
+        ("40", "14"),
+        ("7", "13"),
+        ("56", "12"),
+    ]
+    assert "the contracted graph" in cells
+    assert "Embedding" not in parsed["h2"]
+    assert parsed["call"][0].endswith("init=earlier)")
+
+
+def test_the_objective_is_shown_before_and_after(no_plots):
+    result = gpumod.cluster(RING)
+    assert result.objective == "nats_saved"
+    assert Page(render_report(result))["td"].count(f"{result.scores.nats_saved:,.0f}") == 2
 
 
 def test_a_solve_that_fell_short_is_said_first():
@@ -115,7 +161,7 @@ def test_the_consistency_condition(no_plots, network, state):
 
 @pytest.mark.parametrize("network", [nx.path_graph(2), nx.star_graph(5), nx.complete_graph(5)])
 def test_a_graph_with_no_positive_eigenvalue_is_drawn(network):
-    assert len(report(network, min(4, len(network))).images) == 4
+    assert len(report(network, min(4, len(network))).images) == 5
 
 
 def test_names_title_and_command_stay_text(no_plots):
@@ -136,24 +182,16 @@ def test_the_call_on_the_page_repeats_the_run(no_plots):
     assert again.settings == result.settings
 
 
-def test_a_million_long_names_in_1024_clusters_stay_under_2_mb():
-    """The partition and the embedding are noise, which is what compresses worst."""
-    size, k, random = 2**20, 1024, np.random.default_rng(0)
-    ends = np.arange(size), random.permutation(size)
-    graph = gpumod.Graph.from_edges(*ends, random.lognormal(0, 3, size), n_nodes=size)
-    labels = np.where(graph.adjacency.counts > 0, random.integers(k, size=size), -1)
-    linked = labels >= 0
-    result = replace(
-        gpumod.cluster(KARATE),
-        graph=replace(graph, nodes=np.full(size, "'" * 1000, object)),
-        k=k,
-        labels=labels,
-        scores=gpumod.score(graph, labels),
-        linked_embedding=random.random((linked.sum(), 4), np.float32),
+def test_long_names_in_50000_clusters_make_a_small_page():
+    ends = np.arange(50_000) * 2
+    graph = gpumod.Graph.from_edges(ends, ends + 1)
+    result = gpumod.cluster(
+        replace(graph, nodes=np.full(100_000, "'" * 1000, object)), resolution=1
     )
-    html = render_report(result)
-    assert len(html.encode()) < 2_000_000
-    assert len(Page(html)["bdi"]) == 2 * k
+    parsed = Page(render_report(result, verdict=gpumod.diagnose(RING)))
+    assert len(parsed.html.encode()) < 600_000
+    assert (len(parsed.images), len(parsed["bdi"])) == (4, 2 * 250)
+    assert parsed["rest"] == ["Not listed: 49,750 more, of up to 2 nodes each and 99,500 in all."]
 
 
 def test_the_file_appears_only_with_the_other_outputs(no_plots, tmp_path):
