@@ -3,7 +3,7 @@
 import sys
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument
 
@@ -30,7 +30,8 @@ from gpumod.cli.publishing import SUMMARY_SUFFIXES, content, json_file, publish,
 from gpumod.cli.terminal import aligned, as_json, progress, show, tell
 from gpumod.errors import InputError
 from gpumod.io import TABLE_SUFFIXES, check_outputs, read_labels
-from gpumod.io.source import STANDARD
+from gpumod.io.output import is_stream
+from gpumod.io.source import STANDARD, open_source
 from gpumod.progress import Phases
 from gpumod.report import REPORT_SUFFIXES, check_report_extra, render_report
 from gpumod.settings import Settings
@@ -43,6 +44,16 @@ method_option = panel("Method")
 class Recipe:
     """The keyword arguments of `cluster`."""
 
+    resolution: Annotated[
+        float | None,
+        general("Leiden's resolution, in place of -k. Higher gives smaller clusters.", metavar="G"),
+    ] = None
+    init: Annotated[
+        str | None,
+        general(
+            "Start from these labels, and keep their ids. -o may replace them.", metavar="LABELS"
+        ),
+    ] = None
     max_k: MaxK = Settings.max_k
     device: Device = Settings.device
     seed: Seed = Settings.seed
@@ -73,9 +84,15 @@ def cluster(
     file: GraphFile,
     k: Annotated[
         int | None,
-        general("The number of clusters. Left out, the spectrum decides.", "-k", metavar="K"),
+        general("The number of clusters. Left out, the graph decides.", "-k", metavar="K"),
     ] = None,
     output: Annotated[str, table_output("the labels")] = STANDARD,
+    levels: Annotated[
+        bool, writing("Add a column level_K for each level of the hierarchy.", "--levels")
+    ] = False,
+    confidence: Annotated[
+        bool, writing("Add a column with how sure each label is, from 0 to 1.", "--confidence")
+    ] = False,
     summary: Summary = None,
     report: Annotated[
         str | None, writing("Write a page with the evidence.", "--report", metavar="FILE.html")
@@ -85,15 +102,19 @@ def cluster(
 ) -> None:
     """Cluster a graph, and write each node's cluster.
 
-    Clusters are numbered from 0, largest first. A node with no edge gets -1.
+    Clusters are numbered from 0, largest first, or keep the ids of --init.
+    A node with no edge gets -1.
     """
-    settings = Settings.of(**asdict(recipe))
+    settings = Settings.of(**{name: x for name, x in asdict(recipe).items() if name != "init"})
     if k is not None:
         settings.check_k(k, nodes=k)
-    check_outputs(
-        [(output, TABLE_SUFFIXES), (summary, SUMMARY_SUFFIXES), (report, REPORT_SUFFIXES)],
-        [file.path],
-    )
+    outputs = [(output, TABLE_SUFFIXES), (summary, SUMMARY_SUFFIXES), (report, REPORT_SUFFIXES)]
+    check_outputs(outputs, [file.path])
+    if recipe.init is not None:
+        settings.check_init()
+        _check_init(recipe.init, file.path)
+        # Only the new labels may take its place, and only by renaming a whole file.
+        check_outputs(outputs if is_stream(output) else outputs[1:], [recipe.init])
     if report is not None:
         check_report_extra()
 
@@ -101,6 +122,7 @@ def cluster(
         phases, page = Phases(listener), ""
         result = gpumod.cluster(file.read(phases), k, **asdict(recipe), progress=listener or False)
         result = replace(result, timings=phases.timings | result.timings)
+        columns = _columns(result, levels, confidence, Phases(listener)) if result.converged else {}
         if report is not None and result.converged:
             with phases.phase("report"):
                 page = render_report(
@@ -115,11 +137,36 @@ def cluster(
         tell(quiet, account)
         withhold(summary, result.summary(), file.path)
     written = publish(
-        (output, table({"node": result.nodes, "cluster": result.labels})),
+        (output, table(columns)),
         (summary, json_file(result.summary())),
         (report, content(page.encode())),
     )
-    tell(quiet, account + aligned(written))
+    added = {"columns": ", ".join(columns) * (levels or confidence)}
+    tell(quiet, account + aligned(added | written))
+
+
+def _check_init(init: str, graph: str) -> None:
+    """A file that cannot be read should not cost a long read of the graph first."""
+    if init == graph == STANDARD:
+        raise InputError("only one of the graph and --init can come from standard input")
+    if not is_stream(init):  # a look at a pipe would use up its start
+        with open_source(init):
+            pass
+
+
+def _columns(
+    result: gpumod.Result, levels: bool, confidence: bool, phases: Phases
+) -> dict[str, Any]:
+    """The labels table. What its added columns cost joins the result's timings."""
+    columns = {"node": result.nodes, "cluster": result.labels}
+    if levels:
+        with phases.phase("hierarchy"):
+            columns |= {f"level_{k}": result.hierarchy.cut(k) for k in result.hierarchy.levels}
+    if confidence:
+        with phases.phase("confidence"):
+            columns["confidence"] = result.confidence
+    result.timings.update(phases.timings)
+    return columns
 
 
 def diagnose(

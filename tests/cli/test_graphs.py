@@ -1,11 +1,14 @@
 """cluster, diagnose and score."""
 
+import csv
 import inspect
 import json
+import os
 import sys
 from pathlib import Path
 
 import networkx as nx
+import numpy as np
 import pytest
 import typer
 
@@ -108,7 +111,15 @@ def test_options_reach_the_solver_and_the_reader(command):
         ("score - -", "standard input"),
         # These come before the reading, which would fail too.
         ("cluster absent.csv -k 0", "at least 1"),
-        ("cluster absent.csv -k 5000", "limit of 1,024"),
+        ("cluster absent.csv -k 5000 --method balanced", "limit of 1,024"),
+        ("cluster absent.csv -k 2 --resolution 1", "only one of them"),
+        ("cluster absent.csv --resolution nan", "finite number above 0"),
+        ("cluster absent.csv --init gone.csv", "cannot read gone.csv"),
+        ("cluster absent.csv --init gone.csv -o gone.csv", "cannot read gone.csv"),
+        ("cluster absent.csv --init cliques.csv/l.csv", "cannot read cliques.csv/l.csv"),
+        ("cluster absent.csv --init cliques.csv --method balanced", "leave out method"),
+        ("cluster - --init -", "standard input"),
+        ("cluster cliques.csv --init cliques.csv -o cliques.csv", "same file as the input"),
         ("cluster absent.csv --method best", "regularized, normalized, balanced"),
         ("cluster absent.csv --device cuda:99", "cannot use device cuda:99"),
         ("score absent.csv l.csv --device gpu", "auto, cpu, cuda"),
@@ -179,6 +190,89 @@ def test_control_characters_and_markup_stay_text_on_a_terminal(command, monkeypa
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     assert "[red]\\x1b[2J\\x07,1\n" in command("cluster odd.csv -k 2").out
     assert "cannot read [/red]\\x1b[2J\\n:" in command("cluster", "[/red]\x1b[2J\n", status=2).err
+
+
+def test_resolution_and_max_k(command):
+    nx.write_edgelist(nx.ring_of_cliques(12, 5), "ring.txt", data=False)
+    line = "cluster ring.txt -o l.csv --summary -"
+    free, low, held = (
+        strict_json(command(f"{line} {more}").out) for more in ("", "--resolution 0.1", "--max-k 5")
+    )
+    assert (free["k"], free["settings"]["max_k"]) == (12, None)
+    assert (low["basis"], low["settings"]["resolution"]) == ("resolution", 0.1)
+    assert 1 < low["k"] < 12
+    assert (held["basis"], held["k"]) == ("max_k", 5)
+
+
+def test_levels_and_confidence_are_columns_with_their_own_timings(command, device):
+    nx.write_edgelist(nx.ring_of_cliques(6, 6), "ring.txt", data=False)
+    line = f"cluster ring.txt -k 2 --device {device} -o l.csv --summary -"
+    assert not {"hierarchy", "confidence"} & strict_json(command(line).out)["timings"].keys()
+    done = command(f"{line} --levels --confidence")
+    header, *rows = csv.reader(Path("l.csv").read_text().splitlines())
+
+    result = gpumod.cluster("ring.txt", 2, device=device)
+    levels = {f"level_{k}": result.hierarchy.cut(k) for k in result.hierarchy.levels}
+    assert header == ["node", "cluster", *levels, "confidence"]
+    assert {"level_6", "level_2"} <= levels.keys()
+    expected = [result.nodes, result.labels, *levels.values(), result.confidence]
+    np.testing.assert_allclose(np.array(rows, float).T, expected)
+    timings = strict_json(done.out)["timings"]
+    assert min(timings["read"], timings["hierarchy"], timings["confidence"]) > 0
+    assert ", ".join(header) in done.err
+    assert strict_json(command("score ring.txt l.csv --json").out)["k"] == 2
+
+
+@pytest.fixture
+def earlier(folder):
+    """Ids with gaps. Since then z has come, and q has gone with its cluster."""
+    rows = LABELS.replace(",0", ",7").replace(",1", ",3").replace("z,3", "q,9")
+    (path := folder / "l.csv").write_text(rows)
+    return path
+
+
+@pytest.mark.parametrize("output", ["l.csv", "./sub/../l.csv", "link.csv"])
+def test_the_new_labels_may_replace_init(command, earlier, output):
+    Path("sub").mkdir()
+    Path("link.csv").symlink_to("l.csv")
+    done = command(f"cluster cliques.csv --init l.csv -o {output} --summary -")
+    assert earlier.read_text() == LABELS.replace(",0", ",7").replace(",1", ",3")
+    assert Path("link.csv").is_symlink()
+    summary = strict_json(done.out)
+    assert (summary["clusters"], summary["changes"]["ended"]) == ([7, 3], [9])
+    assert "match" in summary["timings"]
+    assert "1 new, 1 gone, 0 moved" in done.err
+
+
+@pytest.mark.parametrize("name", ["l.csv", "l.tsv.gz", "l.parquet"])
+def test_labels_with_added_columns_start_the_next_night(command, name):
+    command(f"cluster cliques.csv -k 2 --levels --confidence -o {name}")
+    assert command(f"cluster cliques.csv --init {name}").out == LABELS
+
+
+def test_init_from_a_pipe_is_read_once(command):
+    reader, writer = os.pipe()
+    with os.fdopen(reader), os.fdopen(writer, "w") as stream:
+        stream.write(LABELS)
+        stream.close()
+        assert command(f"cluster cliques.csv --init /dev/fd/{reader}").out == LABELS
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        ("--summary link.json", "same file as the input l.csv"),
+        ("--report link.html", "same file as the input l.csv"),
+        ("-o l.csv -k 5", "cannot keep their ids"),
+        ("-o l.csv --weight cost", "'cost'"),
+    ],
+)
+def test_a_refused_run_leaves_init_as_it_was(command, earlier, more, cause):
+    before = earlier.read_text()
+    Path("link.json").symlink_to("l.csv")
+    Path("link.html").hardlink_to("l.csv")
+    assert cause in command(f"cluster cliques.csv --init l.csv {more}", status=2).err
+    assert earlier.read_text() == before
 
 
 def test_diagnose(command):

@@ -102,6 +102,50 @@ def test_a_disk_that_fills_on_the_second_file_keeps_the_first_as_it_was():
     assert outputs() == EARLIER
 
 
+@pytest.mark.parametrize(
+    ("scene", "ending"),
+    [
+        (
+            "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))",
+            (1, "gpumod: error: summary.json: File too large\n"),
+        ),
+        ("os.fsync = lambda _: signal.raise_signal(signal.SIGTERM)", (-signal.SIGTERM, "")),
+    ],
+    ids=["full disk", "signal"],
+)
+def test_a_failure_while_replacing_init_leaves_it_as_it_was(scene, ending):
+    Path("labels.csv").write_text("node,cluster\na,5\nb,5\ny,8\nz,8\n")
+    before, scene = outputs(), f"import sys; sys.dont_write_bytecode = True\n{scene}"
+    assert finish(start(f"{JOB} --init labels.csv", scene)) == ending
+    assert outputs() == before
+
+
+def test_standard_output_may_not_add_to_init():
+    with Path("labels.csv").open("a") as labels:
+        status, err = finish(start("cluster cliques.csv --init labels.csv", stdout=labels))
+    assert (status, "same file as the input labels.csv" in err) == (2, True)
+    assert outputs() == EARLIER
+
+
+def test_the_progress_says_when_numba_compiles_and_not_when_it_has_a_cache(tmp_path_factory):
+    """A real step takes seconds to compile, so a small function stands in for one."""
+    home = tmp_path_factory.mktemp("step")
+    (home / "step.py").write_text("def step(x):\n    return x + 1\n")
+    scene = f"""
+import runpy, sys
+os.environ["NUMBA_CACHE_DIR"] = {str(home / "cache")!r}
+import gpumod.cli.options as options
+from gpumod.backend.compiled.jit import jit
+step = runpy.run_path({str(home / "step.py")!r})["step"]
+step.__module__ = step.__globals__["__name__"] = "gpumod.backend.compiled.jit"
+step, read = jit(step), options.read_graph
+options.read_graph = lambda **settings: step(1) and step(1.5) and read(**settings)
+"""
+    first, second = (finish(start("cluster cliques.csv -k 2", scene)) for _ in range(2))
+    assert (first[0], first[1].count("] read compiling for this CPU")) == (0, 1)
+    assert (second[0], second[1].count("compiling")) == (0, 0)
+
+
 def test_a_full_standard_output_gets_one_message():
     with Path("/dev/full").open("w") as full:
         done = finish(start("cluster cliques.csv -q --summary summary.json", stdout=full))
