@@ -35,7 +35,8 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
     """Cluster samples, or the nodes of a graph, by penalized modularity.
 
     Args:
-        n_clusters: The number of clusters, or None to let the spectrum decide.
+        n_clusters: The number of clusters, or None to let the graph decide.
+        resolution: Leiden's γ, with `n_clusters=None`. A higher one gives smaller clusters.
         affinity: How X becomes a graph. "precomputed": it is one, as a square matrix or in any
             other form that `gpumod.cluster` takes. "nearest_neighbors": link each sample to its
             nearest. "precomputed_nearest_neighbors": the same, where X holds distances. Otherwise
@@ -59,6 +60,7 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         self,
         n_clusters: int | None = 8,
         *,
+        resolution: float | None = None,
         affinity: str | Callable[..., float] = "rbf",
         n_neighbors: int = 10,
         gamma: float = 1.0,
@@ -79,6 +81,7 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         device: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
+        self.resolution = resolution
         self.affinity = affinity
         self.n_neighbors = n_neighbors
         self.gamma = gamma
@@ -102,6 +105,8 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         """Cluster the rows of X. `y` is ignored."""
         if self.n_clusters is not None:
             check_integer("n_clusters", self.n_clusters, 1)
+            if self.resolution is not None:
+                raise InputError("resolution stands in place of n_clusters: set n_clusters=None")
         if not callable(self.affinity):
             choices = (*_PAIRWISE, "nearest_neighbors", *kernel_metrics())
             check_choice("affinity", self.affinity, choices)
@@ -112,6 +117,7 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         self.result_ = cluster(
             graph,
             self.n_clusters,
+            resolution=self.resolution,
             method=self.method,
             structure=self.structure,
             refine=self.refine,

@@ -71,6 +71,15 @@ def test_settings_reach_cluster():
     np.testing.assert_array_equal(model.labels_, result.labels)
 
 
+def test_a_higher_resolution_gives_smaller_clusters():
+    model, counts = SpectralModularity(None, affinity="precomputed", random_state=0), []
+    for resolution in (0.3, 1, 3):
+        labels = model.set_params(resolution=resolution).fit_predict(KARATE)
+        np.testing.assert_array_equal(labels, gpumod.cluster(KARATE, resolution=resolution).labels)
+        counts.append(model.n_clusters_)
+    assert counts[0] < counts[1] < counts[2]
+
+
 def test_the_spectrum_can_choose_the_number_in_a_pipeline():
     model = SpectralModularity(None, affinity="nearest_neighbors", n_neighbors=20, random_state=0)
     labels = make_pipeline(StandardScaler(), model).fit_predict(POINTS)
@@ -97,6 +106,8 @@ def test_labels_stay_on_the_device_of_the_matrix(device):
         ({"affinity": "precomputed"}, abs(POINTS), "must be square"),
         ({"affinity": "nearest_neighbors", "n_neighbors": 0}, POINTS, "n_neighbors"),
         ({"n_clusters": 0}, POINTS, "n_clusters must be"),
+        ({"resolution": 2}, POINTS, "set n_clusters=None"),
+        ({"n_clusters": None, "resolution": 0}, POINTS, "resolution must be"),
     ],
 )
 def test_bad_input_is_refused(options, X, message):
