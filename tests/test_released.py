@@ -1,0 +1,177 @@
+"""Two promises: a program that follows the docs of f5c72a5 still runs, and its files still open."""
+
+import csv
+import inspect
+import json
+import re
+import sys
+from pathlib import Path
+from pkgutil import resolve_name
+
+import matplotlib
+import numpy as np
+import pytest
+import typer
+from matplotlib import pyplot
+
+import gpumod
+from gpumod import cli
+from gpumod.io import read_data_matrix
+from tests.data import data_file
+from tests.test_docs import examples
+
+_, *_PARTS = re.split(
+    r"^## (\S+)$", Path(__file__).with_name("released.md").read_text("utf-8"), flags=re.M
+)
+PAGES = dict(zip(_PARTS[::2], _PARTS[1::2], strict=True))
+
+SETTINGS = "method structure refine solver device seed tol dtype dimensions regularization max_k"
+COLUMNS = "source target weight ignore_weights log_weights"
+LAYOUT = "header delimiter decimal comments skip_lines ignore_quotes"
+SCORES = (
+    "modularity balanced_modularity normalized_modularity consistent sizes volumes conductances"
+)
+
+# What those docs show: each name with its parameters, of which those before a * go in that order.
+NAMES = {
+    "cluster": f"graph k * {SETTINGS} max_products progress",
+    "sweep": "graph",
+    "diagnose": "graph * max_k device seed",
+    "spectrum": "graph * count method solver",
+    "score": "graph labels",
+    "as_graph": f"* {COLUMNS}",
+    "read_graph": f"* {COLUMNS} format {LAYOUT}",
+    "Graph.from_edges": "source target weight * n_nodes",
+    "ModularityOperator": "graph method",
+    "weighted_kmeans": "points k weights * init restarts max_iter tol device seed",
+    "datasets.planted_partition": "* mean_degree mixing seed structure sizes exponent device",
+    "SpectralModularity": """n_clusters * affinity n_neighbors gamma degree coef0 kernel_params
+        n_jobs random_state eigen_tol verbose eigen_solver dimensions method structure refine
+        regularization max_k device""",
+    "MCA": "n_components * scale tol max_products device random_state",
+    "mca.analyze": "* n_components scale tol max_products device seed progress",
+    "mca.modularity_eigenpairs": "eigenvalues eigenvectors count",
+    "io.write_labels": "path nodes labels * outputs",
+    "io.write_table": "path columns",
+    "io.write_edges": "graph path",
+    "io.read_labels": "path graph * partial",
+    "io.read_data_matrix": "path * id_column drop",
+    "report.render_report": "result * title command verdict progress",
+    "report.write_report": "result",
+    **{f"report.plot_{name}": "* ax" for name in ("spectrum", "density", "embedding", "sizes")},
+    **dict.fromkeys(
+        ["mca.plot_scores", "mca.ZeroMeanWarning", "io.check_outputs", "io.Outputs"], ""
+    ),
+    **dict.fromkeys(["Scores", "Verdict", "Result", "InputError", "InsufficientMemory"], ""),
+    "ConvergenceWarning": "",
+}
+
+READING = f"format {COLUMNS} {LAYOUT} no_header"
+OPTIONS = {
+    "cluster": f"k o output summary report {SETTINGS} no_refine max_products q quiet {READING}",
+    "diagnose": f"max_k json device seed quiet {READING}",
+    "score": f"partial json device quiet {READING}",
+    "mca": f"n n_components k scale o summary plot id_column drop tol max_products seed {LAYOUT}",
+    "generate": "n nodes k mean_degree mixing structure exponent even_degrees o output truth",
+    "demo": "nodes",
+    "info": "",
+}
+
+
+@pytest.fixture
+def karate():
+    return data_file("graphs/karate.edges.tsv.gz")
+
+
+@pytest.fixture
+def summary():
+    return json.loads(data_file("released/summary.json").read_text("utf-8"))
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["gpumod", *map(str, words), "--device", "cpu"])
+        with pytest.raises(SystemExit) as stopped:
+            cli.run()
+        out, err = capsys.readouterr()
+        assert stopped.value.code == 0, err
+        return out
+
+    return run
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    matplotlib.use("agg")
+    namespace, blocks = {"__name__": "__main__"}, examples(PAGES[page])
+    assert blocks
+    for code in blocks:
+        exec(compile(code, page, "exec"), namespace)
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_name_resolves_and_takes_its_parameters(name):
+    found = resolve_name(f"gpumod.{name}")
+    ordered, _, named = (part.split() for part in NAMES[name].partition("*"))
+    if ordered or named:
+        signature = inspect.signature(found)
+        assert list(signature.bind_partial(*ordered).arguments) == ordered
+        assert set(named) <= signature.parameters.keys()
+
+
+def test_what_the_calls_return_has_its_fields(tmp_path):
+    graph = gpumod.Graph.from_edges([0, 0, 1, 2, 3, 3, 4], [1, 2, 2, 3, 4, 5, 5])
+    data, result = np.random.default_rng(0).random((12, 3)), gpumod.cluster(graph, 2)
+    np.save(tmp_path / "data.npy", data)
+    model = gpumod.SpectralModularity(2, affinity="precomputed").fit(graph)
+    fitted = "components eigenvalues mean feature_weights is_pca converged"
+    shown = [
+        (graph, "nodes changes to to_scipy"),
+        (graph.changes, "describe"),
+        (result, f"{SCORES} labels nodes k structure verdict scores unrefined objective bound gap"),
+        (result, "k_variance eigenvalues residuals converged products embedding settings graph"),
+        (result, "device timings communities to_frame summary"),
+        (result.scores, f"{SCORES} penalized_modularity normalized_cut ratio_cut edge_cut"),
+        (verdict := gpumod.diagnose(graph), "structure k reason saturated positive negative"),
+        (verdict, "upper_threshold lower_threshold largest_gap"),
+        (ends := gpumod.spectrum(graph), "positive positive_vectors positive_residuals converged"),
+        (ends, "negative negative_vectors negative_residuals"),
+        (gpumod.weighted_kmeans(data, 2), "labels centers inertia iterations"),
+        (model, "labels_ n_clusters_ affinity_matrix_ result_"),
+        (analysis := gpumod.mca.analyze(data), f"{fitted} scores feature_names device timings"),
+        (analysis, "products notes cluster transform"),
+        (gpumod.MCA().fit(data), " ".join(f"{name}_" for name in fitted.split())),
+        (read_data_matrix(tmp_path / "data.npy"), "values columns ids"),
+    ]
+    assert [name for x, names in shown for name in names.split() if not hasattr(x, name)] == []
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+def test_each_command_has_its_options(name):
+    options = typer.main.get_command(cli.app).commands[name].params
+    flags = {flag.lstrip("-") for p in options for flag in (*p.opts, *p.secondary_opts)}
+    assert set(OPTIONS[name].replace("_", "-").split()) <= flags
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "labels.tsv.gz", "labels.parquet"])
+def test_the_labels_are_scored_and_start_a_run(name, command, karate, summary):
+    labels = data_file(f"released/{name}")
+    scores = json.loads(command("score", karate, labels, "--json"))
+    assert scores["modularity"] == pytest.approx(summary["modularity"], abs=1e-12)
+    assert scores["sizes"] == summary["sizes"]
+    assert (
+        command("cluster", karate, "--init", labels) == data_file("released/labels.csv").read_text()
+    )
+
+
+def test_the_summarys_settings_repeat_its_run(karate, summary):
+    result = gpumod.cluster(karate, **summary["settings"])
+    _, *rows = csv.reader(data_file("released/labels.csv").read_text().splitlines())
+    np.testing.assert_array_equal(np.c_[result.nodes, result.labels], np.array(rows, int))
+    today = result.summary()
+    assert summary.keys() <= today.keys()
+    for part in ("unrefined", "verdict", "input", "settings"):
+        assert summary[part].keys() <= today[part].keys(), part
