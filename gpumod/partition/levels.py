@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gpumod.backend import Array, Backend, Csr, Level
-from gpumod.backend.contract.moves import SIZE, VOLUME, Objective
+from gpumod.backend.contract.moves import INNER, SIZE, VOLUME, Objective
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,10 @@ class Partition:
     def table(self) -> np.ndarray:
         """The totals, on the host."""
         return self.level.backend.to_host(self.totals)
+
+    @property
+    def normalized_cut(self) -> float:
+        return float((1 - self.table[:, INNER] / self.table[:, VOLUME]).sum())
 
     def value(self, objective: Objective) -> float:
         return float(objective.terms(self.table, self.level.total).sum())

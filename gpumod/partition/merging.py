@@ -5,10 +5,19 @@ import numpy as np
 from gpumod.backend import Level
 from gpumod.backend.contract.moves import INNER, SIZE, VOLUME, Modularity
 from gpumod.partition.description import Description
+from gpumod.partition.levels import Partition, contract
 from gpumod.partition.tree import forest_labels
 
 # In a round, this share of the spare clusters merge at once. The last few go one at a time.
 _SHARE = 1 / 8
+
+
+def merged_down(found: Partition, k: int, judge: Description | Modularity) -> Partition:
+    """The same partition, if it has at most k clusters."""
+    if found.k <= k:
+        return found
+    coarse, groups = contract(found)
+    return Partition.of(coarse, merge_down(coarse, k, judge), k).prolonged(found.level, groups)
 
 
 def merge_down(
@@ -27,9 +36,8 @@ def merge_down(
         rows = links.rows()
         once = np.flatnonzero(rows < links.indices)
         one, other = np.r_[rows[once], order[:-1]], np.r_[links.indices[once], order[1:]]
-        other[len(once) :][totals[order[:-1], SIZE] < least] = order[
-            -1
-        ]  # a stray joins the largest
+        strays = totals[order[:-1], SIZE] < least
+        other[len(once) :][strays] = order[-1]  # they join the largest
         united = totals[one] + totals[other]
         united[: len(once), INNER] += 2 * links.values()[once]
         if isinstance(judge, Description):

@@ -30,7 +30,7 @@ def level_at_a_gap(tree: Tree, description: Description) -> np.ndarray | None:
     # A small shape comes loose at a higher resolution than a large one, so it may have merged
     # already. It shows by the long life of its own branch.
     lives = _cohesions(tree, description)[tree.children] / _resolutions(tree, description)[:, None]
-    apart = (np.arange(len(lives)) >= steep[0]) | (lives.max(axis=1) >= STEEP_FALL**2)
+    apart = (np.arange(len(lives)) >= steep[0]) | (lives.max(axis=1) >= STEEP_FALL**3)
     return tree.without(np.flatnonzero(apart))
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from gpumod.backend import Array, Level
-from gpumod.backend.contract.moves import SIZE
+from gpumod.backend.contract.moves import INNER, SIZE
 from gpumod.partition import objectives
 from gpumod.partition.components import connected
 from gpumod.partition.description import Description
@@ -141,7 +141,20 @@ class Search:
         return self._fine(merged)
 
     def _fine(self, found: Partition) -> Fine:
-        return Fine(self.connected(found, self.description), self.description, self.rng.seed())
+        found = self._without_loners(self.connected(found, self.description))
+        return Fine(found, self.description, self.rng.seed())
+
+    def _without_loners(self, found: Partition) -> Partition:
+        """A hub that fits no cluster is cheapest to describe alone, but that is no community."""
+        alone = found.table[:, INNER] == 0
+        if not alone.any():
+            return found
+        coarse, groups = contract(found)
+        toll = coarse.backend.asarray(np.where(alone, 0.0, np.inf))
+        start = Partition.singletons(coarse)
+        joined = move_nodes(start, self.modularity, self.rng, may_empty=True, toll=toll)
+        found = joined.closed_up().prolonged(found.level, groups)
+        return self.connected(self.moves(found, self.description, True), self.modularity)
 
 
 def worth(found: Partition, criterion: Criterion) -> float:

@@ -42,7 +42,7 @@ STARVED = 0.5
 # A node leaves its earlier cluster only to gain this many edges, so that ties do not flap.
 TOLL = 0.5
 
-# Clusters split or merge only to save this many nats, and groups move only to add this much to Q.
+# Clusters are born, split or merged only to save this many nats. Groups must also add this much to Q.
 # A second look at an unchanged graph finds less.
 CLEAR_NATS = 10.0
 CLEAR_MODULARITY = 0.004
@@ -80,3 +80,6 @@ CYCLE_GAIN = 0.002
 HASTY_CYCLE_GAIN = 0.01
 NESTED_NATS = 10 * NOISE_NATS
 MOST_CYCLES = 6
+
+# Clusters that lose this share of their edges when halved have no loose parts for a V-cycle to move.
+SOLID = 0.2

@@ -1,4 +1,8 @@
-"""A warm start: an earlier partition changes only as far as the graph clearly has."""
+"""A warm start: an earlier partition changes only as far as the graph clearly has.
+
+Nothing says whether Q, the description or a thin cut chose the earlier clusters. So a change must
+be clear to all of them, and what any one of them chose stands until the graph changes.
+"""
 
 import math
 from dataclasses import replace
@@ -6,26 +10,31 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from gpumod.backend import CPU
-from gpumod.backend.contract.moves import VOLUME, Likelihood, Objective
+from gpumod.backend import CPU, Array
+from gpumod.backend.contract.moves import INNER, VOLUME, Likelihood, Objective
 from gpumod.choices import Basis, Structure
 from gpumod.errors import InputError
 from gpumod.partition.levels import Partition, contract
-from gpumod.partition.merging import merge_down
+from gpumod.partition.merging import merged_down
 from gpumod.partition.multilevel import Criterion, bottom_up, move_nodes, objective_near
 from gpumod.partition.splitting import halve, split, split_up
 from gpumod.pipeline.answer import Answer, Earlier
 from gpumod.pipeline.contracted import contracted_solution
 from gpumod.pipeline.run import Run
 from gpumod.pipeline.search import Search, refined, worth
-from gpumod.pipeline.thresholds import CLEAR_MODULARITY, CLEAR_NATS, STEEP_FALL, TOLL
-
-# Clusters of about this many entries in all, or else one, stand for the rest.
-_SAMPLE_ENTRIES = 1 << 18
+from gpumod.pipeline.thresholds import (
+    CLEAR_MODULARITY,
+    CLEAR_NATS,
+    NARROW,
+    SOLID,
+    STEEP_FALL,
+    THIN_CUT,
+    TOLL,
+)
 
 
 def warm_start(run: Run, earlier: Earlier, k: int | None) -> Answer:
-    search, settings = run.search, run.settings
+    search, sought = run.search, run.settings.structure
     known = earlier.ids >= 0
     ids, numbers = np.unique(earlier.ids[known], return_inverse=True)
     if k is not None and k not in (len(ids), had := len(np.union1d(ids, earlier.gone))):
@@ -34,73 +43,59 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> Answer:
             f"give k={had}, or leave out k or init"
         )
     with run.phases.phase("refine"):
-        labels = np.empty(len(known), np.int32)
-        labels[known], labels[~known] = numbers, len(ids) + np.arange(np.count_nonzero(~known))
+        labels, old = np.empty(len(known), np.int32), len(ids)
+        labels[known], labels[~known] = numbers, old + np.arange(np.count_nonzero(~known))
         start = Partition.of(search.level, labels, int(labels.max()) + 1)
-        if settings.structure is Structure.ANTICOMMUNITY or (
-            settings.structure is Structure.AUTO and _are_anticommunities(start, len(ids))
-        ):
-            structure = Structure.ANTICOMMUNITY
-            criterion: Criterion = search.modularity
-            start = Partition.of(search.level, labels % len(ids), len(ids))
-            start = split_up(start, k or 0, search.rng)
-            opposed = replace(search.modularity, sign=-1.0)
-            found = move_nodes(
-                start,
-                opposed,
-                search.rng,
-                anywhere=True,
-                toll=_tolls(search, start, opposed, known),
-            )
+        if sought.sign < 0 or (sought is Structure.AUTO and _are_anticommunities(start, old)):
+            structure, opposed = Structure.ANTICOMMUNITY, replace(search.modularity, sign=-1.0)
+            start = split_up(Partition.of(search.level, labels % old, old), k or 0, search.rng)
+            toll = search.level.backend.asarray(known * _toll(search, start, opposed))
+            found = move_nodes(start, opposed, search.rng, anywhere=True, toll=toll)
+            judge: Criterion = search.modularity
         else:
-            structure, start = Structure.COMMUNITY, _with_newcomers_grouped(search, start, len(ids))
-            start, found, criterion = _communities(
-                search, start, known, len(ids), k, settings.resolution
-            )
-            if k is None and settings.max_k:
-                found = _merged_down(found, settings.max_k, criterion)
+            structure, start = Structure.COMMUNITY, _with_newcomers_placed(search, start, old)
+            if k is not None:
+                start = split_up(merged_down(start, k, search.description), k, search.rng)
+            found, judge = _communities(run, start, search.level.backend.asarray(known), k)
         solution = contracted_solution(run, found, structure.sign)
         ids = _inherited_ids(earlier, CPU.asarray(found.labels), found.k)
-    return Answer(refined(start, found, criterion), solution, structure, Basis.INIT, ids=ids)
+    outcome = refined(start, found, judge)
+    if structure.sign * (worth(found, judge) - worth(start, judge)) < 0:
+        outcome = replace(outcome, objective=None)
+    return Answer(outcome, solution, structure, Basis.INIT, ids=ids)
 
 
 def _communities(
-    search: Search,
-    start: Partition,
-    known: np.ndarray,
-    old: int,
-    k: int | None,
-    resolution: float | None,
-) -> tuple[Partition, Partition, Criterion]:
-    """The start with its newcomers placed, what becomes of it, and the criterion."""
-    description = search.description
-    nested = resolution is not None or _have_structure_inside(search, start)
-    criterion: Criterion = description
-    if nested or not search.saves(start):
-        resolution = resolution or (1.0 if k else _resolution_of(search, start, old))
-        criterion = replace(search.modularity, resolution=resolution)
-
-    clear = CLEAR_NATS if criterion is description else CLEAR_MODULARITY
-    start = _merged(
-        search, start, criterion, old, clear if k is None and search.saves(start) else math.inf
-    )
-    if k is not None:
-        start = split_up(_merged_down(start, k, criterion), k, search.rng)
-
-    found = _moved(search, start, criterion, known, free=k is None)
-    if nested and k and worth(found, description) < worth(start, description):
-        criterion, nested = description, False  # Q is evening out clusters that are truly unequal
-        found = _moved(search, start, criterion, known, free=False)
-    if nested:
-        cycled = search.cycles(found, criterion, free=k is None, most=1)
-        gains = (worth(cycled, judge) - worth(found, judge) for judge in (criterion, description))
-        if next(gains) > CLEAR_MODULARITY and (k is None or next(gains) > 0):
+    run: Run, start: Partition, known: Array, k: int | None
+) -> tuple[Partition, Criterion]:
+    """Nodes move, clusters merge and split, and then whole groups move."""
+    search, resolution, max_k = run.search, run.settings.resolution, run.settings.max_k
+    if resolution is not None:  # here the criterion is known
+        judge: Criterion = replace(search.modularity, resolution=resolution)
+        found = _moved(search, start, known, [judge])
+        if worth(cycled := search.cycles(found, judge, True), judge) > (
+            worth(found, judge) + CLEAR_MODULARITY
+        ):
             found = cycled
-    elif k is None:
-        while len(chosen := _clear_splits(search, found, halves := halve(found, search.rng))):
-            criterion = description
-            found = _moved(search, split(halves, chosen), criterion, known, free=True)
-    return start, found if k else search.connected(found, criterion), criterion
+    else:
+        judges: list[Criterion] = [search.modularity]
+        judges += [search.description] * search.saves(start)
+        found, judge = _moved(search, start, known, judges, k is None), judges[-1]
+        if k is None:
+            found = _merged(search, found)
+        halves = halve(found, search.rng)
+        while k is None and len(chosen := _clear_splits(search, found, halves)):
+            found = _moved(search, split(halves, chosen), known, judges)
+            halves = halve(found, search.rng)
+        solid = halves.table[:, INNER].sum() < (1 - SOLID) * found.table[:, INNER].sum()
+        if run.is_cheap(NARROW) or not solid or not search.saves(start):
+            cycled = search.cycles(found, search.modularity, k is None, most=1)
+            if _is_clearly_better(search, cycled, found):
+                found, judge = search.cycles(cycled, search.modularity, k is None), search.modularity
+    if k is not None:
+        return found, judge
+    found = search.connected(found, judge)
+    return merged_down(found, max_k or found.k, judge), judge
 
 
 def _are_anticommunities(start: Partition, old: int) -> bool:
@@ -108,108 +103,95 @@ def _are_anticommunities(start: Partition, old: int) -> bool:
     return old > 1 and inner.sum() < 0.5 * (volume @ volume) / start.level.total
 
 
-def _with_newcomers_grouped(search: Search, start: Partition, old: int) -> Partition:
-    """New nodes first gather among themselves, or a new block would be shared out node by node."""
+def _with_newcomers_placed(search: Search, start: Partition, old: int) -> Partition:
+    """New nodes first gather among themselves, or a new block would be shared out node by node.
+
+    Each such group then joins a neighbour, unless it is clearly a cluster.
+    """
     if start.k == old:
         return start
     coarse, groups = contract(start)
-    fences = np.minimum(np.arange(start.k), old)
-    found = bottom_up(
-        coarse, search.description.objective(), search.rng, coarse.backend.asarray(fences, np.int32)
+    fences = coarse.backend.asarray(np.minimum(np.arange(start.k), old), np.int32)
+    gathered = bottom_up(coarse, search.description.objective(), search.rng, fences)
+    top, places = contract(gathered)
+    toll = np.zeros(top.size)
+    toll[CPU.asarray(places)[:old]] = math.inf
+    objective = search.description.objective(gathered.table)
+    placed = move_nodes(
+        Partition.singletons(top),
+        replace(objective, cost=objective.cost + CLEAR_NATS),
+        search.rng,
+        may_empty=True,
+        toll=top.backend.asarray(toll),
     )
-    return found.prolonged(start.level, groups)
-
-
-def _have_structure_inside(search: Search, found: Partition) -> bool:
-    """Whether most clusters would describe the graph better in parts.
-
-    Then the earlier run chose a coarse level of a nested graph, and their parts are no news.
-    """
-    level, backend = found.level, found.level.backend
-    order = (
-        np.random.default_rng(search.rng.seed()).exponential(size=found.k) / found.table[:, VOLUME]
-    )
-    order = order.argsort()
-    entries = np.cumsum(found.table[order, VOLUME]) * level.links.entries / level.total
-    chosen = np.zeros(found.k, np.int32)
-    chosen[order[: max(1, entries.searchsorted(_SAMPLE_ENTRIES))]] = 1
-
-    own = found.k + backend.xp.arange(level.size, dtype=np.int32)
-    labels = backend.xp.where(backend.asarray(chosen)[found.labels] > 0, own, found.labels)
-    sample, groups = backend.contract(level, labels, found.k + level.size)
-    fences = backend.xp.empty(sample.size, np.int32)
-    fences[groups] = found.labels
-    sample = sample.to(backend.for_level(sample.links.entries))
-    parts = bottom_up(
-        sample, search.description.objective(), search.rng, sample.backend.asarray(fences)
-    )
-
-    objective, whole = objective_near(found, search.description), np.empty(parts.k, np.int64)
-    whole[CPU.asarray(parts.labels)] = CPU.asarray(fences)
-    gains = np.bincount(whole, objective.terms(parts.table, level.total), found.k)
-    gains -= objective.terms(found.table, level.total)
-    volumes = found.table[:, VOLUME] * chosen
-    return 2 * volumes[gains > CLEAR_NATS].sum() > volumes.sum()
-
-
-def _resolution_of(search: Search, found: Partition, old: int) -> float:
-    """1, unless the clusters are apart at a far lower one: then they were cut at a gap."""
-    level = contract(found)[0].to(CPU)
-    links, volumes = level.links, level.totals[:, VOLUME]
-    rows = links.rows()
-    if old == 1:
-        return 1.0
-    apart = links.values() * level.total / (volumes[rows] * volumes[links.indices])
-    by_one_edge = level.total / search.description.edges / np.sort(volumes)[-2:].prod()
-    highest = apart[(rows < old) & (links.indices < old)].max(initial=by_one_edge)
-    return float(min(1.0, STEEP_FALL * highest))
-
-
-def _merged(
-    search: Search, start: Partition, criterion: Criterion, old: int, clear: float
-) -> Partition:
-    """Groups of newcomers join a cluster for any gain, and the `old` clusters for a clear one."""
-    coarse, groups = contract(start)
-    toll = coarse.backend.asarray(np.where(np.arange(start.k) < old, clear, 0.0))
-    objective = objective_near(start, criterion)
-    found = move_nodes(
-        Partition.singletons(coarse), objective, search.rng, may_empty=True, toll=toll
-    )
-    return found.closed_up().prolonged(start.level, groups)
-
-
-def _merged_down(found: Partition, k: int, criterion: Criterion) -> Partition:
-    if found.k <= k:
-        return found
-    coarse, groups = contract(found)
-    return Partition.of(coarse, merge_down(coarse, k, criterion), k).prolonged(found.level, groups)
+    return placed.closed_up().prolonged(coarse, places).prolonged(start.level, groups)
 
 
 def _moved(
-    search: Search, start: Partition, criterion: Criterion, known: np.ndarray, free: bool
+    search: Search, start: Partition, known: Array, judges: list[Criterion], free: bool = True
 ) -> Partition:
-    objective = objective_near(start, criterion)
-    toll = _tolls(search, start, objective, known)
-    return move_nodes(start, objective, search.rng, may_empty=free, toll=toll).closed_up()
+    """The last judge places the nodes that every one would move. Newcomers are free to."""
+    xp, barred = start.level.backend.xp, 0.0
+    for judge in judges:
+        objective = objective_near(start, judge)
+        toll = xp.where(known, _toll(search, start, objective) + barred, 0.0)
+        found = move_nodes(start, objective, search.rng, may_empty=free, toll=toll)
+        barred = xp.where(found.labels == start.labels, math.inf, 0.0)
+    return found.closed_up()
 
 
-def _tolls(search: Search, start: Partition, objective: Objective, known: np.ndarray) -> np.ndarray:
-    """`TOLL` edges, as the objective values one more edge inside a cluster. Newcomers pay none."""
-    level = start.level
+def _toll(search: Search, start: Partition, objective: Objective) -> float:
+    """`TOLL` edges, as the objective values one more edge inside a cluster."""
+    inner, volume, _ = start.table.T
     if isinstance(objective, Likelihood):
-        inner, volume, _ = start.table.T
-        edge = math.log(
-            max(inner.sum() * level.total / (objective.background * volume @ volume), math.e)
-        )
-    else:
-        edge = 2 / (search.description.edges * level.total)
-    return level.backend.asarray(known * (TOLL * edge))
+        contrast = inner.sum() * start.level.total / (objective.background * volume @ volume)
+        return TOLL * math.log(max(contrast, math.e))
+    return TOLL * 2 / (search.description.edges * start.level.total)
+
+
+def _merged(search: Search, found: Partition) -> Partition:
+    """Clusters that are clearly shorter to describe as one, and linked well beyond chance."""
+    coarse, groups = contract(found)
+    proposed = move_nodes(
+        Partition.singletons(coarse),
+        objective_near(found, search.description),
+        search.rng,
+        may_empty=True,
+        toll=coarse.backend.asarray(np.full(found.k, CLEAR_NATS)),
+    ).closed_up()
+    into, (inner, volume, _) = CPU.asarray(proposed.labels), found.table.T
+    half = search.description.edges / 2
+    links = half * (proposed.table[:, INNER] - np.bincount(into, inner))
+    chance = half * (proposed.table[:, VOLUME] ** 2 - np.bincount(into, volume**2)) / coarse.total
+    clear = links > chance + 2 * np.sqrt(np.abs(chance))  # two standard deviations
+    labels = np.where(clear[into], into, proposed.k + np.arange(found.k))
+    merged = Partition.of(coarse, labels, proposed.k + found.k).closed_up()
+    return merged.prolonged(found.level, groups)
 
 
 def _clear_splits(search: Search, found: Partition, halves: Partition) -> np.ndarray:
-    objective, total = objective_near(found, search.description), found.level.total
+    """Clusters that are clearly shorter to describe in halves, which are linked as clusters are.
+
+    That is, at a resolution nearer to the one between clusters than to that of most halves.
+    """
+    objective, total = search.description.objective(found.table), found.level.total
     gains = objective.terms(halves.table, total).reshape(-1, 2).sum(axis=1)
-    return np.flatnonzero(gains - objective.terms(found.table, total) > CLEAR_NATS)
+    gains -= objective.terms(found.table, total)
+    links = found.table[:, INNER] - halves.table[:, INNER].reshape(-1, 2).sum(axis=1)
+    chance = 2 * halves.table[:, VOLUME].reshape(-1, 2).prod(axis=1) / total
+    resolutions = np.divide(links, chance, out=np.full(found.k, math.inf), where=chance > 0)
+    usual = np.quantile(resolutions, 0.25, weights=found.table[:, VOLUME], method="inverted_cdf")
+    usual = max(usual, min(1.0, STEEP_FALL * objective.background))
+    return np.flatnonzero((gains > CLEAR_NATS) & (resolutions**2 < objective.background * usual))
+
+
+def _is_clearly_better(search: Search, cycled: Partition, found: Partition) -> bool:
+    higher, shorter = (
+        worth(cycled, judge) - worth(found, judge)
+        for judge in (search.modularity, search.description)
+    )
+    thin = found.normalized_cut < THIN_CUT * cycled.normalized_cut
+    return higher > CLEAR_MODULARITY and shorter > CLEAR_NATS and not thin
 
 
 def _inherited_ids(earlier: Earlier, labels: np.ndarray, k: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpumod.backend.contract.moves import INNER, SIZE, VOLUME
+from gpumod.backend.contract.moves import SIZE
 from gpumod.choices import Basis, Structure
 from gpumod.partition import objectives
 from gpumod.partition.levels import Partition
@@ -132,15 +132,11 @@ def _thin_cut(search: Search, best: Partition) -> Partition | None:
         top = coarsening.levels[-1]
         merged = Partition.of(top, merge_down(top, k, objective, CRUMB * level.size / k), k)
         found.append(uncoarsen(coarsening, merged, objective, search.rng))
-        if _normalized_cut(found[0]) > _normalized_cut(best):
+        if found[0].normalized_cut > best.normalized_cut:
             break  # a mesh with no waist
-    return min(found, key=_normalized_cut)
+    return min(found, key=lambda thin: thin.normalized_cut)
 
 
 def _is_thinner(search: Search, thin: Partition, best: Partition) -> bool:
     enough = worth(thin, search.modularity) >= LEAST_SHARE_OF_Q * worth(best, search.modularity)
-    return enough and _normalized_cut(thin) < THIN_CUT * _normalized_cut(best)
-
-
-def _normalized_cut(found: Partition) -> float:
-    return float((1 - found.table[:, INNER] / found.table[:, VOLUME]).sum())
+    return enough and thin.normalized_cut < THIN_CUT * best.normalized_cut

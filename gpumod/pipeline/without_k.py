@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from gpumod.choices import Basis, Structure
 from gpumod.partition.components import pieces
-from gpumod.partition.levels import Partition, contract
-from gpumod.partition.merging import merge_down
+from gpumod.partition.levels import Partition
+from gpumod.partition.merging import merged_down
 from gpumod.pipeline.answer import Answer, Solution
 from gpumod.pipeline.by_spectrum import by_spectrum
 from gpumod.pipeline.contracted import contracted_solution
@@ -104,9 +104,7 @@ def _answer(run: Run, choice: Choice, verdict: Verdict | None, solution: Solutio
     """Keep to `max_k`, and find the eigenpairs that describe these very clusters."""
     (start, found, criterion, basis), max_k = choice, run.settings.max_k
     if max_k and found.k > max_k:
-        coarse, groups = contract(found)
-        merged = Partition.of(coarse, merge_down(coarse, max_k, criterion), max_k)
-        start = merged.prolonged(found.level, groups)
+        start = merged_down(found, max_k, criterion)
         found, basis = run.search.moves(start, criterion), Basis.MAX_K
 
     if not (solution and len(solution.pairs.values) == found.k - 1):
