@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from gpumod.backend import Array, Level
-from gpumod.backend.contract.moves import INNER, SIZE
+from gpumod.backend.contract.moves import INNER, SIZE, Likelihood, Objective
 from gpumod.partition import objectives
 from gpumod.partition.components import connected
 from gpumod.partition.description import Description
@@ -24,6 +25,7 @@ from gpumod.pipeline.thresholds import (
     MOST_CYCLES,
     NESTED_NATS,
     NOISE_NATS,
+    TOLL,
 )
 from gpumod.progress import Phases
 from gpumod.randomness import Rng
@@ -112,6 +114,29 @@ class Search:
 
     def connected(self, found: Partition, criterion: Criterion) -> Partition:
         return connected(found, objective_near(found, criterion), self.rng)
+
+    def settled(self, found: Partition, criterion: Criterion, free: bool = True) -> Partition:
+        """With no move left that a warm start would make. If k is `free`, it is connected too.
+
+        A node can sleep through a change of its cluster's volume, or be left behind by a piece.
+        """
+        for _ in range(MOST_CYCLES):
+            found = self.connected(found, criterion) if free else found
+            objective = objective_near(found, criterion)
+            toll = self.level.backend.xp.full(self.level.size, TOLL / 2 * self.edge(found, objective))
+            before = found.table
+            found = move_nodes(found, objective, self.rng, may_empty=free, toll=toll).closed_up()
+            if not free or np.array_equal(found.table, before):
+                return found
+        return self.connected(found, criterion)
+
+    def edge(self, found: Partition, objective: Objective) -> float:
+        """What one more edge inside a cluster adds to Q or to the likelihood."""
+        if not isinstance(objective, Likelihood):
+            return 2 / (self.description.edges * self.level.total)
+        inner, volume, _ = found.table.T
+        contrast = inner.sum() * self.level.total / (objective.background * volume @ volume)
+        return math.log(max(contrast, math.e))
 
     def bottom_up(self, criterion: Criterion, within: Array | None = None) -> Partition:
         return bottom_up(self.level, criterion, self.rng, within)

@@ -81,5 +81,5 @@ HASTY_CYCLE_GAIN = 0.01
 NESTED_NATS = 10 * NOISE_NATS
 MOST_CYCLES = 6
 
-# Clusters that lose this share of their edges when halved have no loose parts for a V-cycle to move.
-SOLID = 0.2
+# On a large graph, a warm start first tries its V-cycle on clusters with this share of the volume.
+SAMPLE = 1 / 16

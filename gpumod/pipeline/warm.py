@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from gpumod.backend import CPU, Array
-from gpumod.backend.contract.moves import INNER, VOLUME, Likelihood, Objective
+from gpumod.backend.contract.moves import INNER, VOLUME
 from gpumod.choices import Basis, Structure
 from gpumod.errors import InputError
 from gpumod.partition.levels import Partition, contract
@@ -26,7 +26,7 @@ from gpumod.pipeline.thresholds import (
     CLEAR_MODULARITY,
     CLEAR_NATS,
     NARROW,
-    SOLID,
+    SAMPLE,
     STEEP_FALL,
     THIN_CUT,
     TOLL,
@@ -49,7 +49,7 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> Answer:
         if sought.sign < 0 or (sought is Structure.AUTO and _are_anticommunities(start, old)):
             structure, opposed = Structure.ANTICOMMUNITY, replace(search.modularity, sign=-1.0)
             start = split_up(Partition.of(search.level, labels % old, old), k or 0, search.rng)
-            toll = search.level.backend.asarray(known * _toll(search, start, opposed))
+            toll = search.level.backend.asarray(known * TOLL * search.edge(start, opposed))
             found = move_nodes(start, opposed, search.rng, anywhere=True, toll=toll)
             judge: Criterion = search.modularity
         else:
@@ -83,15 +83,13 @@ def _communities(
         found, judge = _moved(search, start, known, judges, k is None), judges[-1]
         if k is None:
             found = _merged(search, found)
-        halves = halve(found, search.rng)
-        while k is None and len(chosen := _clear_splits(search, found, halves)):
-            found = _moved(search, split(halves, chosen), known, judges)
-            halves = halve(found, search.rng)
-        solid = halves.table[:, INNER].sum() < (1 - SOLID) * found.table[:, INNER].sum()
-        if run.is_cheap(NARROW) or not solid or not search.saves(start):
+            while len(chosen := _clear_splits(search, found, halves := halve(found, search.rng))):
+                found = _moved(search, split(halves, chosen), known, judges)
+        if run.is_cheap(NARROW) or _sampled_gain(search, found) > CLEAR_MODULARITY / 2:
             cycled = search.cycles(found, search.modularity, k is None, most=1)
             if _is_clearly_better(search, cycled, found):
-                found, judge = search.cycles(cycled, search.modularity, k is None), search.modularity
+                judge = search.modularity
+                found = search.cycles(cycled, judge, k is None)
     if k is not None:
         return found, judge
     found = search.connected(found, judge)
@@ -134,19 +132,10 @@ def _moved(
     xp, barred = start.level.backend.xp, 0.0
     for judge in judges:
         objective = objective_near(start, judge)
-        toll = xp.where(known, _toll(search, start, objective) + barred, 0.0)
+        toll = xp.where(known, TOLL * search.edge(start, objective) + barred, 0.0)
         found = move_nodes(start, objective, search.rng, may_empty=free, toll=toll)
         barred = xp.where(found.labels == start.labels, math.inf, 0.0)
     return found.closed_up()
-
-
-def _toll(search: Search, start: Partition, objective: Objective) -> float:
-    """`TOLL` edges, as the objective values one more edge inside a cluster."""
-    inner, volume, _ = start.table.T
-    if isinstance(objective, Likelihood):
-        contrast = inner.sum() * start.level.total / (objective.background * volume @ volume)
-        return TOLL * math.log(max(contrast, math.e))
-    return TOLL * 2 / (search.description.edges * start.level.total)
 
 
 def _merged(search: Search, found: Partition) -> Partition:
@@ -183,6 +172,24 @@ def _clear_splits(search: Search, found: Partition, halves: Partition) -> np.nda
     usual = np.quantile(resolutions, 0.25, weights=found.table[:, VOLUME], method="inverted_cdf")
     usual = max(usual, min(1.0, STEEP_FALL * objective.background))
     return np.flatnonzero((gains > CLEAR_NATS) & (resolutions**2 < objective.background * usual))
+
+
+def _sampled_gain(search: Search, found: Partition) -> float:
+    """What a V-cycle would add to Q, judged by a few clusters. The others are held whole."""
+    level, volumes = found.level, found.table[:, VOLUME] / found.level.total
+    backend, order = level.backend, np.random.default_rng(search.rng.seed()).permutation(found.k)
+    sample = order[: 1 + np.cumsum(volumes[order]).searchsorted(SAMPLE, "right")]
+    loose = backend.asarray(np.isin(np.arange(found.k), sample))[found.labels]
+    own = found.k + backend.xp.arange(level.size, dtype=np.int32)
+    coarse, groups = backend.contract(
+        level, backend.xp.where(loose, own, found.labels), found.k + level.size
+    )
+    labels = backend.xp.empty(coarse.size, np.int32)
+    labels[groups] = found.labels
+    start = Partition.of(coarse.to(backend.for_level(coarse.links.entries)), labels, found.k)
+    cycled = search.cycles(start, search.modularity, most=1)
+    gain = worth(cycled, search.modularity) - worth(start, search.modularity)
+    return gain / volumes[sample].sum()
 
 
 def _is_clearly_better(search: Search, cycled: Partition, found: Partition) -> bool:

@@ -105,6 +105,8 @@ def _compete(run: Run, k: int, spectral: Partition | None) -> Refined:
     )
     if thin and _is_thinner(search, thin, best):
         return refined(start, thin, objectives.normalized_modularity())
+    if criterion is search.modularity:
+        best = search.settled(best, criterion, free=False)
     return refined(start, best, criterion)
 
 

@@ -70,7 +70,7 @@ def at_resolution(run: Run, resolution: float) -> Answer:
     with run.phases.phase("bottom-up"):
         start = search.bottom_up(criterion)
     with run.phases.phase("refine"):
-        found = search.connected(search.cycles(start, criterion, free=True), criterion)
+        found = search.settled(search.cycles(start, criterion, free=True), criterion)
     return _answer(run, (start, found, criterion, Basis.RESOLUTION), None, None)
 
 
@@ -96,7 +96,7 @@ def _choose_level(search: Search, start: Partition, fine: Fine) -> Choice:
             return start, fine.partition, description, Basis.DESCRIPTION
     coarse = search.cycles(fine.grouped(tree.cut_at(1.0)), modularity, free=True)
     start = fine.prolong(coarse)
-    found = search.connected(search.cycles(start, modularity, free=True), modularity)
+    found = search.settled(search.cycles(start, modularity, free=True), modularity)
     return start, found, modularity, Basis.MODULARITY
 
 
