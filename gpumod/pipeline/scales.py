@@ -9,16 +9,19 @@ from gpumod.partition.description import Description
 from gpumod.partition.levels import finest_level
 from gpumod.partition.multilevel import bottom_up
 from gpumod.partition.tree import Tree
-from gpumod.pipeline.thresholds import LEAST_SHARE_OF_Q, STEEP_FALL
+from gpumod.pipeline.thresholds import LEAST_SHARE_OF_Q, LONG_LIFE, STEEP_FALL
 from gpumod.randomness import Rng
 
 
 def falls(tree: Tree, description: Description) -> np.ndarray:
-    """How steeply the resolution falls at each merge; 0 where the level before it has a low Q."""
+    """How far each merge lies below the loosest cluster before it; 0 where Q is low there."""
     total = description.total
     modularities = tree.running_sums(objectives.modularity(total).terms(tree.totals, total))
+    # A level's loosest cluster is the last one made, or a leaf that is still to merge.
+    cohesions = _cohesions(tree, description)[tree.children]
+    leaves = np.where(tree.children < tree.leaves, cohesions, np.inf).min(axis=1, initial=np.inf)
     resolutions = _resolutions(tree, description)
-    before = np.r_[_cohesions(tree, description)[: tree.leaves].min(), resolutions][:-1]
+    before = np.minimum(np.minimum.accumulate(leaves[::-1])[::-1], np.r_[np.inf, resolutions][:-1])
     return before / resolutions * (modularities[:-1] >= LEAST_SHARE_OF_Q * modularities.max())
 
 
@@ -30,7 +33,7 @@ def level_at_a_gap(tree: Tree, description: Description) -> np.ndarray | None:
     # A small shape comes loose at a higher resolution than a large one, so it may have merged
     # already. It shows by the long life of its own branch.
     lives = _cohesions(tree, description)[tree.children] / _resolutions(tree, description)[:, None]
-    apart = (np.arange(len(lives)) >= steep[0]) | (lives.max(axis=1) >= STEEP_FALL**3)
+    apart = (np.arange(len(lives)) >= steep[0]) | (lives.max(axis=1) >= LONG_LIFE)
     return tree.without(np.flatnonzero(apart))
 
 

@@ -19,6 +19,9 @@ CLEAR_GAP = 0.3
 # to the next. A steeper fall marks a real boundary.
 STEEP_FALL = 4.0
 
+# Among many small branches, some outlast a fall of 25 by chance. One that outlasts this is a shape.
+LONG_LIFE = STEEP_FALL**3
+
 # A thin cut with less than this share of the best Q only peels off whiskers and strays.
 LEAST_SHARE_OF_Q = 1 / 3
 
