@@ -11,6 +11,7 @@ from gpumod.choices import Structure
 from gpumod.errors import InputError, check_integer
 from gpumod.limits import MAX_CLUSTERS
 from gpumod.memberships import earlier_partition, numbered
+from gpumod.memory import frees_on_shortage
 from gpumod.partition.scores import Scores
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.by_spectrum import by_spectrum
@@ -27,6 +28,7 @@ from gpumod.spectral.solve import MAX_PRODUCTS, Eigenpairs
 from gpumod.spectral.verdict import Verdict
 
 
+@frees_on_shortage
 def cluster(
     graph: Any,
     k: int | None = None,
@@ -97,6 +99,7 @@ def cluster(
         return Result.of(run, without_k(run), None)
 
 
+@frees_on_shortage
 def sweep(
     graph: Any, ks: Iterable[int], *, progress: bool | Listener = False, **options: Any
 ) -> list[Result]:
@@ -119,6 +122,7 @@ def sweep(
         return results
 
 
+@frees_on_shortage
 def diagnose(
     graph: Any,
     *,
@@ -134,6 +138,7 @@ def diagnose(
             return replace(verdict, largest_gap=largest_gap(run, verdict))
 
 
+@frees_on_shortage
 def spectrum(
     graph: Any,
     count: int = 10,
@@ -172,6 +177,7 @@ def spectrum(
         )
 
 
+@frees_on_shortage
 def score(graph: Any, labels: Any, *, device: str = "auto") -> Scores:
     """Q, Q_B, Q_N and the cuts of a partition.
 

@@ -8,7 +8,7 @@ import numpy as np
 from gpumod.backend import Array, select_backend
 from gpumod.errors import InputError, check_choice, check_integer
 from gpumod.graph import Changes, Graph, check_node_count
-from gpumod.memory import memory_guard
+from gpumod.memory import frees_on_shortage, memory_guard
 from gpumod.randomness import Rng
 
 # The heaviest node of a block expects this many times the edges of the lightest.
@@ -18,6 +18,7 @@ _BATCH = 1 << 24  # edges drawn at once
 _BYTES_AN_EDGE = 40
 
 
+@frees_on_shortage
 def planted_partition(
     n: int,
     k: int,

@@ -1,14 +1,19 @@
 """Refusing work that cannot fit, and saying the same when memory runs out all the same."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
 from gpumod.backend import Backend
 from gpumod.errors import InsufficientMemory
 
 # Asking the system takes longer than a job of this size does.
 _NOT_WORTH_ASKING = 1 << 20
+
+Arguments = ParamSpec("Arguments")
+Output = TypeVar("Output")
 
 
 def require_memory(backend: Backend, needed: int) -> None:
@@ -25,12 +30,29 @@ def memory_guard(backend: Backend, needed: int = 0) -> Iterator[None]:
         free = backend.free_memory()
         try:
             yield
-        except MemoryError as error:
-            # Whoever keeps the exception would keep every array of the failed work with it.
-            traceback.clear_frames(error.__traceback__)
-            if isinstance(error, InsufficientMemory):
-                raise
+        except InsufficientMemory:
+            raise
+        except MemoryError:
             raise _shortage(backend, f"over {_amount(max(needed, free))}", free) from None
+
+
+def frees_on_shortage(work: Callable[Arguments, Output]) -> Callable[Arguments, Output]:
+    """Whoever keeps the exception would otherwise keep every array of the failed work with it.
+
+    A frame cannot be cleared while it runs, so this wraps each function that opens a guard.
+    """
+
+    @wraps(work)
+    def freeing(*arguments: Arguments.args, **options: Arguments.kwargs) -> Output:
+        try:
+            return work(*arguments, **options)
+        except InsufficientMemory as shortage:
+            for error in (shortage, shortage.__context__):
+                if isinstance(error, MemoryError):
+                    traceback.clear_frames(error.__traceback__)
+            raise
+
+    return freeing
 
 
 def _shortage(backend: Backend, needed: str, free: int) -> InsufficientMemory:

@@ -2,12 +2,13 @@
 
 import gc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 
 import gpumod
-from gpumod.backend import CPU
+from gpumod.backend import select_backend
 from gpumod.datasets import planted_partition
 
 SHORTAGE = r"needs (about|over) [\d.,]+ [MG]iB and [\d.,]+ [MG]iB is free\. Ask for fewer"
@@ -19,14 +20,15 @@ def graph():
 
 
 def test_a_job_that_cannot_fit_is_refused_before_the_solve(graph, monkeypatch):
-    monkeypatch.setattr(CPU, "free_memory", lambda: 2**20)
-    monkeypatch.setattr(CPU, "prepare_product", None)
+    backend = select_backend("cpu", work=graph.adjacency.entries)
+    monkeypatch.setattr(backend, "free_memory", lambda: 2**20)
+    monkeypatch.setattr(backend, "prepare_product", None)
     with pytest.raises(gpumod.InsufficientMemory, match=SHORTAGE):
         gpumod.cluster(graph, 200)
 
 
 def test_running_out_midway_says_the_same_and_holds_nothing(graph, stand_in, monkeypatch):
-    monkeypatch.setattr("gpumod.pipeline.require_memory", lambda *_: None)
+    monkeypatch.setattr("gpumod.pipeline.run.require_memory", lambda *_: None)
     resident = graph.to("cuda")
     expected = gpumod.cluster(resident, 4).labels
     held = stand_in.live_bytes
@@ -39,10 +41,27 @@ def test_running_out_midway_says_the_same_and_holds_nothing(graph, stand_in, mon
     assert np.array_equal(gpumod.cluster(resident, 4).labels, expected)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [gpumod.cluster, gpumod.diagnose, gpumod.spectrum, partial(gpumod.sweep, ks=[3, 9])],
+    ids=["cluster", "diagnose", "spectrum", "sweep"],
+)
+def test_a_shortage_does_not_hold_the_graph_that_was_sent_to_the_gpu(graph, stand_in, call):
+    gc.collect()
+    held = stand_in.live_bytes
+    stand_in.limit = held + graph.adjacency.nbytes + 200_000
+    with pytest.raises(gpumod.InsufficientMemory) as caught:
+        call(graph, device="cuda")
+    assert stand_in.peak_bytes > held + graph.adjacency.nbytes
+    assert stand_in.live_bytes == held and caught.match(SHORTAGE)
+
+
 @pytest.mark.parametrize("solver", ["chebyshev", "lobpcg", "lanczos"])
 def test_the_estimate_is_near_the_true_peak(graph, stand_in, solver, monkeypatch):
     estimates = []
-    monkeypatch.setattr("gpumod.pipeline.require_memory", lambda _, size: estimates.append(size))
+    monkeypatch.setattr(
+        "gpumod.pipeline.run.require_memory", lambda _, size: estimates.append(size)
+    )
     gpumod.cluster(graph, 24, solver=solver, refine=False, tol=0.03, device="cuda")
     assert 0.7 < stand_in.peak_bytes / estimates[0] < 1.3
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from gpumod.backend import Array, Backend, backend_of, select_backend
 from gpumod.backend.devices import GPU_WORK, gpu_present
-from gpumod.errors import ConvergenceWarning, InputError, check_integer
+from gpumod.errors import ConvergenceWarning, InputError, callers_depth, check_integer
 from gpumod.mca.data import as_rectangular, column_names, refuse_non_finite
 from gpumod.mca.eigenpairs import TOLERANCES, Request, Solution, leading_pairs, working_memory
 from gpumod.mca.rectangular import Rectangular
-from gpumod.memory import memory_guard
+from gpumod.memory import frees_on_shortage, memory_guard
 from gpumod.partition.kmeans import weighted_kmeans
 from gpumod.progress import Listener, Phases, listening
 
@@ -87,6 +87,7 @@ class Analysis:
             return home.asarray(np.argsort(order), np.int32)[labels]
 
 
+@frees_on_shortage
 def analyze(
     data: Any,
     n_components: int = 2,
@@ -134,7 +135,7 @@ def analyze(
     for text, warning in _remarks(found, eigenvalues):
         notes.append(text)
         if warning is not None:
-            warnings.warn(text, warning, stacklevel=2)
+            warnings.warn(text, warning, stacklevel=callers_depth())
     return Analysis(
         components=components,
         eigenvalues=eigenvalues,
@@ -151,6 +152,7 @@ def analyze(
     )
 
 
+@frees_on_shortage
 def project(
     matrix: Rectangular, components: np.ndarray, weights: np.ndarray, names: list[Any] | None
 ) -> Array:

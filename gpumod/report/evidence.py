@@ -8,6 +8,7 @@ import numpy as np
 
 from gpumod.backend import CPU, Array
 from gpumod.errors import ConvergenceWarning
+from gpumod.memory import frees_on_shortage
 from gpumod.pipeline.diagnosis import find_verdict
 from gpumod.pipeline.run import open_run
 from gpumod.progress import Listener
@@ -31,6 +32,7 @@ _BATCH = 1 << 26  # entries summed at once, which bounds the memory on a billion
 _RIDGE = 1e-4
 
 
+@frees_on_shortage
 def verdict_of(result: Result, progress: bool | Listener = False) -> Verdict:
     """The result's verdict or, if k was given, the one that the graph would have had without."""
     if result.verdict:
@@ -112,6 +114,7 @@ def view_embedding(result: Result, featured: int) -> View:
     return View(_around_a_circle(points, labels, min(featured, result.k)), labels, True)
 
 
+@frees_on_shortage
 def _unscaled_column(result: Result) -> Array:
     """G^-½·u, the paper's coordinate. `regularized` scales its rows, which leaves only ±1."""
     if result.settings["method"] != "regularized":
