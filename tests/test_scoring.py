@@ -30,10 +30,11 @@ def test_labels_may_name_their_nodes(labels):
     )
 
 
-def test_a_result_scores_the_same_with_isolated_nodes():
-    network = nx.union(NETWORK, nx.empty_graph(5))
+@pytest.mark.parametrize("linked", [NETWORK, nx.Graph(NETWORK.edges)], ids=["weighted", "plain"])
+def test_a_result_scores_the_same_with_isolated_nodes(linked, device):
+    network = nx.union(linked, nx.empty_graph(5))
     result = gpumod.cluster(network, 4)
-    scores = gpumod.score(network, result.labels)
+    scores = gpumod.score(network, result.labels, device=device)
     assert scores.totals() == approx(result.scores.totals())
     assert np.array_equal(scores.sizes, result.sizes)
 

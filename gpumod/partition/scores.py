@@ -55,12 +55,16 @@ def score_partition(
     # Applying A to √m, node by node, gives the sum over all b.
     reach = backend.neighbour_sums(matrix, xp.sqrt(sums[SIZE if by_size else VOLUME])[labels])
     sums.append(backend.group_sums(labels, reach, k))
-    if (capped := evidence.matrix) is not matrix:
-        of_nodes = (backend.inside_weights(capped, labels), capped.degrees, of_nodes[SIZE])
+    # The description is of the capped weights, and of the nodes that have an edge.
+    if (capped := evidence.matrix) is not matrix or matrix.degree_range[0] == 0:
+        linked = (matrix.degrees > 0).astype(np.float64)
+        of_nodes = (backend.inside_weights(capped, labels), capped.degrees, linked)
         sums += [backend.group_sums(labels, values, k) for values in of_nodes]
     table = backend.to_host(xp.stack(sums, axis=1))
     inner, volume, size, reached = table.T[:4]
-    description = Description(matrix.size, capped.total, evidence.edges / capped.total)
+    described = table[:, 4:] if len(sums) > 4 else table[:, :3]
+    nodes = int(described[:, SIZE].sum())
+    description = Description(nodes, capped.total, evidence.edges / capped.total)
     consistent = (2 * np.sqrt(size if by_size else volume) * inner > reached)[volume > 0].all()
 
     cut, total = np.maximum(volume - inner, 0), matrix.total
@@ -72,7 +76,7 @@ def score_partition(
     )
     return Scores(
         **{measure.name: float(measure.terms(table[:, :3], total).sum()) for measure in measures},
-        nats_saved=description.saving(table[:, :3] if capped is matrix else table[:, 4:]),
+        nats_saved=description.saving(described),
         normalized_cut=float(_ratio(cut, volume).sum()),
         ratio_cut=float(_ratio(cut, size).sum()) * weight_unit,
         edge_cut=float(cut.sum()) / 2 * weight_unit,
