@@ -46,3 +46,9 @@ def three_scores(scored):
 def same_partition(left, right):
     pairs = set(zip(host(left).tolist(), host(right).tolist(), strict=True))
     return len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs})
+
+
+def nests(fine, coarse):
+    """Whether each cluster of the first lies inside one of the second."""
+    pairs = set(zip(host(fine).tolist(), host(coarse).tolist(), strict=True))
+    return len(pairs) == len({a for a, _ in pairs})

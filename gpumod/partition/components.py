@@ -11,7 +11,7 @@ from gpumod.randomness import Rng
 
 def pieces(found: Partition) -> Partition:
     """Each cluster's connected pieces, as clusters."""
-    level = found.level
+    level, found = found.level, found.closed_up()
     labels, count = renumber(
         level.backend, level.backend.components(level.links, found.labels), level.size
     )

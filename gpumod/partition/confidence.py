@@ -32,12 +32,10 @@ def confidence(evidence: Evidence, labels: np.ndarray, k: int) -> np.ndarray:
     inner = np.bincount(labels, edges * matrix.backend.inside_weights(matrix, labels), k)
     volume, size = np.bincount(labels, degrees, k), np.bincount(labels, minlength=k)
 
-    # One more edge in each count keeps every rate above zero.
+    # Up to one more edge in each count keeps every rate above zero.
     expected = volume * volume / total
-    rates, between = (
-        (inner + 1) / (expected + 1 / (1 + inner)),
-        (total - inner.sum() + 1) / (total - expected.sum() + 1),
-    )
+    rates = inner / expected + 1 / (expected + 1)
+    between = (total - inner.sum() + 1) / (total - expected.sum() + 1)
     pull, cost, prior = np.log(rates / between), volume / total * (rates - between), np.log(size)
     grid = np.unique(np.quantile(degrees, np.linspace(0, 1, _DEGREES), method="nearest"))
     grid = np.union1d(grid, np.geomspace(grid[0], grid[-1], _DEGREES))

@@ -44,6 +44,19 @@ def test_components_inside_clusters(backend, case):
         assert set(lowest[list(component)].tolist()) == {min(component)}
 
 
+@pytest.mark.parametrize("clusters", ["one", "five", "single nodes"])
+@pytest.mark.parametrize("case", MATRICES, ids=lambda case: case[0])
+def test_inside_clusters(backend, case, clusters):
+    csr = matrix(*case)
+    labels = partition(csr, 5 if clusters == "five" else 1)
+    if clusters == "single nodes":
+        labels = np.arange(csr.size, dtype=np.int32)
+    inside = assert_matches_twin(backend, "inside_clusters", csr, labels)
+    expected = dense(csr) * (labels[:, None] == labels)
+    assert np.array_equal(dense(inside), expected) and inside.entries == np.count_nonzero(expected)
+    assert (inside.weights is None) == (csr.weights is None)
+
+
 @pytest.mark.parametrize("case", MATRICES, ids=lambda case: case[0])
 def test_neighbour_sums(backend, case):
     csr = matrix(*case)

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+# The chain's last link wins a tie, by this factor, or the chain might never end.
+_FAVOUR = 1 + 1e-12
+
 
 def chain_merges(offsets: Any, columns: Any, weights: Any, volumes: Any, merges: Any) -> int:
     """Fill `merges` with rows (kept, absorbed, w/(vol·vol)), and return how many there are.
@@ -51,7 +54,6 @@ def chain_merges(offsets: Any, columns: Any, weights: Any, volumes: Any, merges:
                 row = following[row]
             following[tail], last[top] = -1, tail
 
-            # The chain's last link wins a tie, or the chain might never end.
             below = chain[depth - 2] if depth > 1 else -1
             closest, best, row = -1, 0.0, top
             while row >= 0:
@@ -60,7 +62,7 @@ def chain_merges(offsets: Any, columns: Any, weights: Any, volumes: Any, merges:
                     places[other] = -1
                     closeness = weights[entry] / (volumes[top] * volumes[other])
                     if other == below:
-                        closeness *= 1 + 1e-12
+                        closeness *= _FAVOUR
                     if closeness > best or (closeness == best and other < closest):
                         closest, best = int(other), closeness
                 row = following[row]
@@ -71,7 +73,7 @@ def chain_merges(offsets: Any, columns: Any, weights: Any, volumes: Any, merges:
                 chain[depth] = closest
                 depth += 1
             else:
-                merges[count, 0], merges[count, 1], merges[count, 2] = below, top, best
+                merges[count, 0], merges[count, 1], merges[count, 2] = below, top, best / _FAVOUR
                 owner[top], following[last[below]], last[below] = below, top, last[top]
                 volumes[below] += volumes[top]
                 count += 1

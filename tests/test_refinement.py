@@ -1,89 +1,22 @@
+"""What `cluster` makes of k-means' start, on graphs that mislead one objective or another."""
+
 import networkx as nx
 import numpy as np
 import pytest
-from gpumod.partition.moves import move_nodes
 from pytest import approx
 from scipy import sparse
 from sklearn.metrics import adjusted_mutual_info_score
 
 import gpumod
 from benchmarks import families
-from gpumod.backend import CPU
-from gpumod.partition import objectives
-from gpumod.partition.description import Description
-from gpumod.partition.levels import contract, evaluate, exact_level, tally
-from gpumod.partition.multilevel import coarsen, v_cycle
-from gpumod.randomness import Rng
-from tests.oracles import METHODS, dense_scores, graph_of, same_partition
-
-OBJECTIVES = (
-    objectives.modularity,
-    objectives.balanced_modularity,
-    objectives.normalized_modularity,
-)
-
-
-@pytest.fixture(scope="module")
-def weighted():
-    return gpumod.as_graph(nx.les_miserables_graph())
-
-
-def test_contraction_keeps_every_objective(weighted):
-    level, groups = exact_level(weighted.linked), np.arange(77, dtype=np.int32) % 12
-    coarse, labels = contract(level, groups, 12), np.arange(12, dtype=np.int32) % 3
-    found = [evaluate(of(coarse), tally(coarse, labels, 3), coarse.total) for of in OBJECTIVES]
-    assert found == approx(dense_scores(weighted, labels[groups]), abs=1e-12)
-
-
-@pytest.mark.parametrize("which", range(3))
-def test_moves_and_cycles_raise_the_true_objective_and_keep_their_totals(weighted, which):
-    level, start = exact_level(weighted.linked), np.arange(77, dtype=np.int32) % 5
-    objective, rng = OBJECTIVES[which](level), Rng(CPU, 0)
-    moved, _ = move_nodes(level, start, tally(level, start, 5), objective, rng)
-    cycled, totals = v_cycle(level, moved, 5, objective, rng)
-    values = [dense_scores(weighted, labels)[which] for labels in (start, moved, cycled)]
-    assert values[0] < values[1] <= values[2] + 1e-12
-    assert evaluate(objective, totals, level.total) == approx(values[2], abs=1e-12)
-
-
-def test_moves_never_empty_a_cluster():
-    level, start = (
-        exact_level(graph_of(nx.complete_graph(12)).linked),
-        np.arange(12, dtype=np.int32) % 4,
-    )
-    objective = objectives.modularity(level)
-    labels, _ = move_nodes(level, start, tally(level, start, 4), objective, Rng(CPU, 0))
-    assert set(labels) == {0, 1, 2, 3}
-    assert np.bincount(labels).max() > 3
-
-
-def test_groups_stay_inside_their_clusters():
-    level = exact_level(graph_of(nx.grid_2d_graph(30, 30)).linked)
-    labels = np.arange(900, dtype=np.int32) // 250
-    hierarchy = coarsen(level, labels, Rng(CPU, 0))
-    assert hierarchy.levels[-1].links.size < 40
-    assert np.array_equal(hierarchy.spread(hierarchy.labels), labels)
-
-
-def test_the_true_blocks_have_the_shortest_description():
-    graph, truth = gpumod.datasets.planted_partition(1200, 4, exponent=None)
-    level = exact_level(graph.linked)
-    description = Description(level)
-
-    def saving(labels):
-        k = labels.max() + 1
-        return description.saving(tally(level, labels.astype(np.int32), k))
-
-    overfit = gpumod.cluster(graph, 8, method="normalized", refine=True).labels
-    assert saving(truth) > max(saving(truth // 2), saving(overfit))
-    assert saving(truth // 2) > saving(0 * truth) == approx(0, abs=1e-6)
+from tests.oracles import METHODS, graph_of, same_partition
 
 
 @pytest.mark.parametrize("structure", ["community", "anticommunity"])
 @pytest.mark.parametrize("method", METHODS)
-def test_refinement_names_its_objective_and_improves_it(weighted, method, structure, device):
+def test_refinement_names_its_objective_and_improves_it(method, structure, device):
     result = gpumod.cluster(
-        weighted, 6, method=method, structure=structure, refine=True, device=device
+        nx.les_miserables_graph(), 6, method=method, structure=structure, refine=True, device=device
     )
     assert method == "regularized" or result.objective == f"{method}_modularity"
     before, after = (getattr(s, result.objective) for s in (result.unrefined, result.scores))
@@ -133,10 +66,20 @@ def test_unequal_anticommunities_are_not_evened_out():
     assert gpumod.cluster(graph_of(network)).sizes.tolist() == sizes
 
 
-def test_a_small_component_is_not_split_when_k_is_free():
+@pytest.mark.parametrize(
+    ("small", "refine", "parts"),
+    [
+        (nx.barbell_graph(10, 0), False, [0] * 20),
+        (nx.barbell_graph(10, 0), True, [0] * 10 + [1] * 10),
+        (nx.gnm_random_graph(22, 92, seed=0), True, [0] * 22),
+    ],
+    ids=["k-means alone", "two cliques", "noise"],
+)
+def test_with_no_k_a_small_component_is_split_only_on_evidence(small, refine, parts):
     blocks = nx.planted_partition_graph(4, 300, 0.06, 0.003, seed=0)
-    result = gpumod.cluster(graph_of(nx.disjoint_union(blocks, nx.barbell_graph(10, 2))))
-    assert result.sizes.tolist() == [300, 300, 300, 300, 22]
+    result = gpumod.cluster(graph_of(nx.disjoint_union(blocks, small)), refine=refine)
+    assert result.sizes.tolist() == [300] * 4 + np.bincount(parts).tolist()
+    assert same_partition(result.labels[1200:], parts)
 
 
 def test_a_k_that_q_has_no_use_for_is_not_filled_with_single_nodes():

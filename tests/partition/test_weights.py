@@ -1,0 +1,68 @@
+import networkx as nx
+import numpy as np
+import pytest
+from pytest import approx
+
+from gpumod.partition import weights
+from gpumod.partition.weights import weigh_evidence
+from tests.oracles import host
+from tests.partition.cases import matrix_of
+
+
+def ring(values, backend):
+    network = nx.Graph()
+    network.add_weighted_edges_from((i, (i + 1) % len(values), w) for i, w in enumerate(values))
+    return matrix_of(network, backend)
+
+
+def fixed_point(values, times_mean):
+    cap = times_mean * values.mean()
+    for _ in range(500):
+        cap = times_mean * np.minimum(values, cap).mean()
+    return cap
+
+
+@pytest.mark.parametrize("weight", [1.0, 1e-9, 7.0])
+def test_equal_weights_count_as_one_edge_each(backend, weight):
+    matrix = ring([weight] * 50, backend)
+    evidence = weigh_evidence(matrix, 4, 0.9)
+    assert evidence.edges == approx(100)
+    assert np.array_equal(host(evidence.matrix.values()), host(matrix.values()))
+
+
+@pytest.mark.parametrize("times_mean", [2, 4])
+def test_the_cap_is_a_multiple_of_the_capped_mean(backend, times_mean):
+    values = np.random.default_rng(0).lognormal(0, 1.5, 500)
+    matrix, cap = ring(values, backend), fixed_point(values, times_mean)
+    capped = weigh_evidence(matrix, times_mean, 0.5).matrix
+    assert np.median(values) < cap < values.max()
+    assert host(capped.weights) == approx(np.minimum(host(matrix.weights), cap))
+    assert host(matrix.weights).max() == values.max()
+
+
+def test_one_heavy_edge_neither_counts_for_more_nor_mutes_the_rest(backend):
+    evidence = weigh_evidence(ring([1e9] + [1.0] * 999, backend), 4, 0.9)
+    assert host(evidence.matrix.weights).max() == approx(999 * 4 / 996)
+    assert 0.8 * 2000 < evidence.edges <= 2000
+
+
+def test_a_heavy_minority_is_not_capped_away(backend):
+    matrix = ring([100.0] * 15 + [1.0] * 85, backend)
+    assert host(weigh_evidence(matrix, 4, 0.0).matrix.weights).max() == approx(8.5)
+    evidence = weigh_evidence(matrix, 4, 0.9)
+    assert host(evidence.matrix.weights).max() == 100
+    assert evidence.edges == approx(2 * (15 + 85 / 100), rel=1e-4)
+
+
+def test_the_scale_of_the_weights_does_not_matter(backend):
+    values = np.random.default_rng(0).zipf(2, 300) * 1.0
+    small, large = (weigh_evidence(ring(values * by, backend), 4, 0.9) for by in (1e-20, 1e20))
+    assert small.edges == approx(large.edges) and small.edges < 600
+    assert host(small.matrix.weights) * 1e40 == approx(host(large.matrix.weights))
+
+
+def test_a_sample_gives_nearly_the_cap_of_all(backend, monkeypatch):
+    monkeypatch.setattr(weights, "_SAMPLE", 1000)
+    values = np.random.default_rng(0).lognormal(0, 1.2, 4000)
+    capped = weigh_evidence(ring(values, backend), 4, 0.5).matrix
+    assert host(capped.weights).max() == approx(fixed_point(values, 4), rel=0.1)
