@@ -33,7 +33,10 @@ class Hierarchy:
 
     @property
     def resolutions(self) -> np.ndarray:
-        """The resolution of each merge of `linkage`; 0 for one that joins whole components."""
+        """The resolution of each merge of `linkage`; 0 for the last, of whole components.
+
+        They never rise: a merge that the result's clusters force early takes that of the next.
+        """
         return self._nesting.resolutions.copy()
 
     @property

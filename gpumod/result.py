@@ -14,6 +14,7 @@ from gpumod.choices import Basis, Method, Structure
 from gpumod.errors import require_extra
 from gpumod.graph import Graph
 from gpumod.hierarchy import Hierarchy
+from gpumod.memory import frees_on_shortage
 from gpumod.partition.confidence import confidence
 from gpumod.partition.scores import Scores
 from gpumod.pipeline.answer import Answer, Earlier, Labels, Solution
@@ -207,15 +208,15 @@ class Result:
         return spread_rows(self.graph, rows, 0)
 
     @cached_property
+    @frees_on_shortage
     def hierarchy(self) -> Hierarchy:
         """Coarser and finer clusters that nest with these, at no new solve."""
         with self._reopened() as run:
-            nesting = nest(
-                run.search, Labels(self.ranks[self.ranks >= 0], self.k), self.structure.sign > 0
-            )
+            nesting = nest(run.search, Labels(self.ranks[self.ranks >= 0], self.k), self.structure)
         return Hierarchy(self.graph, nesting, self.labels, self.k)
 
     @cached_property
+    @frees_on_shortage
     def confidence(self) -> Array:
         """How sure each node's label is, given the others', from 0 to 1; 0 if it has no edge."""
         with self._reopened() as run:

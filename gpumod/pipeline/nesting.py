@@ -6,8 +6,10 @@ import numpy as np
 
 from gpumod.backend import CPU, Level
 from gpumod.backend.contract.moves import VOLUME
+from gpumod.choices import Structure
 from gpumod.partition.components import pieces
 from gpumod.partition.levels import Partition, contract
+from gpumod.partition.multilevel import Criterion
 from gpumod.partition.tree import Tree, with_joins
 from gpumod.pipeline.answer import Labels
 from gpumod.pipeline.scales import falls, nats_between
@@ -30,14 +32,11 @@ class Nesting:
     levels: list[int]
 
 
-def nest(search: Search, labels: Labels, communities: bool) -> Nesting:
-    """Only communities have parts. Other clusters are the leaves themselves."""
+def nest(search: Search, labels: Labels, structure: Structure) -> Nesting:
+    """Only communities have parts. Other clusters, and noise, are the leaves themselves."""
     answer = leaves = search.partition(labels)
-    if communities:
-        criterion = search.description if search.saves(answer) else search.modularity
-        whole = pieces(answer)
-        finer = pieces(search.bottom_up(criterion, whole.labels)) if answer.k > 1 else whole
-        leaves = best_of([whole, finer], criterion)
+    if structure in (Structure.COMMUNITY, Structure.MIXED):
+        leaves = _parts(search, pieces(answer))
     level = contract(leaves)[0]
     level = level.to(level.backend.for_level(0))
     clusters = np.empty(leaves.k, np.int32)
@@ -53,6 +52,16 @@ def nest(search: Search, labels: Labels, communities: bool) -> Nesting:
     resolutions = np.maximum.accumulate(tree.resolutions[::-1])[::-1]
     levels = _worth_a_look(search, level, tree, resolutions, answer.k)
     return Nesting(CPU.asarray(leaves.labels), tree, resolutions, levels)
+
+
+def _parts(search: Search, whole: Partition) -> Partition:
+    """By the description, or by Q in a graph too small or too sparse to compress."""
+
+    def best_by(criterion: Criterion) -> Partition:
+        return best_of([whole, pieces(search.bottom_up(criterion, whole.labels))], criterion)
+
+    shortest = best_by(search.description)
+    return shortest if search.saves(shortest) else best_by(search.modularity)
 
 
 def _worth_a_look(
