@@ -157,7 +157,12 @@ def test_progress_goes_to_standard_error_as_plain_lines(karate, capsys):
         ({"dtype": "int8"}, "float32, float64"),
         ({"seed": -1}, "seed must be"),
         ({"k": 3, "dimensions": 3}, "less than k"),
-        ({"max_k": 5000}, "limit of 1,024"),
+        ({"max_k": 5000, "method": "normalized"}, "limit of 1,024"),
+        ({"max_k": 1}, "max_k must be"),
+        ({"resolution": 0}, "resolution must be"),
+        ({"resolution": float("nan")}, "resolution must be"),
+        ({"resolution": 2, "k": 3}, "only one of them"),
+        ({"resolution": 2, "method": "balanced"}, "resolution is for the default"),
         ({"regularization": -1}, "regularization must be"),
         ({"method": "balanced", "regularization": 1}, "takes no regularization"),
         ({"structure": "blocks", "refine": True}, "no objective"),
@@ -168,12 +173,27 @@ def test_bad_settings(karate, options, message):
         gpumod.cluster(karate, **options)
 
 
-def test_the_limit_on_k(planted):
+@pytest.mark.parametrize(
+    "options", [{"method": "normalized"}, {"refine": False}, {"structure": "anticommunity"}]
+)
+def test_the_limit_on_k(planted, options):
     with pytest.raises(gpumod.InputError, match="limit of 1,024"):
-        gpumod.cluster(planted[0], 1025)
+        gpumod.cluster(planted[0], 1025, **options)
+
+
+def test_a_sweep_keeps_to_the_limit_on_k(planted):
+    with pytest.raises(gpumod.InputError, match="limit of 1,024"):
+        gpumod.sweep(planted[0], [4, 1025])
+
+
+def test_the_default_has_no_limit_on_k():
+    graph, truth = graph_of(nx.ring_of_cliques(1100, 6)), np.arange(6600) // 6
+    assert same_partition(gpumod.cluster(graph, 1100).labels, truth)
+    assert same_partition(gpumod.cluster(graph, max_k=5000).labels, truth)
 
 
 def test_importing_loads_nothing_optional():
     optional = ["cupy", "networkx", "pandas", "sklearn", "matplotlib", "jinja2", "igraph", "polars"]
+    optional.append("numba")
     code = f"import sys, gpumod; print([name for name in {optional} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

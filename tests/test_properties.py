@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 import gpumod
 from tests.oracles import METHODS, graph_of, three_scores
@@ -63,6 +64,22 @@ def test_any_run(device, matrix, method, structure, solver, scale, refine, data)
     assert np.array_equal(matrix.coords, original.coords)
 
 
+def count_pieces(graph, labels):
+    """The connected components of the edges inside clusters, among the nodes that have an edge."""
+    inside = graph.to_scipy().tocoo()
+    inside.data = 1.0 * (labels[inside.row] == labels[inside.col])
+    inside.eliminate_zeros()
+    return connected_components(inside)[0] - np.count_nonzero(labels < 0)
+
+
+@settings(max_examples=60)
+@given(matrices(), st.sampled_from([None, None, 0.1, 1.0, 8.0]), st.integers(0, 99))
+def test_with_no_k_every_community_is_connected(device, matrix, resolution, seed):
+    result = gpumod.cluster(matrix, resolution=resolution, seed=seed, device=device)
+    if result.structure != "anticommunity":
+        assert count_pieces(result.graph, result.labels) == result.k and not result.disconnected
+
+
 def hub():
     network = nx.gnm_random_graph(3000, 3000, seed=0)
     network.add_edges_from((0, node) for node in range(1, 3000))
@@ -108,4 +125,8 @@ def test_awkward_graphs(name, method, device):
 def test_awkward_graphs_with_no_k(name):
     result = gpumod.cluster(AWKWARD[name][0](), max_k=32)
     assert set(result.labels) - {-1} == set(range(result.k))
-    assert (result.k == 1) == (result.structure == "random")
+    components = count_pieces(result.graph, np.minimum(result.labels, 0))
+    if result.structure == "random":
+        assert result.k == min(components, 32)
+    else:
+        assert max(2, min(components, 32)) <= result.k <= 32

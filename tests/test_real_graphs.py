@@ -1,11 +1,13 @@
-"""The quicker quality targets. benchmarks/quality.py holds them all, beside the peers."""
+"""The quicker quality targets. benchmarks/quality holds them all, beside the peers."""
 
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_mutual_info_score, normalized_mutual_info_score
 
 import gpumod
-from benchmarks import quality
+from benchmarks.graphs import LEAST_Q
+from benchmarks.quality.__main__ import main as quality_benchmark
+from benchmarks.quality.agreement import CLASSIC
 from tests.data import data_file, public_graph, public_labels
 
 
@@ -16,7 +18,7 @@ def test_the_graph_challenges_blocks_are_recovered():
 
 def test_mean_agreement_with_published_labels():
     scores = []
-    for name in quality.LABELLED:
+    for name in CLASSIC:
         truth = public_labels(name)
         known = truth != ""
         labels = gpumod.cluster(public_graph(name), len(set(truth[known]))).labels
@@ -29,7 +31,7 @@ def test_modularity_at_sixteen_clusters(name):
     graph = gpumod.read_graph(data_file(f"graphs/{name}.edges.tsv.gz"), ignore_weights=True)
     result = gpumod.cluster(graph, 16)
     assert result.converged
-    assert result.modularity >= quality.LEAST_Q[name]
+    assert result.modularity >= LEAST_Q[name]
 
 
 def test_blocks_too_small_for_the_count_are_found():
@@ -40,14 +42,14 @@ def test_blocks_too_small_for_the_count_are_found():
 
 def test_the_quality_benchmark_runs_beside_its_peers(capsys):
     data_file("graphs")
-    assert quality.main(["challenge", "--seeds", "1"]) == 0
+    assert quality_benchmark(["challenge", "--seeds", "1"]) == 0
     assert "| gc22-hh-1k | 11 |" in capsys.readouterr().out
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", quality.LEAST_Q)
+@pytest.mark.parametrize("name", LEAST_Q)
 def test_a_gpu_reaches_the_same_modularity(gpu, name):
     graph = gpumod.read_graph(data_file(f"graphs/{name}.edges.tsv.gz"), ignore_weights=True)
     result = gpumod.cluster(graph, 16, device="cuda")
     assert result.converged
-    assert result.modularity >= quality.LEAST_Q[name]
+    assert result.modularity >= LEAST_Q[name]

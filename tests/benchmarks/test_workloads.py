@@ -1,7 +1,6 @@
 """The inputs are what the docs say they are."""
 
 import gzip
-import inspect
 from functools import partial
 
 import numpy as np
@@ -63,8 +62,6 @@ def test_a_night_changes_one_edge_in_a_thousand(nights):
 
 @pytest.mark.parametrize("warm", [False, True])
 def test_a_rerun_counts_the_ids_that_change(nights, warm):
-    if warm and "init" not in inspect.signature(gpumod.cluster).parameters:
-        pytest.skip("cluster takes no init")
     trial = rerun(nights, warm)
     result = trial.call(Phases())
     figures = trial.assess(result)

@@ -41,7 +41,7 @@ def test_the_count_goes_past_the_usual_limit_when_it_would_end():
     graph, _ = planted_partition(5000, 100, 20, 0.1, exponent=None)
     assert gpumod.cluster(graph, refine=False).k == 100
     capped = gpumod.cluster(graph, max_k=20)
-    assert capped.k <= 20
+    assert (capped.k, capped.basis) == (20, "max_k")
     assert capped.verdict.saturated
 
 

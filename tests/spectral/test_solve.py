@@ -9,9 +9,11 @@ from pytest import approx
 import gpumod
 from gpumod.backend import CPU
 from gpumod.backend.compiled import COMPILED
+from gpumod.blas import one_blas_thread
+from gpumod.choices import Method
 from gpumod.randomness import Rng
 from gpumod.spectral.bounds import lanczos_quadrature
-from gpumod.spectral.embedding import directions, representatives
+from gpumod.spectral.embedding import embed
 from gpumod.spectral.operator import modularity_operator, node_weights
 from gpumod.spectral.solve import solve
 from tests.data import public_graph
@@ -27,6 +29,12 @@ GRAPHS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def as_in_a_run():
+    with one_blas_thread():
+        yield
+
+
 @cache
 def exact(name, method):
     graph = GRAPHS[name]()
@@ -36,7 +44,7 @@ def exact(name, method):
 
 def solved(graph, method, dtype, *arguments, **options):
     matrix = graph.linked
-    operator = modularity_operator(matrix, node_weights(matrix, method, 0.25), dtype)
+    operator = modularity_operator(matrix, node_weights(matrix, Method(method), 0.25), dtype)
     return solve(operator, *arguments, rng=Rng(matrix.backend, 0), **options)
 
 
@@ -170,10 +178,10 @@ def test_the_quadrature_stops_when_it_has_every_distinct_eigenvalue(device):
 def test_what_a_solve_and_its_embedding_ask_of_a_gpu(stand_in):
     matrix = gpumod.datasets.planted_partition(20_000, 16)[0].to("cuda").linked
     stand_in.reset()
-    weights = node_weights(matrix, "regularized", 0.25)
+    weights = node_weights(matrix, Method.REGULARIZED, 0.25)
     operator = modularity_operator(matrix, weights, np.float32)
     pairs = solve(operator, 15, tol=1e-4, rng=Rng(matrix.backend, 0, 1))
-    directions(matrix, representatives(matrix, weights, pairs, "regularized", 1)[0])
+    embed(matrix.backend, weights / matrix.total, pairs, Method.REGULARIZED, 1)
     assert pairs.converged
     assert stand_in.operations <= 125
     assert stand_in.syncs <= 8
