@@ -251,7 +251,10 @@ def lift(name, function):
             or (name == "repeat" and len(inputs) > 1)
             or (name == "where" and len(arguments) == 1)
         )
-        result = function(*arguments, **options)
+        if isinstance(function, np.ufunc) and len(arguments) > function.nin:
+            result = function(*arguments[: function.nin], out=arguments[function.nin :], **options)
+        else:
+            result = function(*arguments, **options)
         results = result if isinstance(result, tuple) else (result,)
         machine.operations += result is None or any(
             one is given for one in results for given in _written(function, arguments, options)

@@ -83,12 +83,12 @@ def test_running_sums_give_the_modularity_of_every_cut(blocks):
     assert dense_modularity(matrix, tree.cut_at(1.0)) == max(expected)
 
 
-def test_a_cut_leaves_a_stray_where_it_is():
-    network = nx.disjoint_union(nx.barbell_graph(10, 0), nx.path_graph(2))
+def test_a_cut_leaves_a_stray_with_the_heavier_side():
+    network = cliques(8, 12, 2)
+    network.add_edge(0, 8)
     tree = Tree.of(level_of(network))
     assert same_partition(tree.cut(2), np.repeat([0, 1], [20, 2]))
-    weighty = tree.cut(2, least=5)
-    assert same_partition(weighty[:20], np.arange(20) // 10) and set(weighty[20:]) < {0, 1}
+    assert same_partition(tree.cut(2, least=5), np.repeat([0, 1], [8, 14]))
     assert not tree.cut(2, least=11).any()
 
 
