@@ -250,7 +250,6 @@ def build_graph(
     target: Array,
     weight: Array | None,
     nodes: Nodes,
-    *,
     ignore_weights: bool = False,
     locate: Callable[[int], str] | None = None,
 ) -> Graph:

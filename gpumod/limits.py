@@ -1,6 +1,9 @@
-"""The largest inputs that gpumod takes."""
+"""The largest inputs that gpumod takes, and the address space that it needs for any."""
 
-from gpumod.errors import InputError
+import mmap
+import sys
+
+from gpumod.errors import InputError, InsufficientMemory
 
 # Column indices are 32-bit. Row offsets widen to 64 bits, so edges have no such limit.
 MAX_NODES = 2**31 - 1
@@ -21,6 +24,9 @@ MAX_COLUMNS = 10_000
 # A line of METIS holds all of a hub's neighbours, and a line of a data matrix all its features.
 MAX_WIDE_LINE_LENGTH = 2**26
 
+# Bytes of address space for Arrow: its libraries, a few blocks of text, and a thread a core.
+LIBRARY_ROOM, WORKING_ROOM, THREAD_ROOM = 2**28, 2**26, 2**31
+
 
 def check_declared_size(where: str, count: int, entries: int, what: str = "nodes") -> None:
     """Refuse a size that a file declares and its entries cannot account for."""
@@ -32,3 +38,19 @@ def check_declared_size(where: str, count: int, entries: int, what: str = "nodes
             f"and the limit is {MAX_UNTOUCHED_NODES:,} with no entry: correct the size, or leave "
             "out the empty ones"
         )
+
+
+def has_room(size: int) -> bool:
+    try:
+        with mmap.mmap(-1, size, access=mmap.ACCESS_COPY):  # never touched, so it costs nothing
+            return True
+    except OSError:
+        return False
+
+
+def require_room() -> None:
+    """Under a cap such as `ulimit -v`, Arrow would abort rather than raise."""
+    size = WORKING_ROOM if "pyarrow.csv" in sys.modules else LIBRARY_ROOM
+    if not has_room(size):
+        cause = f"not enough memory on cpu: reading or writing a file needs {size >> 20} MiB more"
+        raise InsufficientMemory(f"{cause}. Raise the job's limit, or use a smaller input.")

@@ -22,9 +22,14 @@ from gpumod.limits import check_declared_size
 def read_parquet(source: Source) -> Table:
     if not source.head.startswith(b"PAR1"):
         raise refusal(f"{source.name} does not begin as Parquet does", "set `format`")
-    with parsing(source, "Parquet", lambda error: type(error) is not pa.ArrowNotImplementedError):
+    with parsing(source, "Parquet", lambda error: type(error) is pa.ArrowInvalid):
         if source.parts:  # a folder, whose subfolders such as year=2020 give columns too
-            table = parquet.read_table(source.name, use_threads=False, pre_buffer=False)
+            from pyarrow.dataset import dataset
+
+            parts = dataset(source.name, partitioning="hive")  # with the first part's columns
+            schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
+            schema = pa.unify_schemas(schemas, promote_options="permissive")
+            table = dataset(source.name, schema, partitioning="hive").to_table(use_threads=False)
         else:
             table = parquet.ParquetFile(source.seekable(), pre_buffer=False).read(use_threads=False)
         table.validate(full=True)

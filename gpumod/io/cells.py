@@ -17,7 +17,7 @@ TEXT = pa.large_string()
 SAMPLE_ROWS = 1000
 
 # How databases, R, pandas and spreadsheets write that there is no value.
-MISSING = r"(?i:null|\\N|n/?a|<na>|nan|none|nil|undefined|#[A-Z/0]+[!?]|#N/A|[-?.]|)"
+MISSING = r"(?i:[(\[<]?null[)\]>]?|\\N|n/?a|<na>|nan|none|nil|undefined|#[A-Z/0]+[!?]|#N/A|[-?.]|)"
 
 _DECIMAL = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:nan|inf|infinity))$"
 _NUMBER = re.compile(r"[-+]?(?:[.,]?\d[\d.,]*(?:e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
@@ -77,6 +77,14 @@ class Table:
     names: list[str] | None
     sample: list[list[str]]  # the first cells of each column
     read: Callable[[list[int], Container[int]], Cells]  # these columns, of which those are ids
+    indexed: bool = False  # whether the last column is the index, as pandas stores it
+
+    def index_first(self) -> "Table":
+        """The table as pandas would write it in text."""
+        if not self.indexed or not self.names:
+            return self
+        names, sample = ["", *self.names[:-1]], [self.sample[-1], *self.sample[:-1]]
+        return Table(self.name, names, sample, lambda at, ids: self.read([x - 1 for x in at], ids))
 
 
 def is_number(cell: str) -> bool:

@@ -1,6 +1,7 @@
 """Which columns of a table hold the ends of its edges and their weights."""
 
 import re
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 from gpumod.errors import InputError
@@ -20,21 +21,26 @@ _WEIGHTS = (  # from the surest name to the least sure
     "|freq|.+weight|weight.+(?<!id)(?<!date)(?<!time)(?<!stamp)",
 )
 _NO_END = "|".join([*_WEIGHTS, r"|unnamed\d*|(edge|row)?id|index|key|ts?|time.*|date.*|year|type"])
-_ID_WORD = "(id|idx|no|num|number|key|code|name|title|label)?"
+_ID_WORD = "(uuid|guid|id|idx|no|nr|nbr|num|number|key|code|sku|uri|email|handle|name|title|label)?"
+
+# What pandas, Spark, Polars, Excel and R call a column that has no name.
+_UNNAMED = r"((_c|[Cc]olumn[_ ]?|V|X)?\d+)?"
 
 # Things of one kind may share their ids, and things of two kinds do not. People come first.
 _KINDS = (
     "user|u(?=id)|customer|cust|client|buyer|shopper|member|reviewer|person|author|actor|student"
     "|patient|employee|listener|viewer|reader|player|visitor|voter|donor|developer|investor"
-    "|director|senator|legislator|shareholder|subscriber|guest|participant|researcher|contributor",
+    "|director|senator|legislator|shareholder|subscriber|guest|participant|researcher|contributor"
+    "|account",
     "item|i(?=id)|product|prod|sku|asin|stock|movie|film|anime|video|book|isbn|song|track|game|app"
     "|paper|article|document|doc|post|page|recipe|joke|course|project|repo|repository"
     "|album|show|question|ad|url|website|bill|news|tweet|photo|wine|beer|patent|publication",
     "order|basket|invoice|transaction|session|playlist",
     "business|merchant|store|shop|restaurant|hotel|venue|company|firm|place|poi|location|site",
     "group|club|team|event|subreddit|forum|committee|channel|board|organi[sz]ation",
-    "tag|hashtag|keyword|term|word|genre|category|topic|skill|ingredient",
-    *("artist", "gene|protein", "disease", "drug|compound", "plant", "pollinator", "species"),
+    "tag|hashtag|keyword|term|word|genre|category|topic|skill|ingredient|brand|job|query",
+    *("artist", "gene|protein", "disease", "drug|compound", "plant", "pollinator", "species|otu"),
+    *("doctor|physician", "pathway", "cell|sample", "country", "school|university", "journal"),
 )
 
 _UNSIGNED = r"[0-9]{1,20}(\.[0-9]*)?([eE][-+]?[0-9]{1,2})?"
@@ -108,6 +114,8 @@ def choose_columns(table: Table, options: EdgeOptions) -> tuple[list[int], str]:
     ends = _ends(table, given)
     others = [at for at in range(width) if at not in ends]
     numeric = [at for at in others if any(map(is_number, table.sample[at]))]
+    if names and all(re.fullmatch(_UNNAMED, name) for name in names):
+        table, numeric = replace(table, names=None), [at for at in numeric if names[at]]
     weight = [given["weight"]] if "weight" in given else []
     if options.weighted and not weight:
         weight = _weight(table, others, numeric)
@@ -143,7 +151,8 @@ def _ends(table: Table, given: dict[str, int]) -> list[int]:
     else:
         keyed = {at for at, name in enumerate(names) if re.search("(?<!edge)(id|no)$", name)}
         unclear = len(keyed) > len(keyed & {*ends}) == 1  # as in `employee_id, name, manager_id`
-        unclear = unclear or (bool(rest) and _other_ends(table, ends[0], ends[1], rest))
+        unclear |= names[:2] == ["id", "name"] and bool(_numbers(table.sample[ends[1]]))
+        unclear |= bool(rest) and _other_ends(table, ends[0], ends[1], rest)
     if unclear:
         among = listed(table.names) if table.names else f"the {len(table.sample)} columns"
         cause = f"it is not clear which of {among} in {table.name} are the ends of an edge"

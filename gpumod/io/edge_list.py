@@ -32,12 +32,15 @@ def read_edge_list(source: Source, options: EdgeOptions, style: TextOptions) -> 
         rewrites = (rf'"?\{{.*{value}.*\}}"?\s*$', r"\1"), (r'"?\{.*\}"?\s*$', "1")
         dialect = replace(dialect, rewrites=rewrites)
         if options.weighted and not key.isdigit():
-            if options.weight and not re.search(value.encode(), source.head):
+            if re.search(value.encode(), source.head):
+                notes.append(f"weights from the attribute {shown(key)}")
+            elif options.weight:
                 raise refusal(f"no edge has the attribute {shown(key)}", "correct `weight`")
             options = replace(options, weight=3)
-            notes.append(f"weights from the attribute {shown(key)}")
-    elif re.match(rb"\d+::\d+", source.head):  # MovieLens's ratings.dat
+    elif re.match(rb"\d+::\d+", source.head):  # MovieLens's user::movie::rating::time
         dialect = replace(dialect, rewrites=(("::", " "),))
+        if options.bipartite is None and re.match(rb"\d+::\d+::[\d.]+::\d{9}", source.head):
+            options = replace(options, bipartite=True)
     layout = read_layout(Text(source), style, partial(_names_ends, options), dialect)
     about = "\n".join(layout.comments)
     if konect := re.match(r"(?m)%\s*(sym|asym|bip)\s+\w+\s*$", about):
@@ -142,8 +145,9 @@ def _check_first_row(layout: Layout, ends: list[pa.ChunkedArray], used: list[int
     elif all(re.fullmatch("[0-9]{1,18}", cell) for cell in pair):  # nodes and edges, either way
         what, remedy = "counts", f"set `skip_lines={layout.line}`"
         numbers = first[1:] if pair[0] == pair[1] and first[2:] == [str(rows)] else pair
-        size, count = sorted(map(int, numbers), key=lambda number: number in (rows, rows / 2))
-        doubtful = rows > 2 and count in (rows, rows / 2) and _could_count(size, ends)
+        counts = (rows, rows / 2, rows * 2)  # edges are listed, and counted, from one end or both
+        size, count = sorted(map(int, numbers), key=lambda number: number in counts)
+        doubtful = rows > 2 and count in counts and _could_count(size, ends)
     else:  # two words that never come again, above names that do
         words = all(re.fullmatch(r"\D\D+", name) and not is_number(name) for name in pair)
         unlike = not any(map(is_number, first)) or all(map(is_number, ids[::2]))

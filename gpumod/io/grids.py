@@ -39,7 +39,7 @@ def row_names(table: Table, options: EdgeOptions) -> bool | None:
     by_pandas = [*filter(None, names)] in (["0", "1"], ["0", "1", "2"]) and not (text or ones)
     if len(set(first)) == len(first) and (names or (text and width > 3)) and not by_pandas:
         alike = 2 * len({*first} & {*names[1:]}) > len(first)
-        if alike or ones or gaps or wide or (text and names[:1] == [""]):
+        if alike or ones or gaps or wide or (text and names and (width > 3 or not names[0])):
             return True
     corner, square = [tuple(column[:width]) for column in table.sample], len(first) >= width
     hollow = square and all(row[at] and _is_zero(row[at]) for at, row in enumerate(corner))

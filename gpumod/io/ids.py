@@ -1,13 +1,14 @@
 """Columns of node ids: checked, and numbered."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpumod.errors import InputError
-from gpumod.graph import NO_EDGES, number_nodes
+from gpumod.graph import NO_EDGES, Nodes, Sides, number_nodes
 from gpumod.io.arguments import Locate, refusal, shown
 from gpumod.io.cells import MISSING, TEXT, Cells, first_row, integers_if_canonical, matches, plain
 
@@ -58,7 +59,15 @@ def with_integer_ids(cells: Cells) -> Cells:
     return replace(cells, columns=columns, locate=lambda row: cells.locate(int(kept[row])))
 
 
-def number_ids(cells: Cells, ends: list[int], ids: str | None) -> tuple[np.ndarray, ...]:
+def number_ends(cells: Cells, ids: str | None, bipartite: bool | None) -> tuple[Any, ...]:
+    """The nodes, then the first two columns as positions among them."""
+    if not bipartite:
+        return _number_ids(cells, [0, 1], ids)
+    (left, source), (right, target) = (_number_ids(cells, [end], ids) for end in (0, 1))
+    return Sides(left, right), source, target + len(left)
+
+
+def _number_ids(cells: Cells, ends: list[int], ids: str | None) -> tuple[np.ndarray, ...]:
     """The sorted distinct ids of sources (0), targets (1) or both; then each as positions."""
     as_text, locate = ids == "text", cells.locate
     columns = [checked_ids(cells.columns[at], ("source", "target")[at], locate) for at in ends]
@@ -97,8 +106,10 @@ def _check_not_integers(names: pa.Array, columns: list[pa.ChunkedArray], locate:
         raise refusal(f"{found}, which could be {cause} or a name", remedy)
 
 
-def look_alikes(nodes: np.ndarray) -> list[str]:
+def look_alikes(nodes: Nodes) -> list[str]:
     """A note if names differ only in letter case, kinds of space or how accents are stored."""
+    if isinstance(nodes, Sides):
+        return look_alikes(nodes.left) or look_alikes(nodes.right)
     if nodes.dtype != object:
         return []
     folded = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(pa.array(nodes), "NFKD")))

@@ -58,9 +58,7 @@ def match_labels(
         codes = _codes(stored, locate)
     else:
         ids, codes = source[0], _codes(plain(arrow_column(source[1])), IN_MEMORY)
-        if len(ids) != len(codes):
-            raise InputError(f"{len(ids):,} node ids came with {len(codes):,} labels")
-        if ids is graph.nodes or _same(ids, CPU.asarray(graph.nodes)):
+        if ids is graph.nodes or np.array_equal(ids, CPU.asarray(graph.nodes)):
             return MatchedLabels(codes, np.ones(size, bool), codes[:0])
         names, nodes = plain(arrow_column(ids)), arrow_column(graph.nodes)
         locate, escaped = IN_MEMORY, False
@@ -79,10 +77,6 @@ def match_labels(
         cause = f"{locate(other)} names {shown(names[row])} again, after {locate(row)}"
         raise refusal(cause, "give each node one label")
     return MatchedLabels(labels[:size], known[:size], labels[size:])
-
-
-def _same(ids: Any, nodes: np.ndarray) -> bool:
-    return isinstance(ids, np.ndarray) and ids.dtype == nodes.dtype and np.array_equal(ids, nodes)
 
 
 def _read(path: FilePath, nodes: pa.Array) -> tuple[Cells, bool]:

@@ -58,6 +58,9 @@ def read_layout(text: Text, style: TextOptions, is_header: IsHeader, base: Diale
     if len(rows[0]) == dialect.width - 1 and _lacks_corner(rows[0], rows[1:], is_header):
         rows[0].insert(0, "")
     header = True if text.shared_header and lines[0] == 1 else style.header
+    if header and style.header is None and all(map(is_number, rows[0][:2])):
+        cause = "begins every part, and could be a header or an edge"
+        raise text.fault(1, cause, "set `header=True` or `header=False`")
     start, headed = _table_start(rows, lines, header, is_header, text)
     names, line, rows = rows[start] if headed else None, lines[start], rows[start + headed :]
     if names and line == 1 and text.shared_header is False:

@@ -5,7 +5,6 @@ NetworkX merges Pajek's vertices that share a label, and reads a list of them as
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,15 @@ import pyarrow as pa
 
 from gpumod.errors import InputError
 from gpumod.graph import NO_EDGES, Graph, Sides
-from gpumod.io.arguments import EdgeOptions, refusal, shown
+from gpumod.io.arguments import SPACES, EdgeOptions, refusal, shown
 from gpumod.io.cells import TEXT, Cells, integers_if_canonical, joined
 from gpumod.io.declared import check_count, positions, sizes_in
 from gpumod.io.delimited import Dialect, split_rows, whole_rows
-from gpumod.io.ids import labels_or_ids, number_ids
+from gpumod.io.ids import labels_or_ids, number_ends
 from gpumod.io.lines import Text
 from gpumod.io.matrices import from_entries, from_rows
 from gpumod.io.source import Source
+from gpumod.io.tables import some_reversed
 from gpumod.limits import MAX_WIDE_LINE_LENGTH, check_declared_size
 
 _EDGE_SECTIONS = ("edges", "arcs", "edgeslist", "arcslist", "matrix")
@@ -45,15 +45,14 @@ def _cells(entries: list[Entry], text: Text) -> Cells:
 
 def read_lists(kind: str, source: Source, options: EdgeOptions) -> Graph:
     """A node and its neighbours on a line; in SIF with a relation between; in LGL down the page."""
-    options.allow(f"the format {kind}", *["ids"] * (options.ids == "text"))
+    options.allow(f"the format {kind}", "bipartite", *["ids"] * (options.ids == "text"))
     text = Text(source, MAX_WIDE_LINE_LENGTH, remedy="correct the line")
-    dialect = Dialect(comments="", quotes=False)
-    if kind == "sif" and b"\t" in source.head:
-        dialect = replace(dialect, delimiter="\t")
-    elif kind == "adjlist" and b"," in re.sub(rb'#.*|"[^"]*"', b"", source.head):
-        dialect = Dialect(",", rewrites=((r"^(\S+):(\s|$)", r"\1,"),))
-    elif kind == "adjlist":
-        dialect = Dialect(rewrites=((r"^(\S+):(\s|$)", r"\1 "),))
+    mark = "\t" if kind == "sif" and b"\t" in source.head else SPACES
+    dialect = Dialect(mark, comments="", quotes=False)
+    if kind == "adjlist":  # a colon or a tab may set the node apart, whatever parts the rest
+        top = re.sub(rb'#.*|"[^"]*"', b"", source.head)
+        mark = "\t" if re.search(rb"\t.+\t\S", top) else "," if b"," in top else SPACES
+        dialect = Dialect(mark, rewrites=((r"^(\S+?)(:\s|:$|\t)", rf"\1{mark}"),))
     entries: list[Entry] = []
     hubs: list[Entry] = []  # each as a loop, so that a node with no neighbour is kept
     for line, cells in _rows(text, dialect):
@@ -68,9 +67,12 @@ def read_lists(kind: str, source: Source, options: EdgeOptions) -> Graph:
         else:
             raise refusal(f"{text.where(line)} is not {kind}", "correct it, or set `format`")
     table, rows = _cells(entries and entries + hubs, text), len(entries)
-    nodes, sources, targets = number_ids(table, [0, 1], options.ids)
+    if options.bipartite:  # a hub's loop would put it on the right too
+        table.columns[1] = table.columns[1][:rows]
+    nodes, sources, targets = number_ends(table, options.ids, options.bipartite)
     weight = table.numbers(2, "weight")[:rows] if options.weighted else None
-    return from_rows(sources[:rows], targets[:rows], weight, nodes, options, table.locate)
+    graph = from_rows(sources[:rows], targets[:rows], weight, nodes, options, table.locate)
+    return graph.noted(directed=some_reversed(graph, sources[:rows], targets[:rows]))
 
 
 def read_pajek(source: Source, options: EdgeOptions) -> Graph:

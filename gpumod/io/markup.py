@@ -19,15 +19,12 @@ from gpumod.io.networks import Edge, from_attributed
 from gpumod.io.source import Source, parsing
 from gpumod.limits import MAX_WIDE_LINE_LENGTH
 
-# Each declared id, with its label or None.
-Labels = dict[Any, Any]
-
 # Expat's codes for a document that ends too soon.
 _CUT_SHORT = (3, 5, 6, 20)
 
 
-def _built(labels: Labels, edges: list[Edge], options: EdgeOptions, *usual: str) -> Graph:
-    """An end that is not declared is a node too. Weights have one of the `usual` names."""
+def _built(labels: dict[Any, Any], edges: list[Edge], options: EdgeOptions, *usual: str) -> Graph:
+    """`labels` has each declared id, with its label or None. Any other end is a node too."""
     edges = [(str(source), str(target), data) for source, target, data in edges]
     names = {str(node): str(node if label is None else label) for node, label in labels.items()}
     names |= {end: end for edge in edges for end in edge[:2] if end not in names}
@@ -43,7 +40,7 @@ def read_gml(source: Source, options: EdgeOptions) -> Graph:
     # It takes 2e-05 for 2, but reads 2.0e-05 right.
     exponent = r'"[^"]*"|#.*|(?<=\s)([-+]?\d+)([eE][-+]?\d+)\b'
     content = re.sub(exponent, lambda x: f"{x[1]}.0{x[2]}" if x[1] else x[0], content)
-    with parsing(source, "GML", lambda _: content.count("[") > content.count("]")):
+    with parsing(source, "GML", lambda error: "found EOF" in str(error) or content[-1:] != "]"):
         network = networkx.parse_gml(content, label="id")
     labels = {node: data.get("label", data.get("name")) for node, data in network.nodes.items()}
     graph = _built(labels, [*network.edges(data=True)], options, "weight", "value")
@@ -84,7 +81,8 @@ def _elements(root: Any, kind: str) -> Iterator[dict[Any, Any]]:
 def read_json(source: Source, options: EdgeOptions) -> Graph:
     """Node-link JSON as NetworkX, D3, Cytoscape or Graphology writes it."""
     content = source.stream.read()
-    with parsing(source, "node-link JSON", lambda _: content.count(b"{") > content.count(b"}")):
+    cut = content.count(b"{") > content.count(b"}")
+    with parsing(source, "node-link JSON", lambda x: cut and isinstance(x, json.JSONDecodeError)):
         top: Any = json.loads(content)
         top = {"links": top} if isinstance(top, list) else top
         top = top if "nodes" in top else top.get("elements", top.get("graph", top))
@@ -92,9 +90,9 @@ def read_json(source: Source, options: EdgeOptions) -> Graph:
         links = map(_flattened, top["links" if "links" in top else "edges"])
         edges = [(link["source"], link["target"], link) for link in links]
         ids = [str(x.get("id", x.get("key", x.get("name", at)))) for at, x in enumerate(nodes)]
-        labels: Labels = dict.fromkeys(ids)
+        labels: dict[Any, Any] = dict.fromkeys(ids)
         ends = [end for edge in edges for end in edge[:2]]
-        if stray := [end for end in ends if ids and str(end) not in labels]:
+        if stray := [end for end in ends if end is None or (ids and str(end) not in labels)]:
             if not all(type(end) is int and 0 <= end < len(ids) for end in ends):
                 raise ValueError(f"a link ends at {shown(stray[0])}, which is not among its nodes")
             labels = dict(enumerate(ids))  # D3 links nodes by their positions

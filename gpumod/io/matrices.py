@@ -36,9 +36,7 @@ def from_rows(
     if options.log_weights and weight is not None:
         weight = checked_weights(weight, locate or pair_namer(source, target, nodes))
         weight, notes = backend_of(weight).xp.log1p(weight), ["each weight w taken as log(1 + w)"]
-    ignore = options.ignore_weights
-    graph = build_graph(source, target, weight, nodes, ignore_weights=ignore, locate=locate)
-    return graph.noted(*notes)
+    return build_graph(source, target, weight, nodes, options.ignore_weights, locate).noted(*notes)
 
 
 def from_entries(

@@ -1,5 +1,6 @@
 """How names and numbers are spelled in the text tables that gpumod writes."""
 
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -17,9 +18,7 @@ _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 # When a cell needs quotes. Spreadsheets in some languages split CSV at semicolons.
 _NEEDS_QUOTES = {",": r'[",;\t\r\n\x00]|^[ #%]| $', "\t": r'[\t\r\n\x00]|^ *"'}
 
-
-def _text(value: str) -> pa.Scalar:
-    return pa.scalar(value, TEXT)
+_text = partial(pa.scalar, type=TEXT)
 
 
 def arrow_column(values: Any) -> pa.Array:

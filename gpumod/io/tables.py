@@ -11,9 +11,9 @@ from gpumod.errors import InputError
 from gpumod.graph import NO_EDGES, Graph, Sides, pair_namer
 from gpumod.io.arguments import EdgeOptions, Locate, one_line, refusal, shown
 from gpumod.io.cells import SAMPLE_ROWS, Cells, Table, plain
-from gpumod.io.columns import choose_columns, kinds
+from gpumod.io.columns import choose_columns, kinds, named_ends, twin_ends
 from gpumod.io.grids import MATRIX_REMEDY, from_grid, names_edges, row_names
-from gpumod.io.ids import look_alikes, number_ids, with_integer_ids
+from gpumod.io.ids import look_alikes, number_ends, with_integer_ids
 from gpumod.io.matrices import from_dense, from_rows
 from gpumod.io.networks import node_array
 
@@ -26,8 +26,8 @@ Check = Callable[[Cells, list[int]], None]
 def from_table(table: Table, options: EdgeOptions, check: Check | None = None) -> Graph:
     if not any(table.sample):
         raise InputError(f"{table.name} has no rows, so {NO_EDGES}")
-    if (named := row_names(table, options)) is not None:
-        return from_grid(table, named, options)
+    if (named := row_names(grid := table.index_first(), options)) is not None:
+        return from_grid(grid, named, options)
     used, note = choose_columns(table, options)
     cells, notes, names = table.read(used, used[:2]), [note], table.names or []
     if check:
@@ -35,31 +35,29 @@ def from_table(table: Table, options: EdgeOptions, check: Check | None = None) -
     if options.ids == "integer":
         rows, cells = len(cells.columns[0]), with_integer_ids(cells)
         notes.append(f"rows dropped for a missing id: {rows - len(cells.columns[0]):,}")
-    two_kinds = options.bipartite is None and names and kinds([names[at] for at in used[:2]])[1:]
-    if two_kinds:
-        notes.append("the header names two kinds of thing (see --no-bipartite)")
-    nodes: Any
-    if two_kinds or options.bipartite:
-        (left, source), (right, target) = (number_ids(cells, [x], options.ids) for x in (0, 1))
-        nodes, target = Sides(left, right), target + len(left)
-        notes += look_alikes(left) or look_alikes(right)
-    else:
-        nodes, source, target = number_ids(cells, [0, 1], options.ids)
-        notes += look_alikes(nodes)
+    ends = [names[at] for at in used[:2] if names]
+    if (bipartite := options.bipartite) is None and (found := kinds(ends)):
+        if bipartite := len(found) == 2:
+            notes.append("the header names two kinds of thing (see --no-bipartite)")
+        elif not named_ends(ends) and not twin_ends(ends):
+            notes.append("both ends share one set of ids (see --bipartite)")
+    nodes, source, target = number_ends(cells, options.ids, bipartite)
+    notes += look_alikes(nodes)
     if cells.locate is IN_MEMORY:
         cells = replace(cells, locate=pair_namer(source, target, nodes))
     remedy = "correct it, or set `weight` or `ignore_weights=True`"
     weight = cells.numbers(2, "weight", remedy) if len(used) > 2 else None
     graph = from_rows(source, target, weight, nodes, options, cells.locate)
     by_gephi = "Type" in names and "Directed" in table.sample[names.index("Type")]
-    both_ways = graph.changes.merged > 0 and _some_reversed(source, target, graph.n_nodes)
-    return graph.noted(*notes, directed=by_gephi or both_ways)
+    return graph.noted(*notes, directed=by_gephi or some_reversed(graph, source, target))
 
 
-def _some_reversed(source: np.ndarray, target: np.ndarray, size: int) -> bool:
+def some_reversed(graph: Graph, source: np.ndarray, target: np.ndarray) -> bool:
     """Whether, in a sample of the rows, some come again the other way round and some do not."""
+    if not graph.changes.merged:
+        return False
     sample = np.arange(0, len(source), len(source) // SAMPLE_ROWS + 1)
-    starts, stops = np.zeros((2, size), bool)
+    starts, stops = np.zeros((2, graph.n_nodes), bool)
     starts[source[sample]] = stops[target[sample]] = True
     rows = np.flatnonzero(stops[source])
     rows, sample = rows[starts[target[rows]]], sample[source[sample] != target[sample]]
@@ -85,8 +83,9 @@ def arrow_table(stored: Any, name: str = "the table", locate: Locate = IN_MEMORY
     head = stored.slice(0, SAMPLE_ROWS).columns
     values = (["0:00"] * len(x) if pa.types.is_temporal(x.type) else x.to_pylist() for x in head)
     sample = [[*map(str, column)] for column in values]
-    take = stored.column
-    return Table(name, stored.column_names, sample, lambda at, _: Cells([*map(take, at)], locate))
+    names, take = stored.column_names, stored.column
+    indexed = (stored.schema.pandas_metadata or {}).get("index_columns") == names[-1:]
+    return Table(name, names, sample, lambda at, _: Cells([*map(take, at)], locate), indexed)
 
 
 def from_pandas(frame: Any, options: EdgeOptions) -> Graph:

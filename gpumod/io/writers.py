@@ -9,8 +9,8 @@ from gpumod.backend import CPU
 from gpumod.errors import InputError
 from gpumod.graph import Graph
 from gpumod.io.output import Outputs, check_outputs, suffix_among
-from gpumod.io.room import require_room
 from gpumod.io.source import FilePath
+from gpumod.limits import require_room
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".csv.gz", ".tsv.gz")
 EDGE_SUFFIXES = (*TABLE_SUFFIXES, ".txt", ".gz")  # the last two are tab-separated

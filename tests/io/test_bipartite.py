@@ -27,7 +27,10 @@ def by_ids(graph):
 
 @pytest.mark.parametrize(
     "header",
-    ["userId,movieId", "Customer ID,Product ID", "uid,iid", "author,paper", "gene_id,disease_id"],
+    [
+        *("userId,movieId", "Customer ID,Product ID", "uid,iid", "author,paper"),
+        *("gene_id,disease_id", "playlist_id,track_uri", "user_uuid,product_sku", "doctor,patient"),
+    ],
 )
 def test_a_header_that_names_two_kinds_of_thing_keeps_them_apart(read, header):
     text = f"{header},rating\n{ROWS}"
@@ -44,6 +47,24 @@ def test_any_other_header_shares_one_set_of_ids(read, header):
     graph = read(f"{header},rating\n{ROWS}")
     assert (graph.bipartite, graph.sides, graph.ids.tolist()) == (False, None, [1, 2, 3])
     assert by_ids(read(f"{header},rating\n{ROWS}", bipartite=True)) == RATINGS
+
+
+def test_the_account_says_when_a_kind_of_thing_shares_its_ids_with_an_unknown_one(read):
+    assert "share one set of ids (see --bipartite)" in account(read(f"user,gizmo,rating\n{ROWS}"))
+    assert "share" not in account(read(f"user,gizmo,rating\n{ROWS}", bipartite=False))
+    assert "share" not in account(read(f"follower,followee,rating\n{ROWS}"))
+
+
+def test_movielens_with_double_colons(read):
+    text = ROWS.replace(",", "::").replace("\n", "::978300760\n")
+    assert by_ids(read(text)) == RATINGS
+    assert read(text, bipartite=False).nodes.tolist() == [1, 2, 3]
+
+
+def test_lists_of_each_users_items(read):
+    graph = read("1 1 2\n2 1 3\n7\n", "train.adjlist", bipartite=True)
+    assert by_ids(graph) == dict.fromkeys(RATINGS, 1)
+    assert graph.ids.tolist() == [1, 2, 7, 1, 2, 3]
 
 
 def test_each_side_has_ids_of_its_own_type(read):
@@ -110,11 +131,19 @@ def test_a_table_of_ones_and_zeros_is_never_taken_for_edges(read, text):
         read(text)
 
 
+def test_a_table_of_counts_with_no_gap_is_not_taken_for_edges(read):
+    text = "plot,ant,bee,fly\nA,3,15,22\nB,1,17,19\n"
+    assert by_ids(read(text, bipartite=True))["B", "fly"] == 19
+    with pytest.raises(InputError, match="--bipartite"):
+        read(text)
+
+
 def test_a_pivot_table_in_memory_or_saved(read):
     frame = pd.read_csv(io.StringIO(f"user,movie,rating\n{ROWS}"))
     pivot = frame.pivot(index="user", columns="movie", values="rating")
     assert by_ids(as_graph(pivot, bipartite=True)) == RATINGS
     assert by_ids(read(pivot.to_csv(), bipartite=True)) == RATINGS
+    assert by_ids(read(pivot.to_parquet(), bipartite=True)) == RATINGS
     table = pl.DataFrame({"who": ["a", "b"], "x": [1, 0], "y": [1, 1], "z": [None, 1]})
     assert as_graph(table, bipartite=True).n_edges == 4
     for unset in (pivot, table):

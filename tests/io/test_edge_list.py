@@ -39,6 +39,9 @@ SAME_AS_CLEAN = {
     "trailing delimiter": each_line("{},{},{},"),
     "index column": ",source,target,weight\n" + each_line("7,{},{},{}", ROWS),
     "R row names": 'from to weight\n"1" ann bob 1.5\n"2" bob cy 2e3\n"3" cy dee 3\n"4" dee ann 1\n',
+    "R's names for no names": '"V1","V2","V3"\n' + ROWS,
+    "Spark's names for no names": "_c0,_c1,_c2\n" + ROWS,
+    "pandas' names for no names": ",0,1,2\n" + each_line("7,{},{},{}", ROWS),
     "unknown header": "who,whom,count\n" + ROWS,
     "commented header": "# made by hand\n#node1,node2,score\n" + ROWS,
     "comments": "# one\n% two\n" + CLEAN.replace("cy,dee", "# three, four, five\ncy,dee"),
@@ -76,7 +79,7 @@ def test_block_boundaries_change_nothing(read, small_blocks, name):
         "1 2 1.08e+09\n2 3 1.09e+09\n3 4 1.1e+09\n",
         "source,target,weight_id\n1,2,5\n2,3,6\n3,4,7\n",
         "source,target,edge_id\n1,2,5\n2,3,6\n3,4,7\n",
-        "1::2::1::978300760\n2::3::1::978302109\n3::4::1::978301968\n",
+        "1::2\n2::3\n3::4\n",
         ",0,1\n0,1,2\n1,2,3\n2,3,4\n",
         "% sym unweighted\n1 2 1 5\n2 3 1 6\n3 4 1 7\n",
     ],
@@ -155,6 +158,7 @@ def test_rows_that_resemble_headers_or_comments_are_edges(read, text, pairs):
         ("0,1,2\n0,1,.5\n1,2,.7\n2,3,1.5\n", "header or an edge", {"header": True}, 3),
         ("4 3\n1 2\n2 3\n3 4\n", "counts or an edge", {"skip_lines": 1}, 3),
         ("3 4\n0 1\n1 2\n2 3\n", "counts or an edge", {"skip_lines": 1}, 3),
+        ("4 6\n1 2\n2 3\n3 4\n", "counts or an edge", {"skip_lines": 1}, 3),
         ("9 3\n1 2\n2 3\n3 4\n", "counts or an edge", {"skip_lines": 1}, 3),
         ("3 3\na b\nb c\nc a\n", "counts or an edge", {"skip_lines": 1}, 3),
         ("4 3\n1 2 .5\n2 3 .5\n3 4 2\n", "counts", {"skip_lines": 1}, 3),
@@ -163,6 +167,7 @@ def test_rows_that_resemble_headers_or_comments_are_edges(read, text, pairs):
         ("4\n1 2\n2 3\n3 4\n", "counts", {"skip_lines": 1}, 3),
         ("4\n3\n1 2\n2 3\n3 4\n", "counts", {"skip_lines": 2}, 3),
         ("1,2\n2,3\nNULL,3\n", "line 3 .* 'NULL' among integer ids", {"ids": "integer"}, 2),
+        ("1,2\n2,3\n3,(null)\n", "line 3 .* missing value", {"ids": "integer"}, 2),
         ("1\t2\n2\t\\N\n", "line 2 .* missing value", {"ids": "text"}, 2),
         ("NA,2\n2,3\n3,4\n", "line 1 .* missing value", {"ids": "integer"}, 2),
         ("1,2\n#N/A,2\n", "line 2 .* missing value", {"ids": "integer"}, 1),
@@ -173,6 +178,7 @@ def test_rows_that_resemble_headers_or_comments_are_edges(read, text, pairs):
         ("id,name,friend,alias\n1,a,2,b\n2,b,3,c\n", "ends of", {"source": 1, "target": 3}, 2),
         ("emp_no,name,boss_no\n1,a,2\n2,b,3\n", "ends of", {"source": 1, "target": 3}, 2),
         ("id,name,parent_id\n1,a,2\n2,b,3\n", "ends of", {"source": 1, "target": 3}, 2),
+        ("id,name,boss\n1,a,2\n2,b,3\n", "ends of", {"source": 1, "target": 3}, 2),
         ("order,customer,product\n1,1,1\n", "ends of", {"source": 2, "target": 3}, 1),
         ("1 2 3 4\n2 3\n3 4 5\n4\n", "lists of neighbours", {"format": "adjlist"}, 6),
         ("# a\nb 1\nc 1\n# b\nc 2\n", "LGL", {"format": "lgl"}, 3),
@@ -293,6 +299,12 @@ def test_both_ends_are_ids_or_both_are_names(read):
 def test_a_dict_of_attributes_gives_its_weight_however_it_is_spelled(read, data, mark):
     graph = read(f"a{mark}b{mark}{data}\nb{mark}c{mark}{{}}\n")
     assert edges_of(graph) == {("a", "b"): 3, ("b", "c"): 1}
+
+
+def test_the_account_names_no_attribute_that_the_edges_lack(read):
+    assert "attribute" not in account(read("a b {'size': 5}\n"))
+    with pytest.raises(InputError, match="no edge has the attribute 'cost'"):
+        read("a b {'size': 5}\n", weight="cost")
 
 
 def test_integer_ids_are_exact_and_dropped_rows_are_counted(read):

@@ -40,12 +40,28 @@ def test_a_line_that_begins_every_part_is_the_header(spark):
     assert edges_of(read_graph(folder, header=False))["who", "whom"] == 2
 
 
+def test_numbers_that_begin_every_part_may_be_an_edge(spark):
+    folder = spark(["1,2\n2,3\n", "1,2\n3,4\n"])
+    with pytest.raises(InputError, match=r"begins every part.*--no-header"):
+        read_graph(folder)
+    assert edges_of(read_graph(folder, header=False)) == {(1, 2): 2, (2, 3): 1, (3, 4): 1}
+    assert edges_of(read_graph(folder, header=True)) == {(2, 3): 1, (3, 4): 1}
+
+
+def stored(*tables):
+    return [table.to_pandas().to_parquet() for table in tables]
+
+
 def test_parts_of_parquet_are_one_table(spark):
-    streams = [pa.BufferOutputStream() for _ in range(3)]
-    for stream, part in zip(streams, (TABLE[:0], TABLE[:1], TABLE[1:]), strict=True):
-        parquet.write_table(part, stream)
-    folder = spark([stream.getvalue().to_pybytes() for stream in streams], ".snappy.parquet")
+    folder = spark(stored(TABLE[:0], TABLE[:1], TABLE[1:]), ".snappy.parquet")
     assert edges_of(read_graph(folder)) == EDGES
+
+
+def test_the_first_part_does_not_speak_for_the_others(spark):
+    halves = pa.table({"weight": [0.5], "src": [4], "dst": [5]})
+    assert edges_of(read_graph(spark(stored(TABLE, halves), ".pq"))) == EDGES | {(4, 5): 0.5}
+    with pytest.raises(InputError, match=r"row 1 .* no weight"):
+        read_graph(spark(stored(TABLE.drop_columns("weight"), halves), ".pq"))
 
 
 def test_a_column_may_be_in_the_names_of_subfolders(tmp_path):

@@ -314,3 +314,39 @@ def test_huge_claims_in_tiny_files_are_refused_under_a_memory_cap(saved):
     assert run.returncode == 0, run.stderr
     for path, message in zip(paths, run.stdout.splitlines(), strict=True):
         assert path in message
+
+
+def test_parquet_from_pandas_may_have_its_row_names_in_the_index(read):
+    network = nx.les_miserables_graph()
+    expected = {frozenset(edge[:2]): edge[2] for edge in network.edges(data="weight")}
+    edges = nx.to_pandas_edgelist(network).sample(frac=1, random_state=0)
+    for frame in (nx.to_pandas_adjacency(network), edges):
+        found = edges_of(read(frame.to_parquet()))
+        assert {frozenset(pair): weight for pair, weight in found.items()} == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a b c\nb c\n", "a\tb c\nb\tc\n", "a\tb,c\nb\tc\n", "a: b, c\nb: c\n", "a\tb\tc\nb\tc\n"],
+)
+def test_a_list_of_neighbours_may_set_its_node_apart(read, text):
+    assert edges_of(read(text, "a.adjlist")) == {("a", "b"): 1, ("a", "c"): 1, ("b", "c"): 1}
+
+
+def test_names_between_tabs_in_a_list_may_have_spaces(read):
+    graph = read("New York\tOslo\tRome\nOslo\tNew York\n", "a.adjlist")
+    assert edges_of(graph) == {("New York", "Oslo"): 2, ("New York", "Rome"): 1}
+    assert graph.changes.directed
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"nodes": [{"id": "{a"}]}', "it lacks 'edges'"),
+        ('{"links": [{"source": 1, "target": null}]}', "not among its nodes"),
+        ('graph [ node [ id 1 label "[" ] node [ id 1 ] ]', "duplicated"),
+    ],
+)
+def test_faulty_markup_that_is_whole_is_refused_for_its_fault(read, text, cause):
+    with pytest.raises(InputError, match=f"^cannot read .*{cause}"):
+        read(text)
