@@ -74,7 +74,11 @@ def seeds():
     yield ".gr", b"c x\np sp 3 2\na 1 2 5\na 2 3 7\n"
     yield ".csv", b"user,movie,rating\n1,1,4\n1,2,3\n2,1,5\n"
     yield ".csv", b"0,1\n3,4\n4,5\n5,3\n"
+    yield ".csv", b"a,b,c,\n0,1,0,a\n1,0,2,b\n0,2,0,c\n"
+    yield ".dat", b"1::1::4::978300760\n1::2::3::978300761\n"
     yield ".npy", written(np.save, matrix.toarray())
+    indexed = table.replace_schema_metadata({"pandas": '{"index_columns": ["weight"]}'})
+    yield ".parquet", written(lambda stream: parquet.write_table(indexed, stream))
     yield ".parquet", written(lambda stream: parquet.write_table(table, stream))
     for kind in ("csr", "coo", "dia", "bsr"):
         yield ".npz", written(sparse.save_npz, matrix.asformat(kind))

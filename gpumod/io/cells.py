@@ -79,13 +79,6 @@ class Table:
     read: Callable[[list[int], Container[int]], Cells]  # these columns, of which those are ids
     indexed: bool = False  # whether the last column is the index, as pandas stores it
 
-    def index_first(self) -> "Table":
-        """The table as pandas would write it in text."""
-        if not self.indexed or not self.names:
-            return self
-        names, sample = ["", *self.names[:-1]], [self.sample[-1], *self.sample[:-1]]
-        return Table(self.name, names, sample, lambda at, ids: self.read([x - 1 for x in at], ids))
-
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None

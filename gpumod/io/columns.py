@@ -102,7 +102,7 @@ def kinds(names: list[str]) -> list[int]:
 
 
 def choose_columns(table: Table, options: EdgeOptions) -> tuple[list[int], str]:
-    """The source, the target and any weight, counted from 0; and a note for the account."""
+    """The source, the target and any weight, counted from 0; and a note for the summary."""
     names, width = table.names, len(table.sample)
     if width < 2:
         raise refusal(f"{table.name} has only one column", "set `delimiter`")

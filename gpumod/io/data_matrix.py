@@ -49,9 +49,6 @@ def from_text(
 
     layout = read_layout(text, style, is_header, Dialect())
     table = layout.table()
-    # A delimiter at the end of each row makes a last column with no name and no values.
-    if not any(table.sample[-1]) and not (table.names and table.names[-1]):
-        drop = [*drop, len(table.sample)]
     text.block_size = min(text.block_size + len(table.sample) * _BLOCK_A_COLUMN, text.limit // 2)
     data = from_table(table, id_column, drop)
     return replace(data, notes=(*layout.notes, *data.notes))

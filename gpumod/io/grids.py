@@ -24,11 +24,22 @@ def _is_zero(cell: str) -> bool:
     return not cell.strip("0.,eE+") or not is_number(cell)
 
 
+def names_first(table: Table) -> Table:
+    """With the last column in front if it is pandas' index, or repeats the header."""
+    *names, _ = table.names or [""]
+    if not table.indexed and {*table.sample[-1]} != {*names}:
+        return table
+    order, read = [len(names), *range(len(names))], table.read
+    sample = [table.sample[at] for at in order]
+    return Table(table.name, ["", *names], sample, lambda *_: read(order, order[:1]))
+
+
 def row_names(table: Table, options: EdgeOptions) -> bool | None:
     """Whether a matrix's first column names its rows. None if the table is no matrix."""
     names, (first, *rest), width = table.names or [], table.sample, len(table.sample)
     cells = [_MARKS.get(cell.lower(), cell) for column in rest for cell in column[:50]]
-    if options.source or options.target or width < 3 or not all(map(is_value, cells)):
+    entries = {*first} == {*names[1:]} or all(map(is_value, cells))
+    if options.source or options.target or width < 3 or not entries:
         return None
     text, zeros = not all(map(is_value, first)), sum(map(_is_zero, cells))
     ones = zeros and all(_is_zero(x) or x.rstrip("0").rstrip(".,") == "1" for x in cells)

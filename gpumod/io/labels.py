@@ -58,7 +58,7 @@ def match_labels(
         codes = _codes(stored, locate)
     else:
         ids, codes = source[0], _codes(plain(arrow_column(source[1])), IN_MEMORY)
-        if ids is graph.nodes or np.array_equal(ids, CPU.asarray(graph.nodes)):
+        if isinstance(ids, np.ndarray) and np.array_equal(ids, CPU.asarray(graph.nodes)):
             return MatchedLabels(codes, np.ones(size, bool), codes[:0])
         names, nodes = plain(arrow_column(ids)), arrow_column(graph.nodes)
         locate, escaped = IN_MEMORY, False

@@ -41,7 +41,9 @@ class Layout:
 
         places = range(self.dialect.width)
         sample = [[row[at] if at < len(row) else "" for row in self.rows] for at in places]
-        return Table(self.text.name, self.names, sample, read)
+        unnamed = not any(sample[-1]) and not (self.names and self.names[-1])
+        width = len(sample) - (unnamed and len(sample) > 1)  # a delimiter may end each row
+        return Table(self.text.name, self.names and self.names[:width], sample[:width], read)
 
 
 def read_layout(text: Text, style: TextOptions, is_header: IsHeader, base: Dialect) -> Layout:

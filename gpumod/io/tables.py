@@ -12,7 +12,7 @@ from gpumod.graph import NO_EDGES, Graph, Sides, pair_namer
 from gpumod.io.arguments import EdgeOptions, Locate, one_line, refusal, shown
 from gpumod.io.cells import SAMPLE_ROWS, Cells, Table, plain
 from gpumod.io.columns import choose_columns, kinds, named_ends, twin_ends
-from gpumod.io.grids import MATRIX_REMEDY, from_grid, names_edges, row_names
+from gpumod.io.grids import MATRIX_REMEDY, from_grid, names_edges, names_first, row_names
 from gpumod.io.ids import look_alikes, number_ends, with_integer_ids
 from gpumod.io.matrices import from_dense, from_rows
 from gpumod.io.networks import node_array
@@ -26,7 +26,7 @@ Check = Callable[[Cells, list[int]], None]
 def from_table(table: Table, options: EdgeOptions, check: Check | None = None) -> Graph:
     if not any(table.sample):
         raise InputError(f"{table.name} has no rows, so {NO_EDGES}")
-    if (named := row_names(grid := table.index_first(), options)) is not None:
+    if (named := row_names(grid := names_first(table), options)) is not None:
         return from_grid(grid, named, options)
     used, note = choose_columns(table, options)
     cells, notes, names = table.read(used, used[:2]), [note], table.names or []
