@@ -1,7 +1,10 @@
 """Which of the CPU's two backends does a piece of work."""
 
+import sys
+
 from gpumod.backend.contract.graphs import Backend
 from gpumod.backend.reference import CPU
+from gpumod.limits import LIBRARY_ROOM, has_room
 
 # Loading Numba and its cache takes about as long as NumPy needs for a graph with this many entries.
 COMPILED_WORK = 20_000
@@ -14,6 +17,8 @@ def host_backend(work: int) -> Backend:
 
 def compiled_backend() -> Backend:
     """The first call loads Numba."""
+    if "numba" not in sys.modules and not has_room(LIBRARY_ROOM):
+        raise MemoryError  # its libraries would fail to load, and be reported as missing
     from gpumod.backend.compiled import COMPILED
 
     return COMPILED

@@ -103,15 +103,17 @@ def uncoarsen(
     rng: Rng,
     free: bool = False,
     fenced: bool = False,
+    roam: bool = True,
 ) -> Partition:
     """Make moves on each level, from a partition of the coarsest down to the finest.
 
-    If k is `free`, clusters may be emptied. If `fenced`, they keep within the coarsening's.
+    If k is `free`, clusters may be emptied. If `fenced`, they keep within the coarsening's. With k
+    fixed, the groups of a small level may `roam` to clusters that they have no edge to.
     """
     for depth, level in reversed(list(enumerate(coarsening.levels))):
         if depth < len(coarsening.groups):
             found = found.prolonged(level, coarsening.groups[depth])
-        anywhere = not free and level.size * found.k <= _ANYWHERE_PAIRS
+        anywhere = roam and not free and level.size * found.k <= _ANYWHERE_PAIRS
         within = coarsening.fences[depth] if fenced else None
         found = move_nodes(found, objective, rng, anywhere=anywhere, may_empty=free, within=within)
     return found.closed_up() if free else found

@@ -45,8 +45,8 @@ STARVED = 0.5
 # A node leaves its earlier cluster only to gain this many edges, so that ties do not flap.
 TOLL = 0.5
 
-# Clusters are born, split or merged only to save this many nats. Groups must also add this much to Q.
-# A second look at an unchanged graph finds less.
+# Clusters are born, split or merged only to save this many nats, and groups that move must also
+# add this much to Q. A second look at an unchanged graph finds less.
 CLEAR_NATS = 10.0
 CLEAR_MODULARITY = 0.004
 

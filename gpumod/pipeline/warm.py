@@ -78,9 +78,9 @@ def _communities(
         ):
             found = cycled
     else:
-        judges: list[Criterion] = [search.modularity]
-        judges += [search.description] * search.saves(start)
-        found, judge = _moved(search, start, known, judges, k is None), judges[-1]
+        judge = search.description if search.saves(start) else search.penalized
+        judges: list[Criterion] = [search.modularity, judge]
+        found = _moved(search, start, known, judges, k is None)
         if k is None:
             found = _merged(search, found)
             while len(chosen := _clear_splits(search, found, halves := halve(found, search.rng))):

@@ -100,9 +100,9 @@ def _compete(run: Run, k: int, spectral: Partition | None) -> Refined:
         start, criterion = starts[0], search.penalized
         best = search.moves(start, criterion)
 
-    thin = _whole_components(search, k) or (
-        nested and _is_geometric(search) and _thin_cut(search, best)
-    )
+    thin = _whole_components(search, k)
+    if not thin and (nested or not compressible) and _is_geometric(search):
+        thin = _thin_cut(search, best)
     if thin and _is_thinner(search, thin, best):
         return refined(start, thin, objectives.normalized_modularity())
     if criterion is search.modularity:
@@ -133,7 +133,7 @@ def _thin_cut(search: Search, best: Partition) -> Partition | None:
         coarsening = coarsen(level, search.modularity, search.rng).down_to(k)
         top = coarsening.levels[-1]
         merged = Partition.of(top, merge_down(top, k, objective, CRUMB * level.size / k), k)
-        found.append(uncoarsen(coarsening, merged, objective, search.rng))
+        found.append(uncoarsen(coarsening, merged, objective, search.rng, roam=False))
         if found[0].normalized_cut > best.normalized_cut:
             break  # a mesh with no waist
     return min(found, key=lambda thin: thin.normalized_cut)

@@ -86,14 +86,15 @@ def _shorter(
 def _choose_level(search: Search, start: Partition, fine: Fine) -> Choice:
     description, modularity, tree = search.description, search.modularity, fine.tree
     if search.saves(fine.partition):
-        if (labels := level_at_a_gap(tree, description)) is not None:
-            if labels.max() + 1 == fine.k:
-                return start, fine.partition, description, Basis.GAP
-            start = fine.prolong(fine.grouped(labels))
-            found = search.connected(search.cycles(start, description, most=1), description)
-            return start, found, description, Basis.GAP
+        labels = level_at_a_gap(tree, description)
+        if labels is not None and labels.max() + 1 == fine.k:
+            return start, fine.partition, description, Basis.GAP
         if fine.is_flat:
             return start, fine.partition, description, Basis.DESCRIPTION
+        if labels is not None:
+            start = fine.prolong(fine.grouped(labels))
+            found = search.connected(search.moves(start, description), description)
+            return start, found, description, Basis.GAP
     coarse = search.cycles(fine.grouped(tree.cut_at(1.0)), modularity, free=True)
     start = fine.prolong(coarse)
     found = search.settled(search.cycles(start, modularity, free=True), modularity)
