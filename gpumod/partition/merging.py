@@ -25,19 +25,26 @@ def merge_down(
 ) -> np.ndarray:
     """Each node's cluster, once the merges that lose least have left k of them.
 
-    Clusters of fewer than `least` nodes merge first.
+    Clusters of fewer than `least` nodes merge first. Those with no link join the largest cluster,
+    but only at the end, or together they would pass for one with a thin cut.
     """
     level = level.to(level.backend.for_level(0))
-    labels = np.arange(level.size, dtype=np.int32)
+    labels, strayed = np.arange(level.size, dtype=np.int32), np.zeros(level.size, bool)
     while level.size > k:
         totals, links = level.totals, level.links
+        stray = (links.counts == 0) & (totals[:, SIZE] < least)
+        if stray.any() and np.count_nonzero(~stray) >= k:
+            strayed |= stray[labels]
+            into = np.where(stray, stray.argmin(), np.arange(level.size)).astype(np.int32)
+            level = Level(links, totals * ~stray[:, None], level.total)
+            level, groups = level.backend.contract(level, into, level.size)
+            labels = groups[labels]
+            continue
         # Clusters with no edge between them can merge too, and those of like volume lose least.
         order = np.argsort(totals[:, VOLUME], kind="stable").astype(np.int32)
         rows = links.rows()
         once = np.flatnonzero(rows < links.indices)
         one, other = np.r_[rows[once], order[:-1]], np.r_[links.indices[once], order[1:]]
-        strays = totals[order[:-1], SIZE] < least
-        other[len(once) :][strays] = order[-1]  # they join the largest
         united = totals[one] + totals[other]
         united[: len(once), INNER] += 2 * links.values()[once]
         if isinstance(judge, Description):
@@ -63,4 +70,5 @@ def merge_down(
         merged = forest_labels(level.size, np.c_[eager, partner[eager]])
         level, groups = level.backend.contract(level, merged, level.size)
         labels = groups[labels]
+    labels[strayed] = level.totals[:, VOLUME].argmax()
     return labels

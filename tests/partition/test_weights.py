@@ -27,28 +27,38 @@ def test_equal_weights_count_as_one_edge_each(backend, weight):
     matrix = ring([weight] * 50, backend)
     evidence = weigh_evidence(matrix, 4, 0.9)
     assert evidence.edges == approx(100)
-    assert np.array_equal(host(evidence.matrix.values()), host(matrix.values()))
+    assert evidence.matrix.weights is None
 
 
 @pytest.mark.parametrize("times_mean", [2, 4])
 def test_the_cap_is_a_multiple_of_the_capped_mean(backend, times_mean):
-    values = np.random.default_rng(0).lognormal(0, 1.5, 500)
-    matrix, cap = ring(values, backend), fixed_point(values, times_mean)
+    values = np.random.default_rng(0).lognormal(0, 1.5, 780)
+    network = nx.complete_graph(40)
+    nx.set_edge_attributes(network, dict(zip(network.edges, values, strict=True)), "weight")
+    matrix, cap = matrix_of(network, backend), fixed_point(values, times_mean)
     capped = weigh_evidence(matrix, times_mean, 0.5).matrix
     assert np.median(values) < cap < values.max()
     assert host(capped.weights) == approx(np.minimum(host(matrix.weights), cap))
     assert host(matrix.weights).max() == values.max()
 
 
-def test_one_heavy_edge_neither_counts_for_more_nor_mutes_the_rest(backend):
+def test_scattered_heavy_edges_count_as_the_heaviest_of_the_rest(backend):
     evidence = weigh_evidence(ring([1e9] + [1.0] * 999, backend), 4, 0.9)
-    assert host(evidence.matrix.weights).max() == approx(999 * 4 / 996)
-    assert 0.8 * 2000 < evidence.edges <= 2000
+    assert evidence.matrix.weights is None and evidence.edges == 2000
+    evidence = weigh_evidence(ring(([1e9] + [1.0, 1.5] * 50) * 5, backend), 4, 0.9)
+    assert host(evidence.matrix.weights).max() == 1.5
+
+
+def test_heavy_edges_that_make_a_group_still_stand_out(backend):
+    network = nx.complete_graph(60)
+    network.add_edges_from(nx.complete_graph(5).edges, weight=1e6)
+    capped = weigh_evidence(matrix_of(network, backend), 4, 0.9).matrix
+    assert host(capped.weights).max() == approx(4 * 1760 / 1730)
 
 
 def test_a_heavy_minority_is_not_capped_away(backend):
     matrix = ring([100.0] * 15 + [1.0] * 85, backend)
-    assert host(weigh_evidence(matrix, 4, 0.0).matrix.weights).max() == approx(8.5)
+    assert weigh_evidence(matrix, 4, 0.0).matrix.weights is None
     evidence = weigh_evidence(matrix, 4, 0.9)
     assert host(evidence.matrix.weights).max() == 100
     assert evidence.edges == approx(2 * (15 + 85 / 100), rel=1e-4)
