@@ -12,6 +12,25 @@ from gpumod.partition.tree import forest_labels
 _SHARE = 1 / 8
 
 
+def merge_gains(
+    level: Level,
+    one: np.ndarray,
+    other: np.ndarray,
+    between: np.ndarray,
+    judge: Description | Modularity,
+) -> np.ndarray:
+    """What it would gain to merge just one pair of a host level's nodes, for each of these."""
+    totals = level.totals
+    united = totals[one] + totals[other]
+    united[:, INNER] += 2 * between
+    if isinstance(judge, Description):
+        terms = judge.terms(totals)
+        sums = terms.sum(axis=0) + judge.terms(united) - terms[one] - terms[other]
+        return judge.saving_of_sums(sums, level.size - 1) - judge.saving(totals)
+    terms = judge.terms(totals, level.total)
+    return judge.terms(united, level.total) - terms[one] - terms[other]
+
+
 def merged_down(found: Partition, k: int, judge: Description | Modularity) -> Partition:
     """The same partition, if it has at most k clusters."""
     if found.k <= k:
@@ -45,15 +64,8 @@ def merge_down(
         rows = links.rows()
         once = np.flatnonzero(rows < links.indices)
         one, other = np.r_[rows[once], order[:-1]], np.r_[links.indices[once], order[1:]]
-        united = totals[one] + totals[other]
-        united[: len(once), INNER] += 2 * links.values()[once]
-        if isinstance(judge, Description):
-            terms = judge.terms(totals)
-            sums = terms.sum(axis=0) + judge.terms(united) - terms[one] - terms[other]
-            gains = judge.saving_of_sums(sums, level.size - 1)
-        else:
-            terms = judge.terms(totals, level.total)
-            gains = judge.terms(united, level.total) - terms[one] - terms[other]
+        between = np.r_[links.values()[once], np.zeros(level.size - 1)]
+        gains = merge_gains(level, one, other, between, judge)
 
         best = np.full(level.size, -np.inf)
         for side in (one, other):

@@ -24,7 +24,7 @@ from gpumod.partition.scores import Scores, score_partition
 from gpumod.partition.weights import Evidence, weigh_evidence
 from gpumod.pipeline.answer import Labels, Solution
 from gpumod.pipeline.search import Search
-from gpumod.pipeline.thresholds import CHEAP_WORK, LOWEST_CAP_QUANTILE, WEIGHT_CAP
+from gpumod.pipeline.thresholds import CHEAP_WORK, LOWEST_CAP_QUANTILE, NARROW, WEIGHT_CAP
 from gpumod.progress import Listener, Phases, listening
 from gpumod.randomness import Rng
 from gpumod.settings import Settings
@@ -79,7 +79,9 @@ class Run:
 
     @cached_property
     def search(self) -> Search:
-        return Search(self.evidence, self.penalty, self.rng(3), self.phases, not self.is_cheap(4))
+        return Search(
+            self.evidence, self.penalty, self.rng(3), self.phases, not self.is_cheap(NARROW)
+        )
 
     @property
     def penalty(self) -> float:

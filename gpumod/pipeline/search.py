@@ -123,7 +123,9 @@ class Search:
         for _ in range(MOST_CYCLES):
             found = self.connected(found, criterion) if free else found
             objective = objective_near(found, criterion)
-            toll = self.level.backend.xp.full(self.level.size, TOLL / 2 * self.edge(found, objective))
+            toll = self.level.backend.xp.full(
+                self.level.size, TOLL / 2 * self.edge(found, objective)
+            )
             before = found.table
             found = move_nodes(found, objective, self.rng, may_empty=free, toll=toll).closed_up()
             if not free or np.array_equal(found.table, before):

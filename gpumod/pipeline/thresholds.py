@@ -3,6 +3,8 @@
 Judge a change to one by the whole quality benchmark, never by one graph.
 """
 
+import math
+
 # The default
 
 # Weights are capped at this multiple of their own capped mean, or one heavy edge would pass for a
@@ -49,6 +51,9 @@ TOLL = 0.5
 # add this much to Q. A second look at an unchanged graph finds less.
 CLEAR_NATS = 10.0
 CLEAR_MODULARITY = 0.004
+
+# Clusters merge whatever Q says, if that saves each node more than the bit that tells them apart.
+VAST_NATS = math.log(2)
 
 # The verdict
 

@@ -15,7 +15,7 @@ from gpumod.backend.contract.moves import INNER, VOLUME
 from gpumod.choices import Basis, Structure
 from gpumod.errors import InputError
 from gpumod.partition.levels import Partition, contract
-from gpumod.partition.merging import merged_down
+from gpumod.partition.merging import merge_gains, merged_down
 from gpumod.partition.multilevel import Criterion, bottom_up, move_nodes, objective_near
 from gpumod.partition.splitting import halve, split, split_up
 from gpumod.pipeline.answer import Answer, Earlier
@@ -30,6 +30,7 @@ from gpumod.pipeline.thresholds import (
     STEEP_FALL,
     THIN_CUT,
     TOLL,
+    VAST_NATS,
 )
 
 
@@ -68,7 +69,7 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> Answer:
 def _communities(
     run: Run, start: Partition, known: Array, k: int | None
 ) -> tuple[Partition, Criterion]:
-    """Nodes move, clusters merge and split, and then whole groups move."""
+    """Clusters merge, nodes move, clusters split, and then whole groups move."""
     search, resolution, max_k = run.search, run.settings.resolution, run.settings.max_k
     if resolution is not None:  # here the criterion is known
         judge: Criterion = replace(search.modularity, resolution=resolution)
@@ -80,9 +81,9 @@ def _communities(
     else:
         judge = search.description if search.saves(start) else search.penalized
         judges: list[Criterion] = [search.modularity, judge]
-        found = _moved(search, start, known, judges, k is None)
+        found = start if k else _merged(search, start)
+        found = _moved(search, found, known, judges, k is None)
         if k is None:
-            found = _merged(search, found)
             while len(chosen := _clear_splits(search, found, halves := halve(found, search.rng))):
                 found = _moved(search, split(halves, chosen), known, judges)
         if run.is_cheap(NARROW) or _sampled_gain(search, found) > CLEAR_MODULARITY / 2:
@@ -139,23 +140,28 @@ def _moved(
 
 
 def _merged(search: Search, found: Partition) -> Partition:
-    """Clusters that are clearly shorter to describe as one, and linked well beyond chance."""
-    coarse, groups = contract(found)
-    proposed = move_nodes(
-        Partition.singletons(coarse),
-        objective_near(found, search.description),
-        search.rng,
-        may_empty=True,
-        toll=coarse.backend.asarray(np.full(found.k, CLEAR_NATS)),
-    ).closed_up()
-    into, (inner, volume, _) = CPU.asarray(proposed.labels), found.table.T
-    half = search.description.edges / 2
-    links = half * (proposed.table[:, INNER] - np.bincount(into, inner))
-    chance = half * (proposed.table[:, VOLUME] ** 2 - np.bincount(into, volume**2)) / coarse.total
-    clear = links > chance + 2 * np.sqrt(np.abs(chance))  # two standard deviations
-    labels = np.where(clear[into], into, proposed.k + np.arange(found.k))
-    merged = Partition.of(coarse, labels, proposed.k + found.k).closed_up()
-    return merged.prolonged(found.level, groups)
+    """Clusters that are clearly shorter to describe as one, and linked well beyond chance.
+
+    Moves can tidy two halves of one block until Q keeps them apart, so a vast saving is enough.
+    """
+    while True:
+        coarse, groups = contract(found)
+        level, edges = coarse.to(coarse.backend.for_level(0)), search.description.edges
+        one, other, between = level.links.rows(), level.links.indices, level.links.values()
+        one, other, between = (x[one < other] for x in (one, other, between))
+        gains = merge_gains(level, one, other, between, search.description) - CLEAR_NATS
+        _, volume, size = level.totals.T
+        chance = edges * volume[one] * volume[other] / level.total
+        linked = edges * between > chance + 2 * np.sqrt(chance)  # two standard deviations
+        clear = np.flatnonzero(gains > ~linked * VAST_NATS * (size[one] + size[other]))
+        if not len(clear):
+            return found
+        labels, taken = np.arange(found.k), set[int]()
+        for at in clear[np.argsort(-gains[clear], kind="stable")]:
+            if taken.isdisjoint(pair := (one[at], other[at])):
+                labels[other[at]] = one[at]
+                taken.update(pair)
+        found = Partition.of(level, labels, found.k).closed_up().prolonged(found.level, groups)
 
 
 def _clear_splits(search: Search, found: Partition, halves: Partition) -> np.ndarray:

@@ -70,7 +70,7 @@ def test_unequal_anticommunities_are_not_evened_out():
     ("small", "refine", "parts"),
     [
         (nx.barbell_graph(10, 0), False, [0] * 20),
-        (nx.barbell_graph(15, 0), True, [0] * 15 + [1] * 15),
+        (nx.barbell_graph(10, 0), True, [0] * 10 + [1] * 10),
         (nx.gnm_random_graph(22, 92, seed=0), True, [0] * 22),
     ],
     ids=["k-means alone", "two cliques", "noise"],

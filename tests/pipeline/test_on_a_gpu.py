@@ -1,0 +1,36 @@
+"""What a whole run asks of a GPU, and that it answers as the CPU does."""
+
+import pytest
+from pytest import approx
+
+import gpumod
+from benchmarks import families
+from tests.data import public_graph
+
+
+@pytest.mark.parametrize(
+    ("name", "k", "operations", "waits"),
+    [("planted", 16, 300, 25), ("astro-ph", 16, 2000, 100), ("power-grid", None, 2000, 100)],
+)
+def test_a_run_keeps_to_its_operations_and_waits(stand_in, name, k, operations, waits):
+    if name == "planted":
+        graph, _ = gpumod.datasets.planted_partition(20_000, 16)
+    else:
+        graph = public_graph(name)
+    graph = graph.to("cuda")
+    stand_in.reset()
+    gpumod.cluster(graph, k, device="cuda")
+    assert stand_in.operations <= operations and stand_in.syncs <= waits
+    assert not stand_in.slow_reductions
+
+
+def test_pubmed_is_clustered_as_well_as_on_the_cpu(cuda):
+    graph = public_graph("pubmed")
+    on_host, on_gpu = (gpumod.cluster(graph, 3, device=name) for name in ("cpu", "cuda"))
+    assert on_gpu.modularity == approx(on_host.modularity, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", [0, 2, 5, 8, 19])
+def test_the_verdict_on_noise(cuda, seed):
+    graph = families.random_graph(seed, 1500)
+    assert gpumod.diagnose(graph, device="cuda").structure == "random"
