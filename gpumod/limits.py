@@ -24,7 +24,7 @@ MAX_COLUMNS = 10_000
 # A line of METIS holds all of a hub's neighbours, and a line of a data matrix all its features.
 MAX_WIDE_LINE_LENGTH = 2**26
 
-# Bytes of address space for the libraries of Arrow or Numba, a few blocks of text, and a thread a core.
+# Bytes of address space for Arrow's or Numba's libraries, some blocks of text, and a thread a core.
 LIBRARY_ROOM, WORKING_ROOM, THREAD_ROOM = 2**28, 2**26, 2**31
 
 

@@ -27,6 +27,11 @@ _GROUPING_SWEEPS = 4
 # lets a whole component move, and a cluster that is stranded on one grow.
 _ANYWHERE_PAIRS = 1 << 16
 
+# Random edges between groups stay distinct, so levels can stop shrinking in entries. A large one
+# is not kept if the next has over this share of them, or memory would grow faster than the graph.
+_LARGE_LEVEL = 1 << 20
+_LEAST_SHRINKING = 0.75
+
 # The levels below one, and the room to contract it.
 _BYTES_AN_ENTRY = 32
 
@@ -90,6 +95,14 @@ def coarsen(
             of_group = level.backend.xp.empty(coarse.size, np.int32)
             of_group[groups] = within
             within = coarse.backend.asarray(of_group)
+        entries = level.links.entries
+        if (
+            all_groups
+            and entries > _LARGE_LEVEL
+            and coarse.links.entries > _LEAST_SHRINKING * entries
+        ):
+            del levels[-1], fences[-1]
+            groups = levels[-1].backend.asarray(groups)[all_groups.pop()]
         levels.append(level := coarse)
         all_groups.append(groups)
         fences.append(within)

@@ -33,12 +33,15 @@ def contracted_start(run: Run, fine: Fine, k: int) -> Partition:
 
 def contracted_solution(run: Run, found: Partition, sign: int = 1) -> Solution:
     """The leading pairs of these clusters' own graph. Past `WIDE` of them, some are pooled."""
-    level, pools = contract(found)[0], np.arange(found.k)
+    pools = np.arange(found.k)
     if found.k > WIDE:
         # Pooling by size costs no tree, and leaves the largest clusters as they are.
         ranks = np.argsort(-found.table[:, SIZE], kind="stable").argsort()
         pools = np.where(ranks < WIDE // 2, ranks, WIDE // 2 + ranks % (WIDE // 2))
-        level = contract(Partition.of(level, pools, WIDE))[0]
+        found = Partition.of(
+            found.level, found.level.backend.asarray(pools, np.int32)[found.labels], WIDE
+        )
+    level = contract(found)[0]
     pairs, points, _ = _solve(run, level, min(level.size - 1, NARROW), sign)
     return Solution(pairs, points[pools], 0.0, contracted=True)
 

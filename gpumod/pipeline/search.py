@@ -151,7 +151,9 @@ class Search:
             # In a plainly nested graph these clusters are only a start, so need not be the best.
             if self._hasty and first.nats_between > NESTED_NATS:
                 return first
-            return self.shortest(first.partition)
+            start = first.partition
+            del first  # with its level, which can be nearly as large as the graph
+            return self.shortest(start)
 
     def shortest(self, start: Partition) -> Fine:
         """The shortest description near a start, or among the levels of its tree."""

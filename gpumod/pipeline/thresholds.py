@@ -83,11 +83,13 @@ NARROW = 64
 WIDE = 256
 
 # V-cycles go on while one adds this share of the objective; on a large graph, this share of the
-# description's saving. None is made on the description if the links between clusters save this much.
+# description's saving. There none is made on it if the links between clusters save this much.
 CYCLE_GAIN = 0.002
 HASTY_CYCLE_GAIN = 0.01
 NESTED_NATS = 10 * NOISE_NATS
 MOST_CYCLES = 6
 
 # On a large graph, a warm start first tries its V-cycle on clusters with this share of the volume.
+# It tries none if halving the clusters cuts this share of their edges: they have no loose parts.
 SAMPLE = 1 / 16
+SOLID = 0.2

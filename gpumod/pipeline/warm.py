@@ -27,6 +27,7 @@ from gpumod.pipeline.thresholds import (
     CLEAR_NATS,
     NARROW,
     SAMPLE,
+    SOLID,
     STEEP_FALL,
     THIN_CUT,
     TOLL,
@@ -83,10 +84,15 @@ def _communities(
         judges: list[Criterion] = [search.modularity, judge]
         found = start if k else _merged(search, start)
         found = _moved(search, found, known, judges, k is None)
+        solid = False
         if k is None:
             while len(chosen := _clear_splits(search, found, halves := halve(found, search.rng))):
                 found = _moved(search, split(halves, chosen), known, judges)
-        if run.is_cheap(NARROW) or _sampled_gain(search, found) > CLEAR_MODULARITY / 2:
+            kept = halves.table[:, INNER].sum() / found.table[:, INNER].sum()
+            solid = kept < 1 - SOLID and search.saves(start)
+        if run.is_cheap(NARROW) or (
+            not solid and 2 * _sampled_gain(search, found) > CLEAR_MODULARITY
+        ):
             cycled = search.cycles(found, search.modularity, k is None, most=1)
             if _is_clearly_better(search, cycled, found):
                 judge = search.modularity
@@ -184,7 +190,7 @@ def _sampled_gain(search: Search, found: Partition) -> float:
     """What a V-cycle would add to Q, judged by a few clusters. The others are held whole."""
     level, volumes = found.level, found.table[:, VOLUME] / found.level.total
     backend, order = level.backend, np.random.default_rng(search.rng.seed()).permutation(found.k)
-    sample = order[: 1 + np.cumsum(volumes[order]).searchsorted(SAMPLE, "right")]
+    sample = order[: 1 + np.cumsum(volumes[order]).searchsorted(SAMPLE)]
     loose = backend.asarray(np.isin(np.arange(found.k), sample))[found.labels]
     own = found.k + backend.xp.arange(level.size, dtype=np.int32)
     coarse, groups = backend.contract(

@@ -110,6 +110,8 @@ class _Mover:
     def choose(self, nodes: np.ndarray, woken: np.ndarray) -> _Batch | None:
         """What these nodes choose. `make` must follow, since the movers' labels are left marked."""
         level, rules, labels, clusters = self._level, self._rules, self.labels, self.clusters
+        if rules.toll is not None:
+            nodes = nodes[rules.toll[nodes] < np.inf]
         targets = np.empty(len(nodes), np.int32)
 
         def best_moves(part: slice) -> None:
