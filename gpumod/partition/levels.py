@@ -64,7 +64,12 @@ def finest_level(matrix: Csr) -> Level:
     if matrix.weights is not None:
         scale = math.ldexp(1.0, 51 - math.frexp(matrix.total)[1])
         matrix = matrix.reweighted(xp.ceil(matrix.weights * scale))
-    totals = xp.zeros((matrix.size, 3))
+    return level_of(matrix)
+
+
+def level_of(matrix: Csr) -> Level:
+    """Each node as a group of one. The weights must be whole numbers already."""
+    totals = matrix.backend.xp.zeros((matrix.size, 3))
     totals[:, VOLUME], totals[:, SIZE] = matrix.degrees, 1
     return Level(matrix, totals, matrix.total)
 

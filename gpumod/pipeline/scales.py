@@ -6,7 +6,7 @@ from gpumod.backend import Level
 from gpumod.backend.contract.moves import INNER, VOLUME
 from gpumod.partition import objectives
 from gpumod.partition.description import Description
-from gpumod.partition.levels import finest_level
+from gpumod.partition.levels import level_of
 from gpumod.partition.multilevel import bottom_up
 from gpumod.partition.tree import Tree
 from gpumod.pipeline.thresholds import LEAST_SHARE_OF_Q, LONG_LIFE, STEEP_FALL
@@ -42,8 +42,7 @@ def nats_between(level: Level, description: Description, rng: Rng) -> float:
     if not level.links.entries:
         return 0.0
     links = level.links.without_isolated()
-    between = finest_level(links)
-    own = Description(links.size, between.total, description.edges * links.total / between.total)
+    between, own = level_of(links), Description(links.size, links.total, description.edges)
     found = bottom_up(between, objectives.modularity(between.total), rng)
     return own.saving(found.table) / (own.edges * own.total / 2)
 
