@@ -2,7 +2,7 @@
 
 pytest benchmarks/bench_kernels.py --benchmark-autosave --benchmark-compare
 
-They run on the GPU if there is one, and otherwise their twins run at a tenth of the size.
+They run on the GPU if there is one, and otherwise the CPU's steps run at a tenth of the size.
 """
 
 from functools import partial

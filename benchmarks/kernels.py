@@ -11,7 +11,7 @@ from benchmarks import stock
 from benchmarks.graphs import Network
 from benchmarks.model import Case, Program, Row, Trial
 from gpumod.backend import Array, Backend, Csr, adopt
-from gpumod.backend.contract.kmeans import Points
+from gpumod.backend.contract.lloyd import Points
 from gpumod.progress import Phases
 from gpumod.randomness import Rng
 from gpumod.spectral.operator import modularity_operator

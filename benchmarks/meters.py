@@ -19,7 +19,7 @@ import psutil
 
 from benchmarks.model import ROOT, Row
 from gpumod.backend import Backend
-from gpumod.backend.devices import describe_devices
+from gpumod.backend.selection import describe_devices
 from gpumod.resources import usable_cores
 from gpumod.threads import parallel_map, slices
 

@@ -43,7 +43,7 @@ __all__ = [
 
 # The estimators need scikit-learn, so they load on first use and are not in `__all__`.
 _LAZY = {
-    "MCA": "gpumod.mca.estimator",
+    "MCA": "gpumod.mca.transformer",
     "SpectralModularity": "gpumod.estimators",
 }
 

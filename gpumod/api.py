@@ -12,6 +12,7 @@ from gpumod.errors import InputError, check_integer
 from gpumod.limits import MAX_CLUSTERS
 from gpumod.memberships import earlier_partition, numbered
 from gpumod.memory import frees_on_shortage
+from gpumod.padding import pad_rows
 from gpumod.partition.scores import Scores
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.by_spectrum import by_spectrum
@@ -22,7 +23,6 @@ from gpumod.pipeline.with_k import with_k
 from gpumod.pipeline.without_k import at_resolution, without_k
 from gpumod.progress import Listener
 from gpumod.result import Result, Spectrum
-from gpumod.rows import spread_rows
 from gpumod.settings import Settings
 from gpumod.spectral.solve import MAX_PRODUCTS, Eigenpairs
 from gpumod.spectral.verdict import Verdict
@@ -171,7 +171,7 @@ def spectrum(
             ends.append(pairs.leading(int((structure.sign * pairs.values > zero).sum())))
             converged &= pairs.converged
         top, bottom = ends
-        above, below = (spread_rows(run.graph, end.vectors, 0) for end in ends)
+        above, below = (pad_rows(run.graph, end.vectors, 0) for end in ends)
         return Spectrum(
             top.values, bottom.values, top.residuals, bottom.residuals, above, below, converged
         )

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from gpumod.backend import CPU, Array, Backend, Csr, adopt, backend_of, select_backend
-from gpumod.backend.contract.graphs import offset_dtype
+from gpumod.backend.contract.sparse import offset_dtype
 from gpumod.errors import InputError, check_integer
 from gpumod.limits import MAX_NODES
 

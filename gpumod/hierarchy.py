@@ -11,8 +11,8 @@ import numpy as np
 from gpumod.backend import CPU, Array
 from gpumod.errors import InputError, check_integer
 from gpumod.graph import Graph
+from gpumod.padding import pad_rows
 from gpumod.pipeline.nesting import Nesting
-from gpumod.rows import spread_rows
 
 
 class Hierarchy:
@@ -77,7 +77,7 @@ class Hierarchy:
         return self._spread(np.argsort(-np.bincount(clusters), kind="stable").argsort()[clusters])
 
     def _spread(self, labels: np.ndarray) -> Array:
-        return spread_rows(self._graph, CPU.asarray(labels, np.int32), -1)
+        return pad_rows(self._graph, CPU.asarray(labels, np.int32), -1)
 
     def __repr__(self) -> str:
         return f"<Hierarchy: levels of {', '.join(f'{k:,}' for k in self.levels)} clusters>"

@@ -15,12 +15,12 @@ from gpumod.errors import require_extra
 from gpumod.graph import Graph
 from gpumod.hierarchy import Hierarchy
 from gpumod.memory import frees_on_shortage
+from gpumod.padding import pad_rows
 from gpumod.partition.confidence import confidence
 from gpumod.partition.scores import Scores
 from gpumod.pipeline.answer import Answer, Earlier, Labels, Solution
 from gpumod.pipeline.nesting import nest
 from gpumod.pipeline.run import Run, open_run
-from gpumod.rows import spread_rows
 from gpumod.settings import Settings
 from gpumod.spectral.verdict import Verdict
 from gpumod.turnover import Turnover
@@ -102,7 +102,7 @@ class Result:
             ids = order.argsort() if answer.ids is None else answer.ids
             labels = backend.asarray(ids, np.int32)[backend.asarray(found.labels.values)]
             changes = Turnover.between(earlier, CPU.asarray(labels)) if earlier else None
-            labels = spread_rows(run.graph, labels, -1)
+            labels = pad_rows(run.graph, labels, -1)
         is_bounded = structure.sign and run.settings.method is not Method.REGULARIZED
         return cls(
             graph=run.graph,
@@ -205,7 +205,7 @@ class Result:
     def embedding(self) -> Array:
         """The nodes' spectral coordinates, one row each; zeros for a node with no edge."""
         rows = self.points[self.ranks[self.ranks >= 0]] if self.contracted else self.points
-        return spread_rows(self.graph, rows, 0)
+        return pad_rows(self.graph, rows, 0)
 
     @cached_property
     @frees_on_shortage
@@ -221,7 +221,7 @@ class Result:
         """How sure each node's label is, given the others', from 0 to 1; 0 if it has no edge."""
         with self._reopened() as run:
             sure = confidence(run.evidence, self.ranks[self.ranks >= 0], self.k)
-        return spread_rows(self.graph, sure, 0)
+        return pad_rows(self.graph, sure, 0)
 
     def _reopened(self) -> AbstractContextManager[Run]:
         return open_run(self.graph, Settings(device=self.device, seed=self.settings["seed"]))

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gpumod.backend import select_backend
-from gpumod.backend.devices import gpu_present
+from gpumod.backend.selection import gpu_present
 from tests.emulation.stand_in import installed
 
 # A device fixture holds nothing that one example could leave for the next.

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gpumod import Graph, InputError, as_graph
 from gpumod.backend import CPU, backend_of, select_backend
-from tests.io.helpers import account, edges_of
+from tests.io.helpers import described, edges_of
 
 IDS = st.sampled_from([-3, 0, 1, 2, 5, 2**40])
 ROWS = st.lists(st.tuples(IDS, IDS, st.integers(0, 9)), max_size=12).map([(0, 1, 1)].__add__)
@@ -36,7 +36,7 @@ def test_each_row_adds_its_weight_to_its_unordered_pair(device, rows):
 def test_loops_and_zero_weights_are_dropped_and_their_nodes_stay(device):
     graph = build(device, [0, 1, 2, 3, 3], [1, 0, 2, 4, 4], [1, 1, 5, 0, 0])
     assert (graph.n_nodes, graph.linked.size, edges_of(graph)) == (5, 2, {(0, 1): 2})
-    assert account(graph) == "1 repeated row merged; 1 self-loop dropped; 2 zero weights dropped"
+    assert described(graph) == "1 repeated row merged; 1 self-loop dropped; 2 zero weights dropped"
 
 
 def test_listing_every_edge_twice_changes_only_the_unit(device):

@@ -2,7 +2,7 @@
 
 import sys
 
-from gpumod.backend.contract.graphs import Backend
+from gpumod.backend.contract.sparse import Backend
 from gpumod.backend.reference import CPU
 from gpumod.limits import LIBRARY_ROOM, has_room
 

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from gpumod.cli import generated, graphs, info, samples
+from gpumod.cli import clustering, generated, info, samples
 from gpumod.cli.options import general, with_groups
 from gpumod.cli.publishing import NotConverged
 from gpumod.cli.signals import stop_at_once
@@ -28,9 +28,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    graphs.cluster,
-    graphs.diagnose,
-    graphs.score,
+    clustering.cluster,
+    clustering.diagnose,
+    clustering.score,
     samples.mca,
     generated.generate,
     generated.demo,

@@ -8,7 +8,7 @@ from scipy.special import entr
 
 import gpumod
 from gpumod.backend import CPU, select_backend
-from gpumod.cli.graphs import describe
+from gpumod.cli.clustering import describe
 from gpumod.cli.options import Device, Quiet, Seed, panel, table_output, writing
 from gpumod.cli.publishing import NotConverged, publish, table
 from gpumod.cli.terminal import aligned, progress, show, tell

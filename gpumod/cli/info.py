@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from gpumod.backend import CPU
-from gpumod.backend.devices import backend_to_check, describe_devices
+from gpumod.backend.selection import backend_to_check, describe_devices
 from gpumod.cli.options import DEVICE_VARIABLE, general
 from gpumod.cli.terminal import aligned, complain, show
 from gpumod.report.quoting import visible

@@ -48,7 +48,7 @@ Device = Annotated[
     ),
 ]
 Seed = Annotated[int, general("The same seed gives the same answer on one device.", metavar="N")]
-Quiet = Annotated[bool, general("Show no progress and no account.", "--quiet", "-q")]
+Quiet = Annotated[bool, general("Show no progress and no log.", "--quiet", "-q")]
 MaxK = Annotated[int | None, general("The most clusters to look for.", metavar="K")]
 Json = Annotated[bool, writing("Print everything, as JSON.", "--json")]
 Summary = Annotated[

@@ -53,7 +53,7 @@ def json_file(facts: Mapping[str, Any]) -> Writer:
 
 
 def publish(*wanted: tuple[str | None, Writer]) -> dict[str, str]:
-    """Write each output that has a path, and return the account's rows about them.
+    """Write each output that has a path, and return the log's rows about them.
 
     Pipes come last, since they cannot be taken back. A reader that leaves early costs no file.
     """

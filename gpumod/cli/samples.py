@@ -33,7 +33,7 @@ from gpumod.progress import Phases
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
-_LISTED = 8  # the account lists this many eigenvalues and sizes
+_LISTED = 8  # the log lists this many eigenvalues and sizes
 
 
 @dataclass(frozen=True, kw_only=True)

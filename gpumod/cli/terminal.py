@@ -16,7 +16,7 @@ def show(text: object) -> None:
 
 
 def tell(quiet: bool, lines: Iterable[str]) -> None:
-    """A command's account of its work, on standard error."""
+    """A command's log of its work, on standard error."""
     if not quiet:
         print(*map(visible, lines), sep="\n", file=sys.stderr)
 
@@ -26,7 +26,7 @@ def complain(kind: str, message: object) -> None:
 
 
 def aligned(rows: Mapping[str, object], indent: str = "  ") -> list[str]:
-    """Names and values in the columns of a result's account, without the rows that are empty."""
+    """Names and values in the columns of a result's log, without the rows that are empty."""
     width = max(11, *map(len, rows))
     return [f"{indent}{name:<{width}} {text}" for name, text in rows.items() if text]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend import Array, Backend, backend_of, select_backend
-from gpumod.backend.devices import GPU_WORK, gpu_present
+from gpumod.backend.selection import GPU_WORK, gpu_present
 from gpumod.errors import ConvergenceWarning, InputError, callers_depth, check_integer
 from gpumod.mca.data import as_rectangular, column_names, refuse_non_finite
 from gpumod.mca.eigenpairs import TOLERANCES, Request, Solution, leading_pairs, working_memory

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend import Array, Backend, adopt, backend_of, select_backend
-from gpumod.backend.contract.kmeans import Points, Run, Sample
+from gpumod.backend.contract.lloyd import Points, Run, Sample
 from gpumod.blas import one_blas_thread
 from gpumod.errors import InputError, check_integer
 from gpumod.limits import MAX_CLUSTERS

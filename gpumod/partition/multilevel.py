@@ -78,7 +78,8 @@ def coarsen(
 ) -> Coarsening:
     """Gather nodes into groups, then groups into groups, never across the clusters `within`."""
     require_memory(level.backend, _BYTES_AN_ENTRY * level.links.entries)
-    levels, all_groups, fences = [level], [], [within]
+    levels, fences = [level], [within]
+    all_groups: list[Array] = []
     while level.links.entries:
         start = Partition.singletons(level)
         if isinstance(criterion, Description) and level.size == criterion.nodes:

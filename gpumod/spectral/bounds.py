@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
 from gpumod.randomness import Rng
-from gpumod.spectral.blocks import Ritz
 from gpumod.spectral.operator import Operator
+from gpumod.spectral.subspace import Ritz
 
 # Enough to come within a few percent of either end of a million eigenvalues.
 _STEPS = 12

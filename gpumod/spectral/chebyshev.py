@@ -14,9 +14,9 @@ import numpy as np
 
 from gpumod.backend import Array
 from gpumod.backend.contract.blocks import Chain, Recurrence
-from gpumod.spectral.blocks import Ritz, rayleigh_ritz, sound_basis
 from gpumod.spectral.operator import Operator
 from gpumod.spectral.problem import Problem
+from gpumod.spectral.subspace import Ritz, rayleigh_ritz, sound_basis
 
 # Rounds start short, while the damped interval is a guess, and lengthen as it settles.
 FIRST_DEGREE = 12

@@ -9,12 +9,12 @@ import numpy as np
 from gpumod.backend import Array
 from gpumod.memory import require_memory
 from gpumod.randomness import Rng
-from gpumod.spectral.blocks import Ritz, padded
 from gpumod.spectral.bounds import Quadrature, SpectralBounds
 from gpumod.spectral.chebyshev import FIRST_DEGREE, Interval, converge, filtered_ritz
 from gpumod.spectral.operator import Operator
 from gpumod.spectral.problem import Problem
 from gpumod.spectral.solve import MAX_PRODUCTS, is_small, solve, solve_memory
+from gpumod.spectral.subspace import Ritz, padded
 
 # The block starts a little wider than the count that is expected, and doubles when it fills up.
 _FIRST_WIDTH = 8

@@ -7,8 +7,8 @@ repeated. When the Krylov space runs out of directions, random ones take their p
 import numpy as np
 
 from gpumod.backend import Array
-from gpumod.spectral.blocks import combine, descending_eigh, full_basis
 from gpumod.spectral.problem import Problem
+from gpumod.spectral.subspace import combine, descending_eigh, full_basis
 
 # The basis holds this many blocks, or more if they are narrow: restarts slow convergence, but a
 # step costs passes over the whole basis.

@@ -8,7 +8,8 @@ block.
 import numpy as np
 
 from gpumod.backend import Array
-from gpumod.spectral.blocks import (
+from gpumod.spectral.problem import Problem
+from gpumod.spectral.subspace import (
     column_norms,
     combine,
     descending_eigh,
@@ -16,7 +17,6 @@ from gpumod.spectral.blocks import (
     orthonormalise,
     residual_block,
 )
-from gpumod.spectral.problem import Problem
 
 # M·X and M·P are updated, not recomputed, so rounding builds up in them and in XᵀX.
 _REFRESH_EVERY = 25

@@ -11,13 +11,13 @@ import numpy as np
 
 from gpumod.backend import Array
 from gpumod.randomness import Rng
-from gpumod.spectral.blocks import Ritz, combine, descending_eigh, full_basis, padded, verified
 from gpumod.spectral.bounds import SpectralBounds, spectral_bounds
 from gpumod.spectral.chebyshev import converge, first_round
 from gpumod.spectral.lanczos import lanczos
 from gpumod.spectral.lobpcg import lobpcg
 from gpumod.spectral.operator import Negated, Operator
 from gpumod.spectral.problem import Problem
+from gpumod.spectral.subspace import Ritz, combine, descending_eigh, full_basis, padded, verified
 
 SOLVERS = ("auto", "chebyshev", "lobpcg", "lanczos", "dense")
 

@@ -8,7 +8,7 @@ import pytest
 
 from gpumod.backend import CPU, Csr
 from gpumod.backend.contract.moves import Modularity, Moves
-from gpumod.backend.cuda import levels
+from gpumod.backend.cuda import coarsening
 from tests.backend.cases import assert_identical, dense, level_of, matrix, partition, run
 from tests.emulation.arrays import ndarray
 
@@ -36,7 +36,9 @@ def far_off(cuda, array):
 def test_rows_whose_entries_lie_past_32_bits(cuda, monkeypatch):
     near = matrix("hubs", None, np.int64)
     far = Csr(cuda, cuda.asarray(near.offsets + FAR), far_off(cuda, near.indices), None)
-    monkeypatch.setattr(levels, "offset_dtype", lambda entries: np.int64)  # as if it stayed as vast
+    monkeypatch.setattr(
+        coarsening, "offset_dtype", lambda entries: np.int64
+    )  # as if it stayed as vast
 
     def steps(backend, level, labels):
         links = near if backend.on_host else far

@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 import pytest
 
-from gpumod.backend import devices
+from gpumod.backend import selection
 from gpumod.backend.cuda.catalogue import kernels
 from gpumod.backend.cuda.launcher import Launcher
 from gpumod.resources import usable_cores
@@ -43,7 +43,7 @@ def test_info_lists_the_libraries_the_cores_and_each_gpu(command, stand_in):
 def test_the_check_launches_every_kernel(command, cuda, after_launch, monkeypatch):
     launched = set()
     after_launch(lambda name, _: launched.add(name))
-    monkeypatch.setattr(devices, "gpu_present", lambda: True)
+    monkeypatch.setattr(selection, "gpu_present", lambda: True)
     done = command("info --check")
     assert f"Checking {cuda.name}" in done.out and set(verdicts(done).values()) == {True}
     assert launched == set(kernels())
@@ -66,7 +66,7 @@ def test_a_wrong_result_or_an_error_fails_its_own_check(command, stand_in, after
 def test_with_no_gpu_the_compiled_steps_are_checked(command, monkeypatch):
     from gpumod.backend.compiled import COMPILED
 
-    monkeypatch.setattr(devices, "gpu_present", lambda: False)
+    monkeypatch.setattr(selection, "gpu_present", lambda: False)
     assert set(verdicts(command("info --check")).values()) == {True}
     monkeypatch.setattr(type(COMPILED), "tally", lambda _, level, labels, k: level.totals[:k])
     assert not verdicts(command("info --check", status=1))["tally"]
@@ -75,7 +75,7 @@ def test_with_no_gpu_the_compiled_steps_are_checked(command, monkeypatch):
 @pytest.mark.parametrize(("device", "present"), [("auto", True), ("cuda", False)])
 def test_an_unusable_gpu_is_listed_but_fails_the_check(command, monkeypatch, device, present):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    monkeypatch.setattr(devices, "gpu_present", lambda: present)
+    monkeypatch.setattr(selection, "gpu_present", lambda: present)
     monkeypatch.setenv("GPUMOD_DEVICE", device)
     assert "none usable" in command("info").out
     assert "CuPy is not installed" in command("info --check", status=2).err

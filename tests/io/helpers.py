@@ -8,5 +8,5 @@ def edges_of(graph):
     return {(nodes[row], nodes[column]): value for row, column, value in triples if row < column}
 
 
-def account(graph):
+def described(graph):
     return "; ".join(graph.changes.describe())

@@ -10,7 +10,7 @@ from scipy.io import mmwrite
 from gpumod import Graph, InputError, as_graph, read_graph
 from gpumod.backend import select_backend
 from gpumod.io import read_labels, write_labels
-from tests.io.helpers import account, edges_of
+from tests.io.helpers import described, edges_of
 
 ROWS = "1,1,4\n1,2,3\n2,1,5\n2,3,2\n"
 RATINGS = {(1, 1): 4, (1, 2): 3, (2, 1): 5, (2, 3): 2}
@@ -36,7 +36,7 @@ def test_a_header_that_names_two_kinds_of_thing_keeps_them_apart(read, header):
     text = f"{header},rating\n{ROWS}"
     for graph in (read(text), as_graph(pd.read_csv(io.StringIO(text)))):
         assert by_ids(graph) == RATINGS
-        assert "bipartite, with 2 nodes on the left and 3 on the right" in account(graph)
+        assert "bipartite, with 2 nodes on the left and 3 on the right" in described(graph)
     assert read(text, bipartite=False).nodes.tolist() == [1, 2, 3]
 
 
@@ -49,10 +49,10 @@ def test_any_other_header_shares_one_set_of_ids(read, header):
     assert by_ids(read(f"{header},rating\n{ROWS}", bipartite=True)) == RATINGS
 
 
-def test_the_account_says_when_a_kind_of_thing_shares_its_ids_with_an_unknown_one(read):
-    assert "share one set of ids (see --bipartite)" in account(read(f"user,gizmo,rating\n{ROWS}"))
-    assert "share" not in account(read(f"user,gizmo,rating\n{ROWS}", bipartite=False))
-    assert "share" not in account(read(f"follower,followee,rating\n{ROWS}"))
+def test_the_summary_says_when_a_kind_of_thing_shares_its_ids_with_an_unknown_one(read):
+    assert "share one set of ids (see --bipartite)" in described(read(f"user,gizmo,rating\n{ROWS}"))
+    assert "share" not in described(read(f"user,gizmo,rating\n{ROWS}", bipartite=False))
+    assert "share" not in described(read(f"follower,followee,rating\n{ROWS}"))
 
 
 def test_movielens_with_double_colons(read):

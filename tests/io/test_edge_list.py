@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from gpumod import InputError, read_graph
-from tests.io.helpers import account, edges_of
+from tests.io.helpers import described, edges_of
 
 CLEAN = "source,target,weight\nann,bob,1.5\nbob,cy,2000\ncy,dee,3\ndee,ann,1\n"
 ROWS = CLEAN.partition("\n")[2]
@@ -304,8 +304,8 @@ def test_a_dict_of_attributes_gives_its_weight_however_it_is_spelled(read, data,
     assert edges_of(graph) == {("a", "b"): 3, ("b", "c"): 1}
 
 
-def test_the_account_names_no_attribute_that_the_edges_lack(read):
-    assert "attribute" not in account(read("a b {'size': 5}\n"))
+def test_the_summary_names_no_attribute_that_the_edges_lack(read):
+    assert "attribute" not in described(read("a b {'size': 5}\n"))
     with pytest.raises(InputError, match="no edge has the attribute 'cost'"):
         read("a b {'size': 5}\n", weight="cost")
 
@@ -313,7 +313,7 @@ def test_the_account_names_no_attribute_that_the_edges_lack(read):
 def test_integer_ids_are_exact_and_dropped_rows_are_counted(read):
     graph = read(f"from,to,w\n1,{2**62 + 1},2\n,1,3\nNULL,1,4\n1.0,2e+00,5\n", ids="integer")
     assert edges_of(graph) == {(1, 2**62 + 1): 2, (1, 2): 5}
-    assert "missing id: 2" in account(graph)
+    assert "missing id: 2" in described(graph)
     with pytest.raises(InputError, match=r"line 3 .* negative"):
         read("1,2,1\nNULL,1,1\n2,3,-1\n", ids="integer")
     with pytest.raises(InputError, match="not 64-bit integers"):
@@ -333,9 +333,9 @@ def test_integer_ids_are_exact_and_dropped_rows_are_counted(read):
         ("1 2\n1 2\n2 3\n", False),
     ],
 )
-def test_the_account_says_when_direction_was_discarded(read, text, directed):
+def test_the_summary_says_when_direction_was_discarded(read, text, directed):
     graph = read(text)
-    assert graph.changes.directed == ("direction discarded" in account(graph)) == directed
+    assert graph.changes.directed == ("direction discarded" in described(graph)) == directed
 
 
 def test_a_matrix_may_have_gaps_and_its_rows_in_another_order(read):
@@ -371,8 +371,8 @@ def test_options_choose_columns_and_the_account_says_which(read):
     text = "a,b,c,d\n1,2,3,4\n1,5,6,7\n"
     graph = read(text, source="C", target=1, weight="d")
     assert edges_of(graph) == {(1, 3): 4, (1, 6): 7}
-    assert account(graph) == "columns: source 'c', target 'a', weight 'd'"
-    assert "'c', 'd' not used" in account(read(text))
+    assert described(graph) == "columns: source 'c', target 'a', weight 'd'"
+    assert "'c', 'd' not used" in described(read(text))
     with pytest.raises(InputError, match="one of 'a', 'b', 'c', 'd'"):
         read(text, weight="e")
     with pytest.raises(InputError, match="different columns"):
@@ -399,7 +399,7 @@ def test_what_networkx_writes_by_default(tmp_path):
 def test_the_sides_of_a_bipartite_konect_file_stay_apart(read):
     graph = read("% bip unweighted\n% 5 2 2\n1 1\n2 1\n")
     assert edges_of(graph) == {("left:1", "right:1"): 1, ("left:2", "right:1"): 1}
-    assert "only 2 of the 5 rows" in account(graph)
+    assert "only 2 of the 5 rows" in described(graph)
 
 
 @pytest.mark.parametrize(
@@ -419,8 +419,8 @@ def test_a_bad_setting_is_named(read, options):
 
 
 @pytest.mark.parametrize("twin", ["ZOË A", "Zoe\u0308 A", "Zoë\u00a0A"])
-def test_the_account_points_out_names_that_look_alike(read, twin):
-    assert "look alike" not in account(read("from,to\nZoë A,b\nb,Zoe A\n"))
+def test_the_summary_points_out_names_that_look_alike(read, twin):
+    assert "look alike" not in described(read("from,to\nZoë A,b\nb,Zoe A\n"))
     graph = read(f"from,to\nZoë A,b\nb,{twin}\n")
     assert graph.n_nodes == 3
-    assert f"{twin!r}" in account(graph).partition("look alike")[2]
+    assert f"{twin!r}" in described(graph).partition("look alike")[2]

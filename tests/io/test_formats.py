@@ -20,7 +20,7 @@ from scipy.io import mmwrite
 
 from gpumod import InputError, read_graph
 from tests.data import data_file, public_graph
-from tests.io.helpers import account, edges_of
+from tests.io.helpers import described, edges_of
 
 MATRIX = np.array([[0, 2, 0, 0], [2, 0, 5, 0], [0, 5, 0, 0], [0, 0, 0, 0]])
 BANNER = "%%MatrixMarket matrix coordinate real general\n"
@@ -129,7 +129,7 @@ def test_metis_with_weights_on_edges_and_nodes(read, text):
 def test_pajek_with_lists_and_shared_labels(read):
     graph = read('*Vertices 4\n1 "a b"\n2 "a b"\n*Arcs\n1 2 3 c Red\n*Edgeslist\n3 1 2\n')
     assert edges_of(graph) == {(1, 2): 3, (1, 3): 1, (2, 3): 1}
-    assert "share a label" in account(graph)
+    assert "share a label" in described(graph)
 
 
 def test_gml_with_repeated_edges_and_values(read):

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from gpumod import Graph, InputError, as_graph
 from gpumod.backend import backend_of
-from tests.io.helpers import account, edges_of
+from tests.io.helpers import described, edges_of
 
 SYMMETRIC = np.array([[0, 0.3, 0, 7], [0.3, 0, 0, 1e-9], [0, 0, 0, 0], [7, 1e-9, 0, 0]])
 SPARSE = ("csr", "csc", "coo", "lil", "dok", "dia", "bsr")
@@ -27,7 +27,7 @@ TABLES = [pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table, pa.record_batch]
 def test_a_symmetric_matrix_keeps_its_weights(kind, dense):
     graph = as_graph(kind(dense))
     assert (graph.to_scipy().toarray() == dense).all()
-    assert (graph.nodes.tolist(), graph.n_edges, account(graph)) == ([0, 1, 2, 3], 3, "")
+    assert (graph.nodes.tolist(), graph.n_edges, described(graph)) == ([0, 1, 2, 3], 3, "")
 
 
 @pytest.mark.parametrize("kind", MATRICES)
@@ -36,7 +36,7 @@ def test_an_asymmetric_matrix_is_averaged_with_its_transpose(kind, dense):
     graph = as_graph(kind(dense + np.eye(4)))
     np.testing.assert_allclose(graph.to_scipy().toarray(), (dense + dense.T) / 2)
     assert graph.changes.directed
-    assert account(graph) == "4 self-loops dropped; matrix symmetrised as (A + Aᵀ)/2"
+    assert described(graph) == "4 self-loops dropped; matrix symmetrised as (A + Aᵀ)/2"
 
 
 @pytest.mark.parametrize("index", [np.int32, np.int64])
@@ -114,7 +114,7 @@ def test_parallel_edges_and_arcs_add_up():
 
 def test_arcs_are_said_to_lose_their_direction():
     for network in (nx.DiGraph([(0, 1)]), igraph.Graph([(0, 1)], directed=True)):
-        assert account(as_graph(network)) == "direction discarded"
+        assert described(as_graph(network)) == "direction discarded"
 
 
 def test_reading_a_file_does_not_load_numba(saved):

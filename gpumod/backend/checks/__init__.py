@@ -5,10 +5,10 @@ Each module's `checks` yields a name and a callable, which raises AssertionError
 
 from collections.abc import Iterator
 
-from gpumod.backend.checks import blocks, graphs, kmeans
-from gpumod.backend.contract.graphs import Backend
+from gpumod.backend.checks import blocks, lloyd, sparse
+from gpumod.backend.contract.sparse import Backend
 
-MODULES = (graphs, blocks, kmeans)
+MODULES = (sparse, blocks, lloyd)
 
 
 def run_checks(backend: Backend) -> Iterator[tuple[str, str | None]]:

@@ -3,10 +3,10 @@
 Importing this package imports Numba, so only `gpumod.backend.host` does.
 """
 
-from gpumod.backend.compiled import levels, moves, sparse
+from gpumod.backend.compiled import coarsening, moves, sparse
 from gpumod.backend.compiled.blocks import CompiledBlocks
 from gpumod.backend.compiled.jit import jit
-from gpumod.backend.compiled.kmeans import CompiledKMeans
+from gpumod.backend.compiled.lloyd import CompiledKMeans
 from gpumod.backend.contract import linkage
 from gpumod.backend.reference import ReferenceBackend
 
@@ -20,9 +20,9 @@ class CompiledBackend(CompiledBlocks, CompiledKMeans, ReferenceBackend):
     inside_clusters = staticmethod(sparse.inside_clusters)
     components = staticmethod(sparse.components)
     chain_merges = staticmethod(jit(linkage.chain_merges))
-    tally = staticmethod(levels.tally)
+    tally = staticmethod(coarsening.tally)
     move_nodes = staticmethod(moves.move_nodes)
-    contract = staticmethod(levels.contract)
+    contract = staticmethod(coarsening.contract)
 
 
 COMPILED = CompiledBackend()

@@ -9,7 +9,6 @@ from scipy.special import gammaln
 
 from gpumod.backend.compiled.jit import helper, jit, prefetch
 from gpumod.backend.compiled.rows import rows_of, tasks
-from gpumod.backend.contract.graphs import Level
 from gpumod.backend.contract.moves import (
     BATCHES,
     INNER,
@@ -20,6 +19,7 @@ from gpumod.backend.contract.moves import (
     Moves,
     Objective,
 )
+from gpumod.backend.contract.sparse import Level
 from gpumod.threads import parallel_map
 
 # A cluster's row holds its term beside its totals, so that weighing it costs one cache line.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpumod.backend.contract.graphs import Csr
+from gpumod.backend.contract.sparse import Csr
 from gpumod.threads import slices
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.cuda import build, levels, moves, sparse, sums
+from gpumod.backend.cuda import build, coarsening, moves, sparse, sums
 from gpumod.backend.cuda.blocks import CudaBlocks
 from gpumod.backend.cuda.gpu import on_gpu
-from gpumod.backend.cuda.kmeans import CudaKMeans
+from gpumod.backend.cuda.lloyd import CudaKMeans
 
 
 class CudaBackend(CudaBlocks, CudaKMeans):
@@ -29,6 +29,6 @@ class CudaBackend(CudaBlocks, CudaKMeans):
     inside_weights = on_gpu(sparse.inside_weights)
     components = on_gpu(sparse.components)
     neighbour_sums = on_gpu(sparse.neighbour_sums)
-    tally = on_gpu(levels.tally)
+    tally = on_gpu(coarsening.tally)
     move_nodes = on_gpu(moves.move_nodes)
-    contract = on_gpu(levels.contract)
+    contract = on_gpu(coarsening.contract)

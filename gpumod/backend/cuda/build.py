@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.graphs import Csr, offset_dtype
+from gpumod.backend.contract.sparse import Csr, offset_dtype
 from gpumod.backend.cuda.gpu import Gpu
 from gpumod.backend.cuda.launcher import ceil_div
 from gpumod.backend.cuda.sums import segment_sums

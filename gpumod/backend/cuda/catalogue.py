@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-# With no contraction a kernel rounds as it is written, and so as its NumPy twin does.
+# With no contraction a kernel rounds as it is written, and so as the reference does.
 OPTIONS = ("--std=c++17", "--fmad=false")
 
 DTYPES: dict[str, np.dtype] = {

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.graphs import Backend, Csr
+from gpumod.backend.contract.sparse import Backend, Csr
 from gpumod.backend.cuda.catalogue import constant
 from gpumod.backend.cuda.launcher import Launcher, ceil_div
 from gpumod.backend.host import compiled_backend, host_backend

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.graphs import Csr, Level
 from gpumod.backend.contract.moves import MOVE_MARGIN, Likelihood, Moves, Objective
+from gpumod.backend.contract.sparse import Csr, Level
 from gpumod.backend.cuda.catalogue import constant
 from gpumod.backend.cuda.gpu import Gpu
 from gpumod.backend.cuda.launcher import Bound

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from gpumod.backend.contract.blocks import Recurrence, check_operands
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.graphs import Csr
+from gpumod.backend.contract.sparse import Csr
 from gpumod.backend.cuda.catalogue import constant
 from gpumod.backend.cuda.gpu import Gpu
 from gpumod.backend.cuda.launcher import ceil_div

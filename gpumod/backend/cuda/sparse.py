@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.graphs import Csr
+from gpumod.backend.contract.sparse import Csr
 from gpumod.backend.cuda.gpu import Gpu
 
 

@@ -8,10 +8,10 @@ from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.graphs import Backend, Csr, offset_dtype
-from gpumod.backend.reference import levels, moves, random, sparse
+from gpumod.backend.contract.sparse import Backend, Csr, offset_dtype
+from gpumod.backend.reference import coarsening, moves, random, sparse
 from gpumod.backend.reference.blocks import ReferenceBlocks
-from gpumod.backend.reference.kmeans import ReferenceKMeans
+from gpumod.backend.reference.lloyd import ReferenceKMeans
 from gpumod.resources import free_memory
 
 
@@ -53,9 +53,9 @@ class ReferenceBackend(ReferenceBlocks, ReferenceKMeans, Backend):
     neighbour_sums = staticmethod(sparse.neighbour_sums)
     inside_weights = staticmethod(sparse.inside_weights)
     components = staticmethod(sparse.components)
-    tally = staticmethod(levels.tally)
+    tally = staticmethod(coarsening.tally)
     move_nodes = staticmethod(moves.move_nodes)
-    contract = staticmethod(levels.contract)
+    contract = staticmethod(coarsening.contract)
 
 
 CPU = ReferenceBackend()

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from gpumod.backend.contract.blocks import GRAM_ROWS, BlockSteps, Recurrence, random_scale
-from gpumod.backend.contract.graphs import Csr
+from gpumod.backend.contract.sparse import Csr
 from gpumod.threads import slices
 
 

@@ -8,9 +8,9 @@ undone, and only half as many nodes take part in the next.
 
 import numpy as np
 
-from gpumod.backend.contract.graphs import Level
 from gpumod.backend.contract.moves import BATCHES, INNER, MOVE_MARGIN, SIZE, Moves, Objective
-from gpumod.backend.reference.levels import tally
+from gpumod.backend.contract.sparse import Level
+from gpumod.backend.reference.coarsening import tally
 from gpumod.backend.reference.random import words
 from gpumod.backend.reference.sparse import group_sums
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from gpumod.backend.contract.graphs import Csr
+from gpumod.backend.contract.sparse import Csr
 
 
 def as_scipy(matrix: Csr) -> sparse.csr_array:

@@ -6,7 +6,7 @@
 import atexit
 from contextlib import ExitStack
 
-from gpumod.backend import devices
+from gpumod.backend import selection
 from tests.emulation import instruments, stand_in
 
 # Installing puts the stand-in in this module's place, so it is what the importer gets.
@@ -15,4 +15,4 @@ _installed.enter_context(stand_in.installed())
 _installed.enter_context(instruments.instrumented())
 atexit.register(_installed.close)
 stand_in.cupy.cuda.set_allocator = lambda allocator: None  # it has no pool to turn off
-devices.gpu_present = lambda: True
+selection.gpu_present = lambda: True

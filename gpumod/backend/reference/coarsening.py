@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from gpumod.backend.contract.graphs import Csr, Level, offset_dtype
 from gpumod.backend.contract.moves import INNER, SIZE
+from gpumod.backend.contract.sparse import Csr, Level, offset_dtype
 from gpumod.backend.reference.sparse import group_sums, inside_weights
 
 

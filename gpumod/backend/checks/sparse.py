@@ -8,8 +8,8 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.graphs import Backend, Csr, Level
 from gpumod.backend.contract.moves import Likelihood, Modularity, Moves, Objective
+from gpumod.backend.contract.sparse import Backend, Csr, Level
 from gpumod.backend.reference import CPU
 
 # Enough that a hub's neighbours, each in its own cluster, outgrow a GPU block's shared memory.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpumod.backend import CPU, Level, select_backend
-from gpumod.backend.cuda import levels
+from gpumod.backend.cuda import coarsening
 from tests.backend.cases import (
     assert_identical,
     assert_matches_twin,
@@ -79,13 +79,13 @@ def test_a_contracted_level_is_a_level_like_any_other(backend):
 
 @pytest.mark.parametrize("k", [1, 16, 1400])
 def test_a_large_level_gets_only_the_slots_that_it_needs(cuda, monkeypatch, k):
-    monkeypatch.setattr(levels, "SPARE_SLOTS", 0)
+    monkeypatch.setattr(coarsening, "SPARE_SLOTS", 0)
     assert_contracts(cuda, *start("hubs", "whole", np.int32, k))
 
 
-@pytest.mark.parametrize(("spare_slots", "waits"), [(levels.SPARE_SLOTS, 1), (0, 2)])
+@pytest.mark.parametrize(("spare_slots", "waits"), [(coarsening.SPARE_SLOTS, 1), (0, 2)])
 def test_what_a_contraction_asks_of_a_gpu(stand_in, monkeypatch, spare_slots, waits):
-    monkeypatch.setattr(levels, "SPARE_SLOTS", spare_slots)
+    monkeypatch.setattr(coarsening, "SPARE_SLOTS", spare_slots)
     cuda = select_backend("cuda")
     arguments = to(cuda, start("hubs", None, np.int32, 400))
     stand_in.reset()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumod.backend.contract.kmeans import LEAST_MASS, NEGLIGIBLE, KMeansSteps, Points, Run, Sample
+from gpumod.backend.contract.lloyd import LEAST_MASS, NEGLIGIBLE, KMeansSteps, Points, Run, Sample
 from gpumod.backend.reference.random import uniform
 from gpumod.threads import slices
 

@@ -9,11 +9,11 @@ import pytest
 from scipy import sparse
 
 from gpumod import InputError
-from gpumod.backend import CPU, adopt, backend_of, devices, select_backend
+from gpumod.backend import CPU, adopt, backend_of, select_backend, selection
 from gpumod.backend.compiled import COMPILED
 from gpumod.backend.cuda.gpu import LEVEL_ENTRIES
-from gpumod.backend.devices import GPU_WORK, describe_devices
 from gpumod.backend.host import COMPILED_WORK
+from gpumod.backend.selection import GPU_WORK, describe_devices
 from tests.emulation.stand_in import cupy, cupyx_sparse
 
 
@@ -43,8 +43,8 @@ def fault(request, stand_in, monkeypatch):
         monkeypatch.setattr(cupy.cuda.runtime, "getDeviceCount", raising(error))
     else:
         monkeypatch.setattr(cupy, "RawModule", raising(RuntimeError("failed to load\nlibnvrtc.so")))
-        monkeypatch.setattr(devices, "_open", devices._open.__wrapped__)  # as if never opened
-    devices._warn_once.cache_clear()
+        monkeypatch.setattr(selection, "_open", selection._open.__wrapped__)  # as if never opened
+    selection._warn_once.cache_clear()
     return request.param
 
 
@@ -88,7 +88,7 @@ def test_cuda_never_falls_back(fault):
 
 @pytest.mark.parametrize("present", [False, True])
 def test_auto_says_once_why_a_present_gpu_is_not_used(fault, monkeypatch, caplog, present):
-    monkeypatch.setattr(devices, "gpu_present", lambda: present)
+    monkeypatch.setattr(selection, "gpu_present", lambda: present)
     assert [select_backend("auto", work=GPU_WORK) for _ in range(2)] == [COMPILED] * 2
     assert [fault in line and "\n" not in line for line in caplog.messages] == [True] * present
 

@@ -8,8 +8,8 @@ import numpy as np
 from gpumod.backend.compiled.jit import jit, prefetch
 from gpumod.backend.compiled.rows import rows_of, tasks
 from gpumod.backend.compiled.sparse import inside_weights
-from gpumod.backend.contract.graphs import Csr, Level
 from gpumod.backend.contract.moves import INNER, SIZE
+from gpumod.backend.contract.sparse import Csr, Level
 from gpumod.threads import parallel_map
 
 _VACANT = -1

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from gpumod.backend.contract import linkage
 from gpumod.backend.contract.blocks import BlockSteps
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.kmeans import KMeansSteps
+from gpumod.backend.contract.lloyd import KMeansSteps
 from gpumod.backend.contract.moves import VOLUME, Moves, Objective
 
 

@@ -132,9 +132,9 @@ def cluster(
                     progress=listener or False,
                 )
 
-    account = str(result).split("\n")
+    log = str(result).split("\n")
     if not result.converged:
-        tell(quiet, account)
+        tell(quiet, log)
         withhold(summary, result.summary(), file.path)
     written = publish(
         (output, table(columns)),
@@ -142,7 +142,7 @@ def cluster(
         (report, content(page.encode())),
     )
     added = {"columns": ", ".join(columns) * (levels or confidence)}
-    tell(quiet, account + aligned(added | written))
+    tell(quiet, log + aligned(added | written))
 
 
 def _check_init(init: str, graph: str) -> None:
@@ -221,7 +221,7 @@ def score(
 
 
 def describe(graph: gpumod.Graph) -> list[str]:
-    """The account of a graph that was not clustered."""
+    """The log of a graph that was not clustered."""
     title = f"{graph.n_nodes:,} nodes and {graph.n_edges:,} edge{'s' * (graph.n_edges != 1)}"
     return [title, *aligned({"input": "; ".join(graph.changes.describe())})]
 

@@ -177,8 +177,8 @@ def test_an_unconverged_run_leaves_only_a_summary_and_replaces_nothing(command, 
 def test_formulas_are_counted_and_score_reads_them_back(command, labels, escaped):
     text = Path("cliques.csv").read_text()
     Path("names.csv").write_text(text.replace("b", "=B1").replace("z", "@z"))
-    account = command(f"cluster names.csv -k 2 -o {labels}").err
-    assert ("escaped     2 names" in account) == bool(escaped)
+    log = command(f"cluster names.csv -k 2 -o {labels}").err
+    assert ("escaped     2 names" in log) == bool(escaped)
     scores = strict_json(command(f"score names.csv {labels} --json").out)
     assert (scores["modularity"], scores["sizes"]) == (pytest.approx(Q), [5, 4])
 

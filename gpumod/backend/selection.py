@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.graphs import Backend
+from gpumod.backend.contract.sparse import Backend
 from gpumod.backend.cuda import CudaBackend
 from gpumod.backend.host import compiled_backend, host_backend
 from gpumod.backend.reference import CPU

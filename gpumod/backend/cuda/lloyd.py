@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.kmeans import LEAST_MASS, NEGLIGIBLE, Points, Run, Sample
+from gpumod.backend.contract.lloyd import LEAST_MASS, NEGLIGIBLE, Points, Run, Sample
 from gpumod.backend.cuda.catalogue import constant
 from gpumod.backend.cuda.gpu import Gpu, on_gpu
 from gpumod.backend.cuda.launcher import ceil_div

@@ -4,7 +4,7 @@ from pytest import approx
 
 from gpumod.backend import CPU
 from gpumod.randomness import Rng
-from gpumod.spectral.blocks import full_basis, orthonormalise, sound_basis
+from gpumod.spectral.subspace import full_basis, orthonormalise, sound_basis
 
 
 @pytest.mark.parametrize(("dtype", "condition"), [(np.float32, 1e5), (np.float64, 1e12)])

@@ -6,8 +6,8 @@ A thread takes a chunk of the points, and works through it in tiles that stay in
 import numpy as np
 
 from gpumod.backend.compiled.jit import jit
-from gpumod.backend.contract.kmeans import Points, Sample
-from gpumod.backend.reference.kmeans import Assignment, ReferenceKMeans
+from gpumod.backend.contract.lloyd import Points, Sample
+from gpumod.backend.reference.lloyd import Assignment, ReferenceKMeans
 from gpumod.threads import parallel_map, slices
 
 # A chunk is worth waking a thread for from this many multiplications. Each has its own totals, so

@@ -11,10 +11,10 @@ from pytest import approx
 
 from gpumod import threads
 from gpumod.backend import CPU, select_backend
-from gpumod.backend.checks.kmeans import checks
+from gpumod.backend.checks.lloyd import checks
 from gpumod.backend.compiled import COMPILED
-from gpumod.backend.contract.kmeans import Points, Sample
-from gpumod.backend.cuda import kmeans as launches
+from gpumod.backend.contract.lloyd import Points, Sample
+from gpumod.backend.cuda import lloyd as launches
 from gpumod.backend.cuda.catalogue import kernels
 from gpumod.backend.cuda.launcher import Launcher
 from gpumod.partition.kmeans import kmeans

@@ -4,7 +4,7 @@ from gpumod.backend import Array
 from gpumod.graph import Graph
 
 
-def spread_rows(graph: Graph, rows: Array, fill: float) -> Array:
+def pad_rows(graph: Graph, rows: Array, fill: float) -> Array:
     """Rows of the nodes that have an edge as rows of all nodes, where the user's arrays are."""
     home = graph.home
     with home.active():
@@ -13,6 +13,6 @@ def spread_rows(graph: Graph, rows: Array, fill: float) -> Array:
             return rows
         with graph.backend.active():
             counts = graph.adjacency.counts
-        spread = home.xp.full((graph.n_nodes, *rows.shape[1:]), fill, rows.dtype)
-        spread[home.xp.flatnonzero(home.asarray(counts))] = rows
-        return spread
+        padded = home.xp.full((graph.n_nodes, *rows.shape[1:]), fill, rows.dtype)
+        padded[home.xp.flatnonzero(home.asarray(counts))] = rows
+        return padded
