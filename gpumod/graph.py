@@ -202,8 +202,10 @@ def check_node_count(count: int) -> None:
 
 
 def count_true(mask: Array) -> int:
-    """CuPy compiles for seconds to reduce booleans, and not to reduce integers."""
-    return int(mask.astype(np.int32).sum())
+    """CuPy compiles for seconds to sum booleans, or to sum integers in a wider type."""
+    most = np.iinfo(np.int32).max
+    parts = (mask[start : start + most] for start in range(0, len(mask), most))
+    return sum(int(part.astype(np.int32).sum(dtype=np.int32)) for part in parts)
 
 
 def number_nodes(*ends: Array) -> tuple[Array, ...]:
