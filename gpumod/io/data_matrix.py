@@ -13,10 +13,10 @@ from gpumod.io.binary import read_array
 from gpumod.io.cells import Table, is_number
 from gpumod.io.columns import find_column, simplified
 from gpumod.io.delimited import Dialect
-from gpumod.io.files import DataMatrix
 from gpumod.io.ids import checked_ids
 from gpumod.io.layout import read_layout
 from gpumod.io.lines import Text
+from gpumod.io.matrices import DataMatrix
 from gpumod.io.source import Source
 from gpumod.limits import MAX_WIDE_LINE_LENGTH
 

@@ -1,8 +1,6 @@
-"""Reading files: which format a file has, and which reader takes it."""
+"""Reading files: the public calls, and which reader takes each format."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,53 +10,9 @@ from gpumod.backend import CPU
 from gpumod.errors import InputError, check_choice
 from gpumod.graph import Graph
 from gpumod.io.arguments import Column, EdgeOptions, TextOptions, refusal, shown
-from gpumod.io.matrices import from_dense, from_sparse
-from gpumod.io.source import BYTE_ORDER_MARK, FilePath, Source, open_source
-
-FORMATS: tuple[str, ...] = ("edges", "parquet", "mtx", "npz", "metis", "gml", "graphml", "pajek")
-FORMATS += ("gexf", "json", "adjlist", "sif", "lgl", "dimacs")
-
-# How each format begins, after any byte-order mark. The others have no such sign.
-_SIGNATURES = {
-    "parquet": rb"PAR1[\x00-\x08\x0e-\x1f]",
-    "npz": rb"PK\x03\x04|\x93NUMPY",
-    "mtx": rb"(?i)\s*%%?MatrixMarket",
-    "gexf": rb"(?s)\s*(<[?!].*)?<gexf",
-    "graphml": rb"\s*<(\?xml|graphml)",
-    "json": rb'\s*(\[\s*)?\{\s*"',
-    "pajek": rb"(?i)(\s|%.*+)*+\*(vertices|network)\s",
-    "gml": rb"(\s|#.*+|(Creator|Version)\s.*+)*+graph\s*\[",
-    "dimacs": rb"(\s|c\b.*+)*+p +[a-z]+ +\d+ +\d+",
-}
-_SUFFIXES = {f".{name}": name for name in FORMATS}
-_SUFFIXES |= {".graph": "metis", ".npy": "npz", ".pq": "parquet"}
-
-# What would otherwise pass for an edge list.
-_FOREIGN = {
-    "a JSON array": rb'\s*\[\s*\[\s*["\d]',
-    "DOT": rb"\s*(strict\s+)?(di)?graph(\s+\S+)?\s*\{",
-    "a web page": rb"(?i)\s*<(!doctype|html)",
-    "a Git LFS pointer": rb"version https://git-lfs",
-    "LGL": rb"(# \S+\n+)++([^\s#,;]++( [-+.\deE]+)?\n+)++# \S+\n",
-}
-
-
-@dataclass(frozen=True, eq=False)
-class DataMatrix:
-    values: Any  # samples by features: a NumPy array or a SciPy CSR array, all finite
-    columns: list[str]  # each feature's name, or its position in the file from 1
-    ids: np.ndarray | None  # each sample's name, if the file has them
-    notes: tuple[str, ...] = ()  # how the file was understood
-
-
-def _first_match(patterns: dict[str, bytes], source: Source) -> str | None:
-    head = source.head.removeprefix(BYTE_ORDER_MARK).replace(b"\r", b"\n")
-    return next((name for name, pattern in patterns.items() if re.match(pattern, head)), None)
-
-
-def format_of(source: Source) -> str:
-    """The format by the content, or else by the suffix; "edges" for any other text."""
-    return _first_match(_SIGNATURES, source) or _SUFFIXES.get(source.suffix, "edges")
+from gpumod.io.formats import FORMATS, foreign_format, format_of
+from gpumod.io.matrices import DataMatrix, from_dense, from_sparse
+from gpumod.io.source import FilePath, open_source
 
 
 def read_graph(
@@ -106,7 +60,7 @@ def read_graph(
         from gpumod.io import binary, declared, edge_list, listings, markup, tables  # and Arrow
 
         if (kind := format or format_of(file)) == "edges":
-            if not format and (foreign := _first_match(_FOREIGN, file)):
+            if not format and (foreign := foreign_format(file)):
                 remedy = "set `format=lgl`" if foreign == "LGL" else "save an edge list"
                 raise refusal(f"{file.name} looks like {foreign}", f"{remedy}, or `format=edges`")
             return edge_list.read_edge_list(file, options, style)

@@ -17,7 +17,7 @@ from gpumod.io.binary import read_parquet
 from gpumod.io.cells import MISSING, TEXT, Cells, is_number, matches, plain
 from gpumod.io.columns import simplified
 from gpumod.io.delimited import Dialect
-from gpumod.io.files import format_of
+from gpumod.io.formats import format_of
 from gpumod.io.ids import checked_ids
 from gpumod.io.layout import Rows, read_layout
 from gpumod.io.lines import Text

@@ -1,6 +1,6 @@
-"""Graphs from adjacency matrices, on the device that holds them."""
+"""Matrices as input: of samples, and of adjacency, whose graph is built on their own device."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,14 @@ from gpumod.graph import (
     ready_made,
 )
 from gpumod.io.arguments import EdgeOptions, Locate, refusal
+
+
+@dataclass(frozen=True, eq=False)
+class DataMatrix:
+    values: Any  # samples by features: a NumPy array or a SciPy CSR array, all finite
+    columns: list[str]  # each feature's name, or its position in the file from 1
+    ids: np.ndarray | None  # each sample's name, if the file has them
+    notes: tuple[str, ...] = ()  # how the file was understood
 
 
 def from_rows(
