@@ -103,7 +103,7 @@ def cluster(
 def sweep(
     graph: Any, ks: Iterable[int], *, progress: bool | Listener = False, **options: Any
 ) -> list[Result]:
-    """Cluster at each k from one eigensolve. The options are `cluster`'s.
+    """Cluster at each k from one eigensolve. The options are `cluster`'s, but not `init`.
 
     Fix `dimensions` to compare the results' `k_variance`, as the paper does.
     """

@@ -29,7 +29,7 @@ class Hierarchy:
     @cached_property
     def finest(self) -> Array:
         """Each node's leaf, which is its number in `linkage`; −1 for a node with no edge."""
-        return self._spread(self._nesting.leaves)
+        return self._padded(self._nesting.leaves)
 
     @property
     def resolutions(self) -> np.ndarray:
@@ -74,9 +74,9 @@ class Hierarchy:
         if k == self._k:
             return self._labels.copy()
         clusters = tree.cut(k)[self._nesting.leaves]
-        return self._spread(np.argsort(-np.bincount(clusters), kind="stable").argsort()[clusters])
+        return self._padded(np.argsort(-np.bincount(clusters), kind="stable").argsort()[clusters])
 
-    def _spread(self, labels: np.ndarray) -> Array:
+    def _padded(self, labels: np.ndarray) -> Array:
         return pad_rows(self._graph, CPU.asarray(labels, np.int32), -1)
 
     def __repr__(self) -> str:

@@ -56,10 +56,9 @@ def frees_on_shortage(work: Callable[Arguments, Output]) -> Callable[Arguments, 
 
 
 def _shortage(backend: Backend, needed: str, free: int) -> InsufficientMemory:
-    elsewhere = "a machine with more" if backend.name == "cpu" else "a larger GPU or device cpu"
     return InsufficientMemory(
         f"not enough memory on {backend.name}: the job needs {needed} and {_amount(free)} is free. "
-        f"Ask for fewer clusters or components, keep the default solver, or use {elsewhere}."
+        f"Ask for fewer clusters or components, keep the default solver, or use {backend.roomier}."
     )
 
 

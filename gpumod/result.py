@@ -57,7 +57,7 @@ class Spectrum:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """A partition with its evidence. docs/api.md describes each field."""
+    """A partition with its evidence. docs/api.md describes its public fields."""
 
     graph: Graph
     labels: Array  # each node's cluster; −1 if it has no edge
@@ -197,9 +197,8 @@ class Result:
         labels, order = CPU.asarray(self.labels), self.clusters.argsort()
         if self.changes is None:
             return labels
-        return np.where(labels < 0, -1, order[self.clusters[order].searchsorted(labels)]).astype(
-            np.int32
-        )
+        places = order[self.clusters[order].searchsorted(labels)]
+        return np.where(labels < 0, -1, places).astype(np.int32)
 
     @cached_property
     def embedding(self) -> Array:
@@ -299,15 +298,13 @@ class Result:
         if self.objective:
             before, after = (getattr(s, self.objective) for s in (self.unrefined, self.scores))
             form = ",.0f" if abs(after) >= 1000 else ".4g"
-            rows["refined"] = (
-                f"{self.objective.replace('_', ' ')} {before:{form}} to {after:{form}}"
-            )
+            score = self.objective.replace("_", " ")
+            rows["refined"] = f"{score} {before:{form}} to {after:{form}}"
         if len(self.residuals):
             state = "converged" if self.converged else "NOT CONVERGED"
             solver = "on the contracted graph" if self.contracted else settings["solver"]
-            rows["solve"] = (
-                f"{settings['method']}, {solver}, {state}, residual {self.residuals.max():.1e}"
-            )
+            worst = self.residuals.max()
+            rows["solve"] = f"{settings['method']}, {solver}, {state}, residual {worst:.1e}"
         rows["time"] = f"{sum(self.timings.values()):.3g} s on {self.device}"
         title = (
             f"{self.k:,} cluster{'s' * (self.k != 1)} of {graph.n_nodes:,} nodes "

@@ -87,12 +87,11 @@ class Settings:
     @property
     def is_default(self) -> bool:
         """Whether communities may be sought by the default method, moves and all."""
-        communities = self.structure in (Structure.AUTO, Structure.COMMUNITY)
-        return (
-            communities
-            and self.method is Method.REGULARIZED
-            and (self.refine is None or bool(self.refine))
-        )
+        return self._makes_default_moves and self.structure in (Structure.AUTO, Structure.COMMUNITY)
+
+    @property
+    def _makes_default_moves(self) -> bool:
+        return self.method is Method.REGULARIZED and (self.refine is None or bool(self.refine))
 
     def require_default(self, option: str) -> None:
         if not self.is_default:
@@ -101,13 +100,10 @@ class Settings:
             )
 
     def check_init(self) -> None:
-        refines = self.refine is None or bool(self.refine)
-        if (
-            self.method is not Method.REGULARIZED
-            or not refines
-            or self.structure is Structure.BLOCKS
-        ):
-            raise InputError("init is where the default's moves start: leave out method and refine")
+        if not self._makes_default_moves or self.structure is Structure.BLOCKS:
+            raise InputError(
+                "init is where the default's moves start: leave out method, structure and refine"
+            )
 
     def as_keywords(self) -> dict[str, Any]:
         return asdict(self) | {"method": self.method.value, "structure": self.structure.value}

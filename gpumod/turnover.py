@@ -34,10 +34,8 @@ class Turnover:
             if old not in after and 2 * count > before[old]:
                 merged[old] = new
         parts = {new for news in split.values() for new in news}
-        born, ended = (
-            after.keys() - before.keys() - parts,
-            before.keys() - after.keys() - merged.keys(),
-        )
+        born = after.keys() - before.keys() - parts
+        ended = before.keys() - after.keys() - merged.keys()
         nodes = (len(ids) - int(known.sum()), len(earlier.gone), int(moved.sum()))
         return cls(*nodes, sorted(born), sorted(ended), split, merged)
 

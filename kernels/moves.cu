@@ -5,7 +5,7 @@
 // end a phase before any begins the next, so a grid runs one phase a launch, and a lone block runs
 // as many as it is given. Once the nodes have settled, every phase returns at once.
 //
-// A team owns a node (levels.cuh). Active nodes and movers are kept in lists, so a sleeping node
+// A team owns a node (levels.cuh). Active nodes and movers are kept in lists, so any other node
 // costs nothing. The lists are in no fixed order, and nothing depends on it. Gains are computed in
 // the reference's order of operations, so that both choose the same moves.
 //
@@ -33,8 +33,8 @@ constexpr int BLOCK_LIST = 1024;
 // The host reads the first two.
 struct State {
     int settled, active;
-    int side;  // which of the two lists of nodes is the active one; the other takes the woken
-    int woken, movers, last_movers, batch_ends[BATCHES];
+    int side;  // which of the two lists of nodes is the active one; the other is the next sweep's
+    int activated, movers, last_movers, batch_ends[BATCHES];
     int moved, undone, halvings, arrived;
     u64 claimed;  // spare slots, in this batch
     double gained;
@@ -152,19 +152,19 @@ struct Mover {
     Labelling now, kept;  // the second as the sweep found it
     int *node_lists, *mover_lists;  // two of each
     Choice* choices;
-    int* woken_in;  // the last sweep that woke each node
+    int* activated_in;  // the last sweep that activated each node
     double* leaving;  // the size that would leave each cluster in this batch
     int* held_in;  // the last batch in which that was all of it
     int* spare_clusters;
     double *spare_weights, *partial;
 
     __device__ int* active_list() const { return node_lists + i64(nodes) * state->side; }
-    __device__ int* woken_list() const { return node_lists + i64(nodes) * !state->side; }
+    __device__ int* activated_list() const { return node_lists + i64(nodes) * !state->side; }
     __device__ int* mover_list(int sweep) const { return mover_lists + i64(nodes) * (sweep & 1); }
     __device__ double weight(i64 entry) const { return weights ? weights[entry] : 1.0; }
 
-    __device__ bool is_first_to_wake(int node, int sweep) const {
-        return woken_in[node] != sweep && atomicExch(&woken_in[node], sweep) != sweep;
+    __device__ bool is_first_to_activate(int node, int sweep) const {
+        return activated_in[node] != sweep && atomicExch(&activated_in[node], sweep) != sweep;
     }
 
     __device__ void start(const int* labels, const Totals* totals) const {
@@ -172,7 +172,7 @@ struct Mover {
             now.labels[node] = kept.labels[node] = labels[node];
             node_lists[node] = int(node);
             choices[node] = {NONE, NONE};
-            woken_in[node] = NONE;
+            activated_in[node] = NONE;
         });
         for_each_index(k, [&](i64 cluster) {
             now.totals[cluster] = totals[cluster];
@@ -263,7 +263,8 @@ struct Mover {
             const u64 word = random_word(seed, node + (u64(sweep) << 32));
             if (int((word >> 32) % BATCHES) != turn) return int(NONE);
             if (word & sits_out) {
-                if (is_first_to_wake(node, sweep)) woken_list()[atomicAdd(&state->woken, 1)] = node;
+                if (is_first_to_activate(node, sweep))
+                    activated_list()[atomicAdd(&state->activated, 1)] = node;
                 return int(NONE);
             }
             const bool may_leave =
@@ -297,8 +298,8 @@ struct Mover {
     }
 
     // A node moves at most once a sweep, so where a mover comes from is its kept label.
-    template <typename Add, typename Wake, typename Lanes>
-    __device__ void move(int batch, Add add, Wake wake, int node, i64 begin, i64 end,
+    template <typename Add, typename Activate, typename Lanes>
+    __device__ void move(int batch, Add add, Activate activate, int node, i64 begin, i64 end,
                          Lanes team) const {
         const int from = kept.labels[node], to = choices[node].target;
         double lost = 0, won = 0;
@@ -312,7 +313,7 @@ struct Mover {
             const double both = weight(entry) * (moves ? 1 : 2);
             if (was == from) lost += both;
             if (is == to) won += both;
-            if (is != to || anywhere) wake(neighbour);
+            if (is != to || anywhere) activate(neighbour);
         }
         lost = team.sum(lost);
         won = team.sum(won);
@@ -333,20 +334,20 @@ struct Mover {
         bool moved = false;
         double* const totals = &now.totals->inner;
         const auto deposit = [&](i64 i, double amount) { atomicAdd(&totals[i], amount); };
-        with_list(woken_list(), &state->woken, [&](auto append) {
-            const auto wake = [&](int node) {
-                if (is_first_to_wake(node, sweep)) append(node);
+        with_list(activated_list(), &state->activated, [&](auto append) {
+            const auto activate = [&](int node) {
+                if (is_first_to_activate(node, sweep)) append(node);
             };
             const auto pick = [&](int i) {
                 const int node = movers[i], home = kept.labels[node];
                 if (!may_empty) leaving[home] = 0;
                 if (held_in[home] != batch) return moved = true, node;
-                wake(node);
+                activate(node);
                 return int(NONE);
             };
             with_sums<BLOCK_SUMS>(3ll * k, deposit, [&](auto add) {
                 const auto visit = [&](int node, i64 begin, i64 end, auto team) {
-                    move(batch, add, wake, node, begin, end, team);
+                    move(batch, add, activate, node, begin, end, team);
                 };
                 for_each_picked(offsets, count, Tiers(), pick, visit);
             });
@@ -389,12 +390,12 @@ struct Mover {
             ++s.halvings;
         } else {
             s.gained += gain;
-            s.side = !s.side, s.active = s.woken;
+            s.side = !s.side, s.active = s.activated;
             s.settled = s.active == 0 || (s.halvings == 0 && gain <= settled * s.gained);
             s.halvings = greater(0, s.halvings - 1);
         }
         s.last_movers = s.movers;
-        s.woken = s.movers = s.moved = 0;
+        s.activated = s.movers = s.moved = 0;
     }
 };
 
@@ -409,7 +410,7 @@ move_nodes(const Offset* offsets, int nodes, const int* indices, NULLABLE const 
            double per_node, u64 seed, int sweeps, double settled, double margin, bool anywhere,
            bool may_empty, NULLABLE const int* within, NULLABLE const double* toll,
            int* state, int* labels, double* totals, int* kept_labels, double* kept_totals,
-           int* node_lists, int* mover_lists, int* choices, int* woken_in, double* leaving,
+           int* node_lists, int* mover_lists, int* choices, int* activated_in, double* leaving,
            int* held_in, NULLABLE int* spare_clusters, NULLABLE double* spare_weights,
            double* partial, int first, int stop) {
     const Mover<Offset> mover = {
@@ -419,7 +420,7 @@ move_nodes(const Offset* offsets, int nodes, const int* indices, NULLABLE const 
         reinterpret_cast<State*>(state),
         {labels, reinterpret_cast<Totals*>(totals)},
         {kept_labels, reinterpret_cast<Totals*>(kept_totals)},
-        node_lists, mover_lists, reinterpret_cast<Choice*>(choices), woken_in, leaving, held_in,
+        node_lists, mover_lists, reinterpret_cast<Choice*>(choices), activated_in, leaving, held_in,
         spare_clusters, spare_weights, partial};
 
     if (first == START)

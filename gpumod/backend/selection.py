@@ -10,6 +10,7 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.sparse import Backend
@@ -78,10 +79,14 @@ copyreg.pickle(CudaBackend, _by_name)
 
 def backend_of(array: Any) -> Backend:
     """The backend that holds an array: NumPy, CuPy (sparse too), DLPack or a sequence."""
-    sparse = sys.modules.get("cupyx.scipy.sparse")
-    if sparse is not None and sparse.issparse(array):
+    if _is_cupy_sparse(array):
         array = array.data
     return _gpu(adopt(array).device.id) if _on_a_gpu(array) else CPU
+
+
+def is_sparse(matrix: Any) -> bool:
+    """Whether this is a SciPy or CuPy sparse matrix."""
+    return issparse(matrix) or _is_cupy_sparse(matrix)
 
 
 def adopt(array: Any) -> Array:
@@ -124,6 +129,11 @@ def gpu_present() -> bool:
     return driver.cuInit(0) not in _NO_GPU
 
 
+def _is_cupy_sparse(matrix: Any) -> bool:
+    sparse = sys.modules.get("cupyx.scipy.sparse")
+    return sparse is not None and sparse.issparse(matrix)
+
+
 def _on_a_gpu(array: Any) -> bool:
     if hasattr(array, "__cuda_array_interface__"):
         return True
@@ -136,12 +146,11 @@ def _on_a_gpu(array: Any) -> bool:
 def _cupy() -> Any:
     try:
         import cupy
-    except Exception as error:  # an unwritable cache folder is an OSError, for one
+    except Exception as error:  # a broken install may raise anything
         if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
             raise _UnusableError(f"CuPy is not installed; {_INSTALL}") from None
-        remedy = (
-            "set CUPY_CACHE_DIR to a writable folder" if isinstance(error, OSError) else _INSTALL
-        )
+        unwritable = isinstance(error, OSError)
+        remedy = "set CUPY_CACHE_DIR to a writable folder" if unwritable else _INSTALL
         raise _UnusableError(f"CuPy does not load ({_one_line(error)}); {remedy}") from None
     if tuple(map(int, cupy.__version__.split(".")[:2])) < OLDEST_CUPY:
         raise _UnusableError(f"CuPy {cupy.__version__} is too old; {_INSTALL}")

@@ -49,7 +49,7 @@ Device = Annotated[
 ]
 Seed = Annotated[int, general("The same seed gives the same answer on one device.", metavar="N")]
 Quiet = Annotated[bool, general("Show no progress and no log.", "--quiet", "-q")]
-MaxK = Annotated[int | None, general("The most clusters to look for.", metavar="K")]
+MaxK = Annotated[int | None, general("The most clusters, if the graph decides.", metavar="K")]
 Json = Annotated[bool, writing("Print everything, as JSON.", "--json")]
 Summary = Annotated[
     str | None, writing("Write the run's figures as JSON.", "--summary", metavar="FILE.json")

@@ -5,8 +5,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from gpumod.backend import adopt, backend_of
+from gpumod.backend.selection import is_sparse
 from gpumod.errors import InputError
-from gpumod.mca.rectangular import Rectangular, is_sparse
+from gpumod.mca.rectangular import Rectangular
 
 
 def as_rectangular(data: Any) -> Rectangular:

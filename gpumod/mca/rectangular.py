@@ -8,7 +8,6 @@ fix the order of its sums, their last bits may differ from run to run on a GPU.
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
@@ -18,9 +17,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy import sparse
 
 from gpumod.backend import Array, Backend
+from gpumod.backend.selection import is_sparse
 from gpumod.threads import parallel_map, slices
 
 # A float64 copy of a band is at most the values' size over this. Fewer bands are quicker on a GPU.
@@ -37,12 +36,6 @@ _MOST_SPARSE_ROWS = 1 << 15
 # the matrix, it is given several bands of the least size.
 _BANDS_A_THREAD = 6
 _MOST_THREADS = 32
-
-
-def is_sparse(matrix: Any) -> bool:
-    """Whether this is a SciPy or CuPy sparse matrix."""
-    on_gpu = sys.modules.get("cupyx.scipy.sparse")
-    return sparse.issparse(matrix) or (on_gpu is not None and on_gpu.issparse(matrix))
 
 
 @dataclass(frozen=True, eq=False)

@@ -106,7 +106,7 @@ def render_report(
         turnover=result.changes and wording.turnover_rows(result.changes),
         open_rows=_OPEN_ROWS,
         scores=wording.score_rows(result) if result.k > 1 else [],
-        changes=[visible(phrase) for phrase in wording.input_account(result)],
+        changes=[visible(phrase) for phrase in wording.input_summary(result)],
         seconds=sum(result.timings.values()),
         command=command and visible(command),
         version=version("gpumod-cluster"),

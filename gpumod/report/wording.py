@@ -100,10 +100,8 @@ def explanation(result: Result, verdict: Verdict) -> str:
         )
     if not (one_end and is_random):
         sentences.append(verdict.reason)
-    if not (is_random or verdict.saturated) and verdict.k not in (
-        result.k,
-        result.k - result.small_components,
-    ):
+    agrees = verdict.k in (result.k, result.k - result.small_components)
+    if not (is_random or verdict.saturated or agrees):
         sentences.append(f"The spectrum alone would give {counted(verdict.k, 'cluster')}.")
     return " ".join(sentences)
 
@@ -158,7 +156,7 @@ def _listed(items: Sequence[object], mark: str = ", ") -> str:
     return mark.join(map(str, items[:_MOST_LISTED])) + more
 
 
-def input_account(result: Result) -> list[str]:
+def input_summary(result: Result) -> list[str]:
     """What was changed on the way in, and what was left out of the clusters."""
     graph = result.graph
     phrases = graph.changes.describe()

@@ -105,9 +105,8 @@ class Counter:
             return known.values
         self._require_memory(count)
         tol, start = self._tol(known.threshold), known.vectors
-        return solve(
-            self.operator, count, tol=tol, rng=self.rng, bounds=self.bounds, start=start
-        ).values
+        pairs = solve(self.operator, count, tol=tol, rng=self.rng, bounds=self.bounds, start=start)
+        return pairs.values
 
     def _tol(self, threshold: float) -> float:
         return _ACCURACY * threshold / max(self.bounds.norm, threshold)

@@ -101,9 +101,8 @@ class CompiledKMeans(ReferenceKMeans):
                 unsure: slice | np.ndarray = slice(None)
                 if earlier is not None and reach is not None:
                     labels[:, some] = earlier[:, some]
-                    unsure = listed[
-                        : _find_unsure(tile, centres[0], reach, earlier[0, some], listed)
-                    ]
+                    filled = _find_unsure(tile, centres[0], reach, earlier[0, some], listed)
+                    unsure = listed[:filled]
                 if count := len(asked := tile[unsure]):
                     dots = products[: runs * k * count].reshape(runs * k, count)
                     np.matmul(doubled, asked.T, out=dots)

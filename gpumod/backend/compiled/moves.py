@@ -61,15 +61,15 @@ def move_nodes(
     level: Level, labels: np.ndarray, totals: np.ndarray, objective: Objective, rules: Moves
 ) -> tuple[np.ndarray, np.ndarray]:
     mover = _Mover(level, labels, totals, objective, rules)
-    active, woken = np.ones(level.size, bool), np.empty(level.size, bool)
+    active, activated = np.ones(level.size, bool), np.empty(level.size, bool)
     dealt, counts = np.empty((BATCHES, level.size), np.int32), np.empty(BATCHES, np.int64)
     halvings, gained = 0, 0.0
     for sweep in range(rules.sweeps):
         skip = np.uint64((1 << min(halvings, 31)) - 1)
-        _deal(active, np.uint64(rules.seed), sweep << 32, skip, dealt, counts, woken)
+        _deal(active, np.uint64(rules.seed), sweep << 32, skip, dealt, counts, activated)
         batches, gain = [], 0.0
         for nodes, count in zip(dealt, counts.tolist(), strict=True):
-            if count and (batch := mover.choose(nodes[:count], woken)):
+            if count and (batch := mover.choose(nodes[:count], activated)):
                 gain += mover.make(batch)
                 batches.append(batch)
         if batches and gain <= MOVE_MARGIN * mover.magnitude:
@@ -79,7 +79,7 @@ def move_nodes(
                 )
             halvings += 1
             continue
-        active, woken, gained = woken, active, gained + gain
+        active, activated, gained = activated, active, gained + gain
         if not active.any() or (halvings == 0 and gain <= rules.settled * gained):
             break
         halvings = max(0, halvings - 1)
@@ -107,7 +107,7 @@ class _Mover:
         self.clusters = spare[-spare.ctypes.data // 8 % 4 :][: 4 * len(totals)].reshape(-1, 4)
         self.magnitude = _fill(totals, self._formula, self.clusters)  # Σ |term|
 
-    def choose(self, nodes: np.ndarray, woken: np.ndarray) -> _Batch | None:
+    def choose(self, nodes: np.ndarray, activated: np.ndarray) -> _Batch | None:
         """What these nodes choose. `make` must follow, since the movers' labels are left marked."""
         level, rules, labels, clusters = self._level, self._rules, self.labels, self.clusters
         if rules.toll is not None:
@@ -122,7 +122,9 @@ class _Mover:
 
         parallel_map(best_moves, tasks(level.links, len(nodes)))
         if self._leaving is not None:
-            _hold_last_members(level.totals, labels, clusters, nodes, targets, self._leaving, woken)
+            _hold_last_members(
+                level.totals, labels, clusters, nodes, targets, self._leaving, activated
+            )
         sources = np.empty_like(targets)
         if not (count := _mark_movers(labels, nodes, sources, targets)):
             return None
@@ -131,7 +133,7 @@ class _Mover:
         def weigh(part: slice) -> None:
             _weigh_moves(
                 *self._rows, level.totals, labels, batch.nodes, batch.sources, batch.targets,
-                part.start, part.stop, rules.anywhere, batch.shifts, woken,
+                part.start, part.stop, rules.anywhere, batch.shifts, activated,
             )  # fmt: skip
 
         parallel_map(weigh, tasks(level.links, count))
@@ -175,20 +177,20 @@ def _fill(totals: Any, formula: Formula, clusters: Any) -> float:
 
 @jit
 def _deal(
-    active: Any, seed: Any, first: int, skip: Any, dealt: Any, counts: Any, woken: Any
+    active: Any, seed: Any, first: int, skip: Any, dealt: Any, counts: Any, activated: Any
 ) -> None:
     """List the nodes of each batch. Those that sit the sweep out stay active."""
     for batch in range(BATCHES):
         counts[batch] = 0
     for node in range(len(active)):
-        woken[node] = False
+        activated[node] = False
         if active[node]:
             word = np.uint64(first + node + 1) * np.uint64(0x9E3779B97F4A7C15) + seed
             word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
             word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
             word ^= word >> np.uint64(31)
             if word & skip:
-                woken[node] = True
+                activated[node] = True
             else:
                 turn = (word >> np.uint64(32)) % np.uint64(BATCHES)
                 dealt[turn, np.uint64(counts[turn])] = node
@@ -285,7 +287,7 @@ def _best_moves(
 
 @jit
 def _hold_last_members(
-    own: Any, labels: Any, clusters: Any, nodes: Any, targets: Any, leaving: Any, woken: Any
+    own: Any, labels: Any, clusters: Any, nodes: Any, targets: Any, leaving: Any, activated: Any
 ) -> None:
     """If all of a cluster would leave, all of it stays. `leaving` is zero before and after."""
     for at in range(len(nodes)):
@@ -295,7 +297,7 @@ def _hold_last_members(
         if targets[at] != _VACANT:
             home = labels[nodes[at]]
             if leaving[home] == clusters[home, SIZE]:
-                targets[at], woken[nodes[at]] = _VACANT, True
+                targets[at], activated[nodes[at]] = _VACANT, True
     for node in nodes:
         leaving[labels[node]] = 0
 
@@ -316,9 +318,9 @@ def _mark_movers(labels: Any, nodes: Any, sources: Any, targets: Any) -> int:
 @jit
 def _weigh_moves(
     offsets: Any, indices: Any, weights: Any, own: Any, labels: Any, nodes: Any, sources: Any,
-    targets: Any, first: int, last: int, anywhere: bool, shifts: Any, woken: Any,
+    targets: Any, first: int, last: int, anywhere: bool, shifts: Any, activated: Any,
 ) -> None:  # fmt: skip
-    """The inner weight that each mover takes away and brings. It wakes its neighbours."""
+    """The inner weight that each mover takes away and brings. It activates its neighbours."""
     weighted = len(weights) > 0
     for at in range(first, last):
         if at + 8 < last:
@@ -340,8 +342,8 @@ def _weigh_moves(
                 weight *= 2
             lost += weight * (was == source)
             won += weight * (now == target)
-            if not woken[neighbour] and (anywhere or now != target):
-                woken[neighbour] = True
+            if not activated[neighbour] and (anywhere or now != target):
+                activated[neighbour] = True
         shifts[at, 0], shifts[at, 1] = lost, won
 
 

@@ -15,6 +15,7 @@ class Device(ABC):
     name: str  # "cpu" or "cuda:N"
     xp: Any  # numpy or cupy, for elementwise work
     on_host: bool
+    roomier: str  # where a job that does not fit here could run, as a message puts it
     serial_sparse: bool  # whether a product by a `csr_array` takes one core, so threads would help
 
     @property

@@ -34,6 +34,7 @@ class Gpu(Backend):
     """A GPU's memory, stream and launcher. It holds no device memory itself."""
 
     on_host = False
+    roomier = "a larger GPU or device cpu"
     serial_sparse = False
 
     def __init__(self, cupy: Any, index: int) -> None:

@@ -67,16 +67,15 @@ class CudaKMeans(Gpu):
         spans = ceil_div(n, span)
         blocks = ceil_div(spans, warps)
 
-        so_far = (
-            (None, None, 0) if known is None else (known.centres, known.labels, len(known.centres))
-        )
-        given = (sample.columns, sample.weights, n, d, *so_far, count, trials, seed, span)
+        had = 0 if known is None else len(known.centres)
+        so_far = (None, None) if known is None else (known.centres, known.labels)
+        given = (sample.columns, sample.weights, n, d, *so_far, had, count, trials, seed, span)
         rounds = (
             xp.empty((runs, 2, trials, n), sample.columns.dtype),
             xp.empty((runs, 2, trials, spans)),
             xp.empty((runs, 2, trials), np.int32),
         )
-        centres = xp.empty((runs, so_far[2] + count, d))
+        centres = xp.empty((runs, had + count, d))
         step = count + 2 if blocks == 1 else 1
         for first in range(0, count + 2, step):
             self.launch(

@@ -19,6 +19,7 @@ class ReferenceBackend(ReferenceBlocks, ReferenceKMeans, Backend):
     name = "cpu"
     xp = np
     on_host = True
+    roomier = "a machine with more"
     serial_sparse = True
     csr_array = csr_array
 

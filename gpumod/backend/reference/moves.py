@@ -26,28 +26,28 @@ def move_nodes(
         batch = (word >> 32) % BATCHES
         takes_part = active & (word % (1 << min(halvings, 31)) == 0)
 
-        # A node sleeps until a neighbour moves, unless that neighbour joined it.
-        new_labels, new_totals, woken = labels, totals, active & ~takes_part
+        # A node is inactive until a neighbour moves, unless that neighbour joined it.
+        new_labels, new_totals, activated = labels, totals, active & ~takes_part
         for turn in range(BATCHES):
             chooser = takes_part & (batch == turn)
             targets = _best_moves(level, new_labels, new_totals, chooser, objective, rules)
             moving = targets != new_labels
             if not rules.may_empty:  # if all of a cluster would leave, all of it stays
                 stays = np.bincount(new_labels[~moving], minlength=k) > 0
-                woken |= moving & ~stays[new_labels]
+                activated |= moving & ~stays[new_labels]
                 moving &= stays[new_labels]
             if moving.any():
                 new_labels = np.where(moving, targets, new_labels)
                 new_totals = tally(level, new_labels, k)
                 parted = rules.anywhere | (new_labels[rows] != new_labels[columns])
-                woken[columns[moving[rows] & parted]] = True
+                activated[columns[moving[rows] & parted]] = True
 
         before, after = (objective.terms(x, level.total) for x in (totals, new_totals))
         gain, moved = after.sum() - before.sum(), new_labels is not labels
         if moved and gain <= MOVE_MARGIN * np.abs(after).sum():
             halvings += 1
             continue
-        labels, totals, active, gained = new_labels, new_totals, woken, gained + gain
+        labels, totals, active, gained = new_labels, new_totals, activated, gained + gain
         if not active.any() or (halvings == 0 and gain <= rules.settled * gained):
             break
         halvings = max(0, halvings - 1)
