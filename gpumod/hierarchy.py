@@ -72,7 +72,8 @@ class Hierarchy:
                 f"the graph: cut at that or less, or call cluster with k={k}"
             )
         if k == self._k:
-            return self._labels.copy()
+            with self._graph.home.active():
+                return self._labels.copy()
         clusters = tree.cut(k)[self._nesting.leaves]
         return self._padded(np.argsort(-np.bincount(clusters), kind="stable").argsort()[clusters])
 

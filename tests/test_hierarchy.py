@@ -287,3 +287,9 @@ def test_cuts_go_where_the_users_arrays_were(cuda, monkeypatch, least_entries, k
 def test_bad_cuts(options, message):
     with pytest.raises(gpumod.InputError, match=message):
         result_of("no k").hierarchy.cut(**options)
+
+
+def test_every_cut_stays_on_the_gpu_that_holds_the_graph(stand_in):
+    graph, _ = gpumod.datasets.planted_partition(200, 4, device="cuda:1")
+    tree = gpumod.cluster(graph, 4).hierarchy
+    assert [tree.cut(k).device.id for k in (2, 4)] == [1, 1]
