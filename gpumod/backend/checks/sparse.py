@@ -32,7 +32,7 @@ def checks(backend: Backend) -> Iterator[tuple[str, Callable[[], None]]]:
         _moves_between_clusters,
         _contract,
     ):
-        yield check.__name__[1:], partial(check, backend)
+        yield check.__name__[1:].replace("_", " "), partial(check, backend)
 
 
 def _edges() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
