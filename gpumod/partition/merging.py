@@ -1,8 +1,9 @@
-"""Merging whole clusters greedily, down to a given k."""
+"""Merging whole clusters, down to a given k."""
 
 import numpy as np
+from scipy import sparse
 
-from gpumod.backend import Level
+from gpumod.backend import CPU, Level
 from gpumod.backend.contract.moves import INNER, SIZE, VOLUME, Modularity
 from gpumod.partition.description import Description
 from gpumod.partition.levels import Partition, contract
@@ -29,6 +30,18 @@ def merge_gains(
         return judge.saving_of_sums(sums, level.size - 1) - judge.saving(totals)
     terms = judge.terms(totals, level.total)
     return judge.terms(united, level.total) - terms[one] - terms[other]
+
+
+def keeping(found: Partition, kept: np.ndarray) -> Partition:
+    """Only these clusters. Each other joins the one that it has most links to, or the first."""
+    if len(kept) == found.k:
+        return found
+    coarse, groups = contract(found)
+    links = coarse.to(CPU).links
+    weights = sparse.csr_array((links.values(), links.indices, links.offsets), (found.k,) * 2)
+    labels = weights[:, kept].argmax(axis=1)
+    labels[kept] = np.arange(len(kept))
+    return Partition.of(coarse, labels, len(kept)).prolonged(found.level, groups)
 
 
 def merged_down(found: Partition, k: int, judge: Description | Modularity) -> Partition:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpumod.backend import Array
-from gpumod.backend.contract.moves import SIZE
+from gpumod.backend.contract.moves import INNER, SIZE, VOLUME
 from gpumod.partition import objectives
 from gpumod.partition.levels import Partition
 from gpumod.randomness import Rng
@@ -19,12 +19,15 @@ _DEGREES = (6, 6, 6)
 _HIGHEST_DAMPED = 0.7
 
 
-def halve(found: Partition, rng: Rng) -> Partition:
-    """Cluster a as the clusters 2a and 2a + 1. Only a single node leaves one of them empty."""
+def halve(found: Partition, rng: Rng, even: bool = True) -> Partition:
+    """Cluster a as the clusters 2a and 2a + 1. Only a single node leaves one of them empty.
+
+    Unless the parts are to be `even`, the cut lies midway between the vector's two levels.
+    """
     level, labels, k = found.level, found.labels, found.k
     backend, xp = level.backend, level.backend.xp
     inside = backend.inside_clusters(level.links, labels)
-    weights = inside.degrees + REGULARIZATION * level.total / level.size
+    weights = inside.degrees + REGULARIZATION * (inside.total or 1.0) / level.size
     root = xp.sqrt(weights)
     operator = SparseOperator.build(inside, 1 / root, xp.zeros(level.size), np.float32)
     edge = 2 / math.sqrt(1 + inside.entries / level.size) / (1 + REGULARIZATION)
@@ -46,7 +49,21 @@ def halve(found: Partition, rng: Rng) -> Partition:
         for _ in range(degree):
             block = next(terms)
         values = centred(block[:, 0] / root * root.max() + 1e-6 * noise)  # which parts any tie
+    if not even:  # of two levels with mean 0 and variance 1, the midpoint is half the skewness
+        values = (
+            values
+            - (backend.group_sums(labels, weights * values * values * values, k) / masses / 2)[
+                labels
+            ]
+        )
     return Partition.of(level, 2 * labels + (values > 0), 2 * k)
+
+
+def resolutions_of(found: Partition, halves: Partition) -> np.ndarray:
+    """The γ under which Q would keep each cluster's halves together."""
+    links = found.table[:, INNER] - halves.table[:, INNER].reshape(-1, 2).sum(axis=1)
+    chance = 2 * halves.table[:, VOLUME].reshape(-1, 2).prod(axis=1) / found.level.total
+    return np.divide(links, chance, out=np.full(found.k, math.inf), where=chance > 0)
 
 
 def split(halves: Partition, chosen: np.ndarray) -> Partition:

@@ -21,6 +21,7 @@ from gpumod.pipeline.thresholds import (
     NARROW,
     NO_GAP,
     REACH,
+    SMALL,
     WIDE,
 )
 from gpumod.randomness import Rng
@@ -105,6 +106,9 @@ def _count(run: Run, matrix: Csr, most: int, rng: Rng) -> Diagnosis:
     below = _structural(matrix, bottom, len(above) > 0)
 
     structure = _weigh(top, above, bottom, below)
+    doubtful = structure is not Structure.COMMUNITY or len(above) < top.found
+    if doubtful and sought.sign > 0 and (found := _beside_hubs(run, matrix, bottom, most, rng)):
+        return found
     if sought is not Structure.AUTO and structure is not Structure.RANDOM:
         shown = sought is Structure.BLOCKS or len(above if sought.sign > 0 else below)
         structure = sought if shown else Structure.RANDOM
@@ -145,6 +149,27 @@ def _count(run: Run, matrix: Csr, most: int, rng: Rng) -> Diagnosis:
         end.saturated or k > most, borderline,
     )  # fmt: skip
     return Diagnosis(verdict, top.vectors)
+
+
+def _beside_hubs(run: Run, matrix: Csr, bottom: Count, most: int, rng: Rng) -> Diagnosis | None:
+    """The communities of the rest, if the bottom end sets a few hubs apart.
+
+    Hubs that link to nodes at random raise the noise, and can drown all else.
+    """
+    if bottom.vectors is None or not 0 < bottom.found <= _FEW:
+        return None
+    side = (bottom.vectors[:, 0] > 0).astype(np.int32)
+    hubs = int(side.astype(np.int64).sum())
+    if not 0 < (hubs := min(hubs, matrix.size - hubs)) < SMALL * matrix.size:
+        return None
+    rest = matrix.backend.inside_clusters(matrix, side)
+    if rest.entries < matrix.size:
+        return None
+    verdict = _count(run, rest.without_isolated(), most, rng).verdict
+    if verdict.structure is not Structure.COMMUNITY:
+        return None
+    reason = f"{verdict.reason} That leaves out the links of {hubs:,} hub{'s' * (hubs > 1)}."
+    return Diagnosis(replace(verdict, reason=reason), None)
 
 
 def _count_top(run: Run, model: NoiseModel, counter: Counter, end: Count, most: int) -> Count:
@@ -211,7 +236,7 @@ def _is_of_hubs(matrix: Csr, vector: Array, beside_communities: bool) -> bool:
     inner, size = backend.download(*(backend.group_sums(side, x, 2) for x in columns))
     rest, core = np.sort(inner / np.maximum(size * (size - 1), 1))
     across = (matrix.total - inner.sum()) / max(2 * size.prod(), 1)
-    few = beside_communities and size.min() < CRUMB**0.5 * matrix.size
+    few = beside_communities and size.min() < SMALL * matrix.size
     return bool(few or CORE_CONTRAST * rest < across < core)
 
 

@@ -67,7 +67,7 @@ def _parts(search: Search, whole: Partition) -> Partition:
 def _worth_a_look(
     search: Search, level: Level, tree: Tree, resolutions: np.ndarray, k: int
 ) -> list[int]:
-    levels, steepness = {tree.leaves, k}, falls(tree, search.description)
+    levels, steepness = {tree.leaves, k}, falls(tree, search.description, search.least_share)
     steepest = np.argsort(-steepness, kind="stable")[:_MOST_GAPS]
     others = (tree.leaves - steepest[steepness[steepest] >= STEEP_FALL]).tolist()
     if nats_between(level, search.description, search.rng) > NOISE_NATS:

@@ -9,25 +9,30 @@ from gpumod.partition.description import Description
 from gpumod.partition.levels import level_of
 from gpumod.partition.multilevel import bottom_up
 from gpumod.partition.tree import Tree
-from gpumod.pipeline.thresholds import LEAST_SHARE_OF_Q, LONG_LIFE, STEEP_FALL
+from gpumod.pipeline.thresholds import LONG_LIFE, STEEP_FALL
 from gpumod.randomness import Rng
 
 
-def falls(tree: Tree, description: Description) -> np.ndarray:
-    """How far each merge lies below the loosest cluster before it; 0 where Q is low there."""
-    total = description.total
+def falls(tree: Tree, description: Description, share: float) -> np.ndarray:
+    """How far each merge lies below the loosest cluster before it.
+
+    It is 0 for a level with under this `share` of the best Q, or its square of the leaves' saving.
+    """
+    total, counts = description.total, np.arange(tree.leaves, 0, -1)
     modularities = tree.running_sums(objectives.modularity(total).terms(tree.totals, total))
+    savings = description.saving_of_sums(tree.running_sums(description.terms(tree.totals)), counts)
+    weighty = (modularities >= share * modularities.max()) & (savings >= share**2 * savings[0])
     # A level's loosest cluster is the last one made, or a leaf that is still to merge.
     cohesions = _cohesions(tree, description)[tree.children]
     leaves = np.where(tree.children < tree.leaves, cohesions, np.inf).min(axis=1, initial=np.inf)
     resolutions = _resolutions(tree, description)
     before = np.minimum(np.minimum.accumulate(leaves[::-1])[::-1], np.r_[np.inf, resolutions][:-1])
-    return before / resolutions * (modularities[:-1] >= LEAST_SHARE_OF_Q * modularities.max())
+    return before / resolutions * weighty[:-1]
 
 
-def level_at_a_gap(tree: Tree, description: Description) -> np.ndarray | None:
+def level_at_a_gap(tree: Tree, description: Description, share: float) -> np.ndarray | None:
     """Each leaf's cluster at the finest level that a steep fall follows, if there is one."""
-    steep = np.flatnonzero(falls(tree, description) >= STEEP_FALL)
+    steep = np.flatnonzero(falls(tree, description, share) >= STEEP_FALL)
     if not len(steep):
         return None
     # A small shape comes loose at a higher resolution than a large one, so it may have merged
@@ -49,9 +54,8 @@ def nats_between(level: Level, description: Description, rng: Rng) -> float:
 
 def _resolutions(tree: Tree, description: Description) -> np.ndarray:
     """Those of the merges, with a whole component joined as if by one edge."""
-    by_one_edge = (
-        description.total / description.edges / tree.totals[tree.children, VOLUME].prod(axis=1)
-    )
+    volumes = tree.totals[tree.children, VOLUME].prod(axis=1)
+    by_one_edge = description.total / description.edges / volumes
     return np.minimum.accumulate(np.where(tree.resolutions > 0, tree.resolutions, by_one_edge))
 
 

@@ -18,13 +18,16 @@ from gpumod.partition.multilevel import Criterion, bottom_up, move_nodes, object
 from gpumod.partition.tree import Tree
 from gpumod.partition.weights import Evidence
 from gpumod.pipeline.answer import Labels, Refined
-from gpumod.pipeline.scales import nats_between
+from gpumod.pipeline.scales import level_at_a_gap, nats_between
 from gpumod.pipeline.thresholds import (
     CYCLE_GAIN,
     HASTY_CYCLE_GAIN,
+    LEAST_SHARE_OF_Q,
     MOST_CYCLES,
     NESTED_NATS,
     NOISE_NATS,
+    SHAPES_SHARE_OF_Q,
+    SPARSE_NODES,
     TOLL,
 )
 from gpumod.progress import Phases
@@ -86,6 +89,23 @@ class Search:
         self.modularity = objectives.modularity(total)
         self.penalized = objectives.penalized_modularity(penalty * total / self.level.size)
 
+    @cached_property
+    def is_geometric(self) -> bool:
+        """Whether nearly every node has many neighbours, as in a neighbour graph or an image."""
+        links = self.level.links
+        sparse = (2 * links.counts < links.entries / links.size).astype(np.float64)
+        return float(sparse.mean()) < SPARSE_NODES
+
+    @property
+    def least_share(self) -> float:
+        """Of the best Q, for a thin cut to count."""
+        return SHAPES_SHARE_OF_Q if self.is_geometric else LEAST_SHARE_OF_Q
+
+    def gap_in(self, fine: Fine) -> Partition | None:
+        """The level of its tree that a steep fall follows, if there is one."""
+        labels = level_at_a_gap(fine.tree, self.description, self.least_share)
+        return None if labels is None else fine.grouped(labels)
+
     def partition(self, labels: Labels) -> Partition:
         return Partition.of(self.level, *labels)
 
@@ -118,7 +138,7 @@ class Search:
     def settled(self, found: Partition, criterion: Criterion, free: bool = True) -> Partition:
         """With no move left that a warm start would make. If k is `free`, it is connected too.
 
-        A node can sleep through a change of its cluster's volume, or be left behind by a piece.
+        A node can stay inactive while its cluster's volume changes, or be left behind by a piece.
         """
         for _ in range(MOST_CYCLES):
             found = self.connected(found, criterion) if free else found

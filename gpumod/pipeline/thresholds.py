@@ -1,6 +1,7 @@
-"""Every threshold that decides an answer, with its reason. docs/method.md has the evidence.
+"""The thresholds that choose between answers, each with its reason.
 
-Judge a change to one by the whole quality benchmark, never by one graph.
+docs/method.md says where each applies. Judge a change to one by the whole quality benchmark, never
+by one graph.
 """
 
 import math
@@ -24,8 +25,10 @@ STEEP_FALL = 4.0
 # Among many small branches, some outlast a fall of 25 by chance. One that outlasts this is a shape.
 LONG_LIFE = STEEP_FALL**3
 
-# A thin cut with less than this share of the best Q only peels off whiskers and strays.
+# A thin cut with less than this share of the best Q only peels off whiskers and strays. A geometric
+# graph has neither, and its tiles reach a Q near 1, which shapes of unequal size cannot.
 LEAST_SHARE_OF_Q = 1 / 3
+SHAPES_SHARE_OF_Q = 1 / 10
 
 # The links between clusters are noise if grouping the clusters saves under this many nats a link.
 # It is not zero, since on a large graph the slightest misfit of the model saves a few nats.
@@ -33,6 +36,9 @@ NOISE_NATS = 0.025
 
 # A cluster under this share of the mean size is a crumb: no gap or thin cut rests on it.
 CRUMB = 0.04
+
+# One under this share is small: of k clusters, it gets none that a sizeable one has a claim to.
+SMALL = 0.2
 
 # In a neighbour graph, a mesh or an image, under this share of the nodes have less than half the
 # mean number of neighbours. There a cut this much thinner marks a shape, and not a whisker.
@@ -48,7 +54,7 @@ STARVED = 0.5
 TOLL = 0.5
 
 # Clusters are born, split or merged only to save this many nats, and groups that move must also
-# add this much to Q. A second look at an unchanged graph finds less.
+# add this much to Q. A second look at an unchanged graph seldom finds so much.
 CLEAR_NATS = 10.0
 CLEAR_MODULARITY = 0.004
 

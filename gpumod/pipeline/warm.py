@@ -11,13 +11,13 @@ import numpy as np
 from scipy import sparse
 
 from gpumod.backend import CPU, Array
-from gpumod.backend.contract.moves import INNER, VOLUME
+from gpumod.backend.contract.moves import INNER, SIZE, VOLUME
 from gpumod.choices import Basis, Structure
 from gpumod.errors import InputError
 from gpumod.partition.levels import Partition, contract
-from gpumod.partition.merging import merge_gains, merged_down
+from gpumod.partition.merging import keeping, merge_gains, merged_down
 from gpumod.partition.multilevel import Criterion, bottom_up, move_nodes, objective_near
-from gpumod.partition.splitting import halve, split, split_up
+from gpumod.partition.splitting import halve, resolutions_of, split, split_up
 from gpumod.pipeline.answer import Answer, Earlier
 from gpumod.pipeline.contracted import contracted_solution
 from gpumod.pipeline.run import Run
@@ -57,7 +57,10 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> Answer:
         else:
             structure, start = Structure.COMMUNITY, _with_newcomers_placed(search, start, old)
             if k is not None:
-                start = split_up(merged_down(start, k, search.description), k, search.rng)
+                # No earlier cluster gives way to a new one, and the smallest of those go first.
+                new = np.bincount(CPU.asarray(start.labels)[known], minlength=start.k) == 0
+                start = keeping(start, np.lexsort((-start.table[:, SIZE], new))[:k])
+                start = split_up(start, k, search.rng)
             found, judge = _communities(run, start, search.level.backend.asarray(known), k)
         solution = contracted_solution(run, found, structure.sign)
         ids = _inherited_ids(earlier, CPU.asarray(found.labels), found.k)
@@ -80,13 +83,14 @@ def _communities(
         ):
             found = cycled
     else:
-        judge = search.description if search.saves(start) else search.penalized
-        judges: list[Criterion] = [search.modularity, judge]
+        judges: list[Criterion] = [search.modularity, search.description]
+        judges += [search.penalized] * (not search.saves(start))
+        judge = judges[-1]
         found = start if k else _merged(search, start)
         found = _moved(search, found, known, judges, k is None)
         solid = False
         if k is None:
-            while len(chosen := _clear_splits(search, found, halves := halve(found, search.rng))):
+            while len(chosen := _clear_splits(search, found, halves := _halves(search, found))):
                 found = _moved(search, split(halves, chosen), known, judges)
             kept = halves.table[:, INNER].sum() / found.table[:, INNER].sum()
             solid = kept < 1 - SOLID and search.saves(start)
@@ -170,6 +174,18 @@ def _merged(search: Search, found: Partition) -> Partition:
         found = Partition.of(level, labels, found.k).closed_up().prolonged(found.level, groups)
 
 
+def _halves(search: Search, found: Partition) -> Partition:
+    """Each cluster in two. Moves tidy the cuts that stand out as thin: the rest are in noise."""
+    halves, backend = halve(found, search.rng, even=False), found.level.backend
+    resolutions = resolutions_of(found, halves)
+    thin = (resolutions < THIN_CUT * np.median(resolutions)) | (found.k <= 2)
+    if not thin.any():
+        return halves
+    toll = backend.asarray(np.where(thin, 0.0, math.inf))[found.labels]
+    objective = search.description.objective(found.table)
+    return move_nodes(halves, objective, search.rng, within=found.labels, toll=toll)
+
+
 def _clear_splits(search: Search, found: Partition, halves: Partition) -> np.ndarray:
     """Clusters that are clearly shorter to describe in halves, which are linked as clusters are.
 
@@ -178,9 +194,7 @@ def _clear_splits(search: Search, found: Partition, halves: Partition) -> np.nda
     objective, total = search.description.objective(found.table), found.level.total
     gains = objective.terms(halves.table, total).reshape(-1, 2).sum(axis=1)
     gains -= objective.terms(found.table, total)
-    links = found.table[:, INNER] - halves.table[:, INNER].reshape(-1, 2).sum(axis=1)
-    chance = 2 * halves.table[:, VOLUME].reshape(-1, 2).prod(axis=1) / total
-    resolutions = np.divide(links, chance, out=np.full(found.k, math.inf), where=chance > 0)
+    resolutions = resolutions_of(found, halves)
     usual = np.quantile(resolutions, 0.25, weights=found.table[:, VOLUME], method="inverted_cdf")
     usual = max(usual, min(1.0, STEEP_FALL * objective.background))
     return np.flatnonzero((gains > CLEAR_NATS) & (resolutions**2 < objective.background * usual))
@@ -210,7 +224,7 @@ def _is_clearly_better(search: Search, cycled: Partition, found: Partition) -> b
         for judge in (search.modularity, search.description)
     )
     thin = found.normalized_cut < THIN_CUT * cycled.normalized_cut
-    return higher > CLEAR_MODULARITY and shorter > CLEAR_NATS and not thin
+    return higher > CLEAR_MODULARITY and shorter > CLEAR_NATS and search.saves(cycled) and not thin
 
 
 def _inherited_ids(earlier: Earlier, labels: np.ndarray, k: int) -> np.ndarray:

@@ -6,21 +6,19 @@ from gpumod.backend.contract.moves import SIZE
 from gpumod.choices import Basis, Structure
 from gpumod.partition import objectives
 from gpumod.partition.levels import Partition
-from gpumod.partition.merging import merge_down
-from gpumod.partition.multilevel import coarsen, uncoarsen
+from gpumod.partition.merging import keeping, merge_down, merged_down
+from gpumod.partition.multilevel import Criterion, coarsen, uncoarsen
 from gpumod.partition.splitting import split_up
 from gpumod.pipeline.answer import Answer, Refined
 from gpumod.pipeline.contracted import contracted_solution, contracted_start
 from gpumod.pipeline.run import Run
-from gpumod.pipeline.scales import level_at_a_gap
-from gpumod.pipeline.search import Criterion, Search, best_of, refined, worth
+from gpumod.pipeline.search import Search, best_of, refined
 from gpumod.pipeline.thresholds import (
     CHEAP_WORK,
     CLEAR_GAP,
     CRUMB,
-    LEAST_SHARE_OF_Q,
     NARROW,
-    SPARSE_NODES,
+    SMALL,
     STARVED,
     THIN_CUT,
     WIDE,
@@ -55,7 +53,7 @@ def with_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
 def is_settled(start: Partition, pairs: Eigenpairs) -> bool:
     """Whether the spectrum has singled these clusters out. Stray cliques open a gap too."""
     sizes = start.table[:, SIZE]
-    return pairs.gap > CLEAR_GAP and sizes.min() >= CRUMB**0.5 * sizes.mean()
+    return pairs.gap > CLEAR_GAP and sizes.min() >= SMALL * sizes.mean()
 
 
 def _solve_if_it_pays(run: Run, k: int) -> Eigenpairs | None:
@@ -72,10 +70,12 @@ def _compete(run: Run, k: int, spectral: Partition | None) -> Refined:
     search, fine = run.search, run.search.fine
     description = search.description
     nested = fine.k > k and not fine.is_flat
+    gap = search.gap_in(fine) if nested else None
+    natural = gap if nested else Partition.singletons(fine.level)
+    if fine.k > k and natural and (start := _sizeable(search, natural, k)):
+        return refined(start, search.moves(start, description), description)
     # With structure at every scale and no gap, no planted partition fits: Q is the better guide.
-    criterion: Criterion = description
-    if nested and level_at_a_gap(fine.tree, description) is None:
-        criterion = search.modularity
+    criterion: Criterion = search.modularity if nested and not gap else description
 
     starts = [spectral] if spectral else []
     if fine.k >= k:
@@ -91,9 +91,17 @@ def _compete(run: Run, k: int, spectral: Partition | None) -> Refined:
         )
     elif not spectral:
         starts.append(split_up(fine.partition, k, search.rng))
+    elif run.is_cheap(more := min(2 * k, run.matrix.size)):
+        # k-means evens out faint blocks of unequal size, and merging from more clusters does not.
+        many = search.partition(run.kmeans(run.solve(more - 1))[0])
+        starts.append(merged_down(search.moves(many, description), k, description))
 
     ends = [search.cycles(start, criterion) for start in starts]
-    best = best_of(ends, criterion)
+    # The shortest way to spend a spare cluster is on one node, which tells the user nothing.
+    singles = [np.count_nonzero(end.table[:, SIZE] == 1) for end in ends]
+    best = best_of(
+        [end for end, n in zip(ends, singles, strict=True) if n == min(singles)], criterion
+    )
     start = starts[ends.index(best)]
     compressible = search.saves(best) or search.saves(fine.partition)
     if not compressible or np.mean(best.table[:, SIZE] == 1) > STARVED:
@@ -101,13 +109,24 @@ def _compete(run: Run, k: int, spectral: Partition | None) -> Refined:
         best = search.moves(start, criterion)
 
     thin = _whole_components(search, k)
-    if not thin and (nested or not compressible) and _is_geometric(search):
+    if not thin and (nested or not compressible) and search.is_geometric:
         thin = _thin_cut(search, best)
-    if thin and _is_thinner(search, thin, best):
+    if thin and thin.normalized_cut < THIN_CUT * best.normalized_cut:
         return refined(start, thin, objectives.normalized_modularity())
     if criterion is search.modularity:
         best = search.settled(best, criterion, free=False)
     return refined(start, best, criterion)
+
+
+def _sizeable(search: Search, natural: Partition, k: int) -> Partition | None:
+    """The clusters that stand out, if just k are not small. The small ones join those.
+
+    A stray clique can save more nats than a whole block, but it is not what k was meant to count.
+    """
+    sizes = natural.table[:, SIZE]
+    if np.count_nonzero(sizes >= SMALL * search.level.size / k) != k:
+        return None
+    return search.fine.prolong(keeping(natural, np.argsort(-sizes, kind="stable")[:k]))
 
 
 def _whole_components(search: Search, k: int) -> Partition | None:
@@ -117,12 +136,6 @@ def _whole_components(search: Search, k: int) -> Partition | None:
         return None
     found = fine.prolong(fine.grouped(fine.tree.cut(k)))
     return found if found.table[:, SIZE].min() >= CRUMB * search.level.size / k else None
-
-
-def _is_geometric(search: Search) -> bool:
-    links = search.level.links
-    sparse = (2 * links.counts < links.entries / links.size).astype(np.float64)
-    return float(sparse.mean()) < SPARSE_NODES
 
 
 def _thin_cut(search: Search, best: Partition) -> Partition | None:
@@ -137,8 +150,3 @@ def _thin_cut(search: Search, best: Partition) -> Partition | None:
         if found[0].normalized_cut > best.normalized_cut:
             break  # a mesh with no waist
     return min(found, key=lambda thin: thin.normalized_cut)
-
-
-def _is_thinner(search: Search, thin: Partition, best: Partition) -> bool:
-    enough = worth(thin, search.modularity) >= LEAST_SHARE_OF_Q * worth(best, search.modularity)
-    return enough and thin.normalized_cut < THIN_CUT * best.normalized_cut

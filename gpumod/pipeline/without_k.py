@@ -2,18 +2,21 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from gpumod.choices import Basis, Structure
 from gpumod.partition.components import pieces
 from gpumod.partition.levels import Partition
 from gpumod.partition.merging import merged_down
+from gpumod.partition.multilevel import Criterion
+from gpumod.partition.splitting import halve, resolutions_of
 from gpumod.pipeline.answer import Answer, Solution
 from gpumod.pipeline.by_spectrum import by_spectrum
 from gpumod.pipeline.contracted import contracted_solution
 from gpumod.pipeline.diagnosis import find_verdict
 from gpumod.pipeline.run import Run
-from gpumod.pipeline.scales import level_at_a_gap
-from gpumod.pipeline.search import Criterion, Fine, Search, refined, worth
-from gpumod.pipeline.thresholds import CLEAR_GAP, NARROW
+from gpumod.pipeline.search import Fine, Search, refined, worth
+from gpumod.pipeline.thresholds import CLEAR_GAP, NARROW, STEEP_FALL
 from gpumod.pipeline.with_k import is_settled
 from gpumod.spectral.solve import Eigenpairs
 from gpumod.spectral.verdict import Verdict
@@ -40,7 +43,8 @@ def without_k(run: Run) -> Answer:
         labels, solution = run.kmeans(run.solve(k - 1, start=vectors), free=True)
         del vectors
         spectral = search.partition(labels)
-        if not run.is_cheap(k) and is_settled(spectral, solution.pairs) and search.saves(spectral):
+        settled = is_settled(spectral, solution.pairs)
+        if settled and not run.is_cheap(k) and search.saves(spectral):
             with run.phases.phase("refine"):
                 found = search.connected(search.moves(spectral, description), description)
             return _answer(run, (spectral, found, description, Basis.GAP), verdict, solution)
@@ -55,7 +59,8 @@ def without_k(run: Run) -> Answer:
             if solution.pairs.gap < CLEAR_GAP and run.is_cheap(more) and fine.is_flat:
                 labels, solution = run.kmeans(run.solve(more - 1), free=True)
                 start, fine = _shorter(search, start, fine, search.partition(labels))
-        if spectral and not search.saves(fine.partition):  # too small or too sparse to compress
+        # The graph, or the clusters that the spectrum singles out, can be too small to compress.
+        if spectral and (not search.saves(fine.partition) or (settled and fine.k < spectral.k)):
             found = search.connected(search.moves(spectral, search.penalized), search.modularity)
             choice: Choice = spectral, found, search.penalized, Basis.COUNT
         else:
@@ -86,19 +91,33 @@ def _shorter(
 def _choose_level(search: Search, start: Partition, fine: Fine) -> Choice:
     description, modularity, tree = search.description, search.modularity, fine.tree
     if search.saves(fine.partition):
-        labels = level_at_a_gap(tree, description)
-        if labels is not None and labels.max() + 1 == fine.k:
-            return start, fine.partition, description, Basis.GAP
-        if fine.is_flat:
-            return start, fine.partition, description, Basis.DESCRIPTION
-        if labels is not None:
-            start = fine.prolong(fine.grouped(labels))
+        gap = search.gap_in(fine)
+        apart = gap is not None and gap.k == fine.k and _are_solid(search, fine)
+        if apart or fine.is_flat:
+            basis = Basis.GAP if apart else Basis.DESCRIPTION
+            return start, search.settled(fine.partition, description), description, basis
+        if gap and gap.k < fine.k:
+            start = fine.prolong(gap)
             found = search.connected(search.moves(start, description), description)
             return start, found, description, Basis.GAP
     coarse = search.cycles(fine.grouped(tree.cut_at(1.0)), modularity, free=True)
     start = fine.prolong(coarse)
     found = search.settled(search.cycles(start, modularity, free=True), modularity)
     return start, found, modularity, Basis.MODULARITY
+
+
+def _are_solid(search: Search, fine: Fine) -> bool:
+    """Whether the clusters hold together far better than they hold to each other.
+
+    The arcs of a chain are as dense as cliques beside their links, yet each parts at one more.
+    """
+    inner, volume, size = fine.partition.table.T
+    if (
+        search.description.edges * np.median((volume - inner) / size) > 1
+    ):  # no chain has a link out for every node
+        return True
+    halves = resolutions_of(fine.partition, halve(fine.partition, search.rng))
+    return bool(np.median(halves) > 2 * STEEP_FALL * fine.tree.resolutions[0])
 
 
 def _answer(run: Run, choice: Choice, verdict: Verdict | None, solution: Solution | None) -> Answer:

@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_mutual_info_score
 
 import gpumod
@@ -55,6 +56,50 @@ def test_separate_shapes_are_found_with_no_k(kind, change):
     assert agreement(truth, result) >= 0.9
 
 
+@pytest.mark.parametrize(("count", "reach"), [(75, 600), (20, 2000)])
+def test_hubs_that_drown_the_count_are_left_out_of_it(count, reach):
+    graph, truth = spoilers.four_blocks(1)
+    result = gpumod.cluster(spoilers.with_hubs(graph, np.random.default_rng(0), count, reach))
+    assert result.k == 4 and agreement(truth, result) >= 0.9
+    assert f"{count} hubs" in result.verdict.reason
+
+
+@pytest.mark.parametrize("sizes", [[40] * 3, [20] * 10, [80]])
+@pytest.mark.parametrize("hung", [False, True])
+def test_cliques_that_save_more_than_a_block_do_not_take_its_cluster(sizes, hung):
+    graph, truth = spoilers.four_blocks(1)
+    graph = spoilers.with_cliques(graph, np.random.default_rng(0), sizes, hung)
+    assert agreement(truth, gpumod.cluster(graph, 4)) >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("sizes", "k"), [([2000, 400], None), ([2000, 200, 50], 3), ([3000, 100], 2)]
+)
+@pytest.mark.parametrize("apart", [7, 15])
+def test_shapes_of_very_unequal_size(sizes, k, apart):
+    centres = [[0, 0], [apart, 0], [0, apart]][: len(sizes)]
+    graph, truth = families.neighbours_of(*make_blobs(sizes, centers=centres, random_state=1))
+    assert agreement(truth, gpumod.cluster(graph, k)) >= 0.9
+
+
+def test_faint_unequal_blocks_are_as_well_found_with_k_as_without():
+    sizes = np.array([2000, 600, 300])
+    network = nx.stochastic_block_model(sizes, np.diag(6 / sizes) + 8 / sizes.sum(), seed=0)
+    given, free = (gpumod.cluster(graph_of(network), k) for k in (3, None))
+    assert given.scores.nats_saved >= 0.95 * free.scores.nats_saved
+
+
+@pytest.mark.parametrize("count", [30, 300])
+def test_the_arcs_of_a_chain_are_not_called_a_gap(count):
+    assert gpumod.cluster(nx.ring_of_cliques(count, 3)).basis != "gap"
+
+
+@pytest.mark.parametrize("seed", [0, 6])
+def test_a_chance_fall_that_saves_nothing_is_no_gap(seed):
+    network = nx.read_edgelist(data_file("graphs/citeseer.edges.tsv.gz"), nodetype=int)
+    assert gpumod.cluster(network, seed=seed).modularity > 0.88
+
+
 def test_strays_do_not_pool_into_a_thin_cut():
     graph, truth = spoilers.spoilt(families.discs, spoilers.with_strays, 0)
     assert agreement(truth, gpumod.cluster(graph, 4)) >= 0.9
@@ -93,9 +138,10 @@ def test_every_cluster_of_a_real_graph_is_connected():
     assert result.basis == "modularity" and result.modularity > 0.62
 
 
-def test_a_given_k_does_not_cut_through_a_component_to_even_them_out(device):
-    network = nx.disjoint_union(nx.karate_club_graph(), nx.les_miserables_graph())
-    assert gpumod.cluster(network, 2, device=device).sizes.tolist() == [77, 34]
+@pytest.mark.parametrize("other", [nx.karate_club_graph(), nx.florentine_families_graph()])
+def test_a_given_k_does_not_cut_through_a_component_to_even_them_out(other, device):
+    network = nx.disjoint_union(other, nx.les_miserables_graph())
+    assert gpumod.cluster(network, 2, device=device).sizes.tolist() == [77, len(other)]
 
 
 def test_a_given_k_counts_the_clusters_that_are_in_pieces():

@@ -81,6 +81,22 @@ def test_two_tidy_halves_of_one_block_are_merged():
     assert adjusted_mutual_info_score(truth, gpumod.cluster(graph, init=halved).labels) > 0.95
 
 
+@pytest.mark.parametrize(("parts", "inside", "outside"), [((1900, 100), 12, 4), ((500, 500), 6, 6)])
+def test_an_uneven_or_faint_split_is_found(parts, inside, outside):
+    sizes = np.array([*parts] + [sum(parts)] * 7)
+    degrees = np.diag([inside] * 9) + outside * sizes / sizes.sum()
+    graph, truth = families.block_model(sizes.tolist(), degrees, 0)
+    result = gpumod.cluster(graph, init=dict(enumerate(np.maximum(truth, 1))))
+    assert result.changes.split == {1: [9]}
+
+
+def test_with_k_given_a_new_clique_takes_no_earlier_clusters_place():
+    graph, truth = spoilers.four_blocks(0)
+    graph = spoilers.with_cliques(graph, np.random.default_rng(0), [50])
+    changes = gpumod.cluster(graph, 4, init=dict(enumerate(truth))).changes
+    assert not changes.merged and changes.nodes_moved < 5
+
+
 def test_a_split_is_found_on_both_devices(device):
     whole = nx.random_partition_graph([80, 40, 40], 0.4, 0.02, seed=0)
     parted = nx.random_partition_graph([40] * 4, 0.4, 0.02, seed=1)
