@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logsumexp
+from scipy.special import expit, logit, logsumexp
 
 from gpumod.backend import CPU
 from gpumod.partition.weights import Evidence
@@ -20,9 +20,14 @@ _BAND_ENTRIES = 1 << 18
 # interpolated between this many degrees.
 _DEGREES = 256
 
+_SUREST = 30.0  # log odds; float64 cannot tell a chance beyond them from 1
+
 
 def confidence(evidence: Evidence, labels: np.ndarray, k: int) -> np.ndarray:
-    """A neighbour's label is itself in doubt, so a second pass counts it by the first's figure."""
+    """A neighbour's label is itself in doubt, so a second pass counts it by the first's figure.
+
+    That figure is taken without the node's own edge, or each would only echo the other.
+    """
     matrix = evidence.matrix.to(CPU)
     edges = evidence.edges / matrix.total
     links = sparse.csr_array(
@@ -42,16 +47,29 @@ def confidence(evidence: Evidence, labels: np.ndarray, k: int) -> np.ndarray:
     unlinked = np.interp(degrees, grid, [logsumexp(prior - degree * cost) for degree in grid])
     cuts = np.union1d(matrix.offsets.searchsorted(np.arange(0, matrix.entries, _BAND_ENTRIES)), n)
 
-    def chances(trust: np.ndarray) -> np.ndarray:
-        members = sparse.csr_array((trust, labels, np.arange(n + 1)), (n, k))
+    members = sparse.csr_array((np.ones(n), labels, np.arange(n + 1)), (n, k))
+    is_whole = np.isclose(inner, volume, rtol=1e-9)  # no edge leaves it, so none is in doubt
 
+    def support(rows: slice, first: np.ndarray | None) -> sparse.csr_array:
+        """The log odds that each of these rows' edges adds for the cluster at its far end."""
+        band = links[rows]
+        theirs = labels[band.indices]
+        band.data = band.data * pull[theirs]
+        if first is not None and k > 1:
+            echo = band.data * (theirs == labels[rows].repeat(np.diff(band.indptr)))
+            trust = np.where(is_whole[theirs], 1.0, expit(first[band.indices] - echo))
+            gain = np.expm1(band.data.clip(-_SUREST, _SUREST))
+            band.data = np.log1p(trust * gain) - np.log1p((1 - trust) * gain / (k - 1))
+        return band
+
+    def chances(first: np.ndarray | None) -> np.ndarray:
         def of_band(ends: tuple[int, int]) -> np.ndarray:
             rows = slice(*ends)
-            weights = (links[rows] @ members).tocoo()
+            weights = (support(rows, first) @ members).tocoo()
             node, cluster, count = weights.row, weights.col, ends[1] - ends[0]
             degree, own = degrees[rows], labels[rows]
             bare = prior[cluster] - degree[node] * cost[cluster]
-            odds = bare + weights.data * pull[cluster]
+            odds = bare + weights.data
             mine = prior[own] - degree * cost[own]
             at_home = cluster == own[node]
             mine[node[at_home]] = odds[at_home]
@@ -64,4 +82,4 @@ def confidence(evidence: Evidence, labels: np.ndarray, k: int) -> np.ndarray:
 
         return np.concatenate(parallel_map(of_band, list(pairwise(cuts.tolist()))))
 
-    return chances(chances(np.ones(n)))
+    return chances(logit(chances(None)))

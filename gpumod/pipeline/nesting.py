@@ -72,12 +72,14 @@ def _worth_a_look(
     others = (tree.leaves - steepest[steepness[steepest] >= STEEP_FALL]).tolist()
     if nats_between(level, search.description, search.rng) > NOISE_NATS:
         others += [1 + int((resolutions <= resolution).sum()) for resolution in _RESOLUTIONS]
+    total = level.total
+    modularities = tree.running_sums(search.modularity.terms(tree.totals, total))
+    least = search.least_share * modularities.max()
     # Whole components are clusters at every level, so only the other clusters are compared.
     strays = int((resolutions == 0).sum())
     for other in others:
         ratios = [max(other - strays, 1) / max(each - strays, 1) for each in levels]
-        if other > 1 + strays / 2 and not any(
-            1 / _DISTINCT < ratio < _DISTINCT for ratio in ratios
-        ):
+        weighty = other > 1 + strays / 2 and modularities[-other] >= least
+        if weighty and not any(1 / _DISTINCT < ratio < _DISTINCT for ratio in ratios):
             levels.add(other)
     return sorted(levels, reverse=True)

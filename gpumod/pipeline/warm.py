@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from gpumod.backend import CPU, Array
+from gpumod.backend import CPU
 from gpumod.backend.contract.moves import INNER, SIZE, VOLUME
 from gpumod.choices import Basis, Structure
 from gpumod.errors import InputError
@@ -25,6 +25,7 @@ from gpumod.pipeline.search import Search, refined, worth
 from gpumod.pipeline.thresholds import (
     CLEAR_MODULARITY,
     CLEAR_NATS,
+    CRUMB,
     NARROW,
     SAMPLE,
     SOLID,
@@ -61,7 +62,7 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> Answer:
                 new = np.bincount(CPU.asarray(start.labels)[known], minlength=start.k) == 0
                 start = keeping(start, np.lexsort((-start.table[:, SIZE], new))[:k])
                 start = split_up(start, k, search.rng)
-            found, judge = _communities(run, start, search.level.backend.asarray(known), k)
+            found, judge = _communities(run, start, known, k)
         solution = contracted_solution(run, found, structure.sign)
         ids = _inherited_ids(earlier, CPU.asarray(found.labels), found.k)
     outcome = refined(start, found, judge)
@@ -71,40 +72,45 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> Answer:
 
 
 def _communities(
-    run: Run, start: Partition, known: Array, k: int | None
+    run: Run, start: Partition, known: np.ndarray, k: int | None
 ) -> tuple[Partition, Criterion]:
-    """Clusters merge, nodes move, clusters split, and then whole groups move."""
     search, resolution, max_k = run.search, run.settings.resolution, run.settings.max_k
-    if resolution is not None:  # here the criterion is known
-        judge: Criterion = replace(search.modularity, resolution=resolution)
-        found = _moved(search, start, known, [judge])
-        if worth(cycled := search.cycles(found, judge, True), judge) > (
-            worth(found, judge) + CLEAR_MODULARITY
-        ):
-            found = cycled
+    if resolution is None:
+        found, judge = _by_agreement(run, start, known, free=k is None)
     else:
-        judges: list[Criterion] = [search.modularity, search.description]
-        judges += [search.penalized] * (not search.saves(start))
-        judge = judges[-1]
-        found = start if k else _merged(search, start)
-        found = _moved(search, found, known, judges, k is None)
-        solid = False
-        if k is None:
-            while len(chosen := _clear_splits(search, found, halves := _halves(search, found))):
-                found = _moved(search, split(halves, chosen), known, judges)
-            kept = halves.table[:, INNER].sum() / found.table[:, INNER].sum()
-            solid = kept < 1 - SOLID and search.saves(start)
-        if run.is_cheap(NARROW) or (
-            not solid and 2 * _sampled_gain(search, found) > CLEAR_MODULARITY
-        ):
-            cycled = search.cycles(found, search.modularity, k is None, most=1)
-            if _is_clearly_better(search, cycled, found):
-                judge = search.modularity
-                found = search.cycles(cycled, judge, k is None)
+        judge = replace(search.modularity, resolution=resolution)
+        found = _moved(search, start, known, [judge])
+        cycled = search.cycles(found, judge, free=True)
+        found = cycled if worth(cycled, judge) - worth(found, judge) > CLEAR_MODULARITY else found
     if k is not None:
         return found, judge
     found = search.connected(found, judge)
     return merged_down(found, max_k or found.k, judge), judge
+
+
+def _by_agreement(
+    run: Run, start: Partition, known: np.ndarray, free: bool
+) -> tuple[Partition, Criterion]:
+    """Clusters merge, nodes move, clusters split, and then whole groups move."""
+    search, modularity = run.search, run.search.modularity
+    sound, solid = search.saves(start), False
+    judges: list[Criterion] = [modularity, search.description, *[search.penalized] * (not sound)]
+    found = _moved(search, _merged(search, start) if free else start, known, judges, free)
+    if free:
+        while len(chosen := _clear_splits(search, found, halves := _halves(search, found))):
+            found = _moved(search, split(halves, chosen), known, judges)
+        solid = _is_solid(found, halves)
+
+    stirred = not known.all() or not np.array_equal(found.table, start.table)
+    if not sound:
+        cycled = search.cycles(search.moves(found, modularity, free), modularity, free)
+    elif stirred and (run.is_cheap(NARROW) or (not solid and _has_drifted(search, found))):
+        cycled = search.cycles(found, modularity, free, most=1)
+    else:
+        cycled = found
+    if _is_clearly_better(search, cycled, found):
+        return search.cycles(cycled, modularity, free), modularity
+    return found, judges[-1]
 
 
 def _are_anticommunities(start: Partition, old: int) -> bool:
@@ -137,13 +143,13 @@ def _with_newcomers_placed(search: Search, start: Partition, old: int) -> Partit
 
 
 def _moved(
-    search: Search, start: Partition, known: Array, judges: list[Criterion], free: bool = True
+    search: Search, start: Partition, known: np.ndarray, judges: list[Criterion], free: bool = True
 ) -> Partition:
     """The last judge places the nodes that every one would move. Newcomers are free to."""
-    xp, barred = start.level.backend.xp, 0.0
+    xp, barred, pays = start.level.backend.xp, 0.0, start.level.backend.asarray(known)
     for judge in judges:
         objective = objective_near(start, judge)
-        toll = xp.where(known, TOLL * search.edge(start, objective) + barred, 0.0)
+        toll = xp.where(pays, TOLL * search.edge(start, objective) + barred, 0.0)
         found = move_nodes(start, objective, search.rng, may_empty=free, toll=toll)
         barred = xp.where(found.labels == start.labels, math.inf, 0.0)
     return found.closed_up()
@@ -197,11 +203,19 @@ def _clear_splits(search: Search, found: Partition, halves: Partition) -> np.nda
     resolutions = resolutions_of(found, halves)
     usual = np.quantile(resolutions, 0.25, weights=found.table[:, VOLUME], method="inverted_cdf")
     usual = max(usual, min(1.0, STEEP_FALL * objective.background))
-    return np.flatnonzero((gains > CLEAR_NATS) & (resolutions**2 < objective.background * usual))
+    clear = (gains > CLEAR_NATS) & (resolutions**2 < objective.background * usual)
+    if not _is_solid(found, halves):  # then every cluster has whiskers, and they are no news
+        sizes = halves.table[:, SIZE].reshape(-1, 2)
+        clear &= sizes.min(axis=1) > CRUMB * found.table[:, SIZE].clip(found.level.size / found.k)
+    return np.flatnonzero(clear)
 
 
-def _sampled_gain(search: Search, found: Partition) -> float:
-    """What a V-cycle would add to Q, judged by a few clusters. The others are held whole."""
+def _is_solid(found: Partition, halves: Partition) -> bool:
+    return bool(halves.table[:, INNER].sum() < (1 - SOLID) * found.table[:, INNER].sum())
+
+
+def _has_drifted(search: Search, found: Partition) -> bool:
+    """Whether a V-cycle may add enough to Q, judged by a few clusters. The rest are held whole."""
     level, volumes = found.level, found.table[:, VOLUME] / found.level.total
     backend, order = level.backend, np.random.default_rng(search.rng.seed()).permutation(found.k)
     sample = order[: 1 + np.cumsum(volumes[order]).searchsorted(SAMPLE)]
@@ -215,7 +229,7 @@ def _sampled_gain(search: Search, found: Partition) -> float:
     start = Partition.of(coarse.to(backend.for_level(coarse.links.entries)), labels, found.k)
     cycled = search.cycles(start, search.modularity, most=1)
     gain = worth(cycled, search.modularity) - worth(start, search.modularity)
-    return gain / volumes[sample].sum()
+    return bool(gain / volumes[sample].sum() > CLEAR_MODULARITY / 2)
 
 
 def _is_clearly_better(search: Search, cycled: Partition, found: Partition) -> bool:

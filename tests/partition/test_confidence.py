@@ -27,12 +27,13 @@ def dense_posterior(counts, labels):
     expected, total = volumes**2 / counts.sum(), counts.sum()
     rates = np.full((len(inner),) * 2, (total - inner.sum()) / (total - expected.sum()))
     np.fill_diagonal(rates, inner / expected)
-    trust = np.ones(len(labels))
-    for _ in range(2):
-        links = counts @ (trust[:, None] * members)
-        odds = links @ np.log(rates) - np.outer(degrees, rates @ volumes / total)
-        trust = softmax(odds + np.log(members.sum(axis=0)), axis=1)[members > 0]
-    return trust
+    bare = np.log(members.sum(axis=0)) - np.outer(degrees, rates @ volumes / total)
+    ratios = (rates.diagonal() / rates[0, 1])[labels] ** counts  # of node i's edge to node j
+    first = softmax(bare + np.log(ratios) @ members, axis=1)[members > 0]
+    echo = np.where(labels[:, None] == labels, ratios, 1)
+    trust = first / (first + (1 - first) * echo)
+    with_j, elsewhere = (t * ratios + 1 - t for t in (trust, (1 - trust) / (len(inner) - 1)))
+    return softmax(bare + np.log(with_j / elsewhere) @ members, axis=1)[members > 0]
 
 
 @pytest.mark.parametrize("weighted", [False, True])

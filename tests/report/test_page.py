@@ -78,7 +78,8 @@ def test_a_graph_that_lives_on_the_device_gives_a_whole_page(k, device):
     graph = gpumod.Graph.from_edges(ends[0], ends[1], n_nodes=35)
     parsed = report(graph, k, device=device)
     assert len(set(parsed.images)) == 5
-    assert {"0", "33"} <= set(parsed["bdi"])
+    surest = gpumod.cluster(graph, k, device=device).confidence.argmax()
+    assert str(int(surest)) in parsed["bdi"]
     assert parsed["li"] == ["1 node with no edge: in no cluster, labelled -1"]
 
 
