@@ -158,11 +158,15 @@ def _beside_hubs(run: Run, matrix: Csr, bottom: Count, most: int, rng: Rng) -> D
     """
     if bottom.vectors is None or not 0 < bottom.found <= _FEW:
         return None
-    side = (bottom.vectors[:, 0] > 0).astype(np.int32)
-    hubs = int(side.astype(np.int64).sum())
-    if not 0 < (hubs := min(hubs, matrix.size - hubs)) < SMALL * matrix.size:
+    is_hub = bottom.vectors[:, 0] > 0
+    if 2 * (hubs := int(is_hub.astype(np.int64).sum())) > matrix.size:
+        is_hub, hubs = ~is_hub, matrix.size - hubs
+    if not 0 < hubs < SMALL * matrix.size:
         return None
-    rest = matrix.backend.inside_clusters(matrix, side)
+    # The hubs' links to each other go too, or they would be a component, and so a community.
+    xp = matrix.backend.xp
+    apart = (xp.arange(matrix.size, dtype=np.int32) + 1) * is_hub.astype(np.int32)
+    rest = matrix.backend.inside_clusters(matrix, apart)
     if rest.entries < matrix.size:
         return None
     verdict = _count(run, rest.without_isolated(), most, rng).verdict

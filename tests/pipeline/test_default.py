@@ -57,9 +57,10 @@ def test_separate_shapes_are_found_with_no_k(kind, change):
 
 
 @pytest.mark.parametrize(("count", "reach"), [(75, 600), (20, 2000)])
-def test_hubs_that_drown_the_count_are_left_out_of_it(count, reach):
+def test_hubs_that_drown_the_count_are_left_out_of_it(count, reach, device):
     graph, truth = spoilers.four_blocks(1)
-    result = gpumod.cluster(spoilers.with_hubs(graph, np.random.default_rng(0), count, reach))
+    graph = spoilers.with_hubs(graph, np.random.default_rng(0), count, reach)
+    result = gpumod.cluster(graph, device=device)
     assert result.k == 4 and agreement(truth, result) >= 0.9
     assert f"{count} hubs" in result.verdict.reason
 
