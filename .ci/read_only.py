@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import gpumod
-from gpumod.backend.selection import COMPILED_WORK
+from gpumod.backend.host import COMPILED_WORK
 
 PACKAGE = Path(gpumod.__file__).parent
 
