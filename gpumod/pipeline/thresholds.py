@@ -25,7 +25,7 @@ STEEP_FALL = 4.0
 # Among many small branches, some outlast a fall of 25 by chance. One that outlasts this is a shape.
 LONG_LIFE = STEEP_FALL**3
 
-# A thin cut with less than this share of the best Q only peels off whiskers and strays. A geometric
+# A level with less than this share of the best Q only peels off whiskers and strays. A geometric
 # graph has neither, and its tiles reach a Q near 1, which shapes of unequal size cannot.
 LEAST_SHARE_OF_Q = 1 / 3
 SHAPES_SHARE_OF_Q = 1 / 10

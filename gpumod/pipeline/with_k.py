@@ -30,8 +30,8 @@ _THIN_CUT_TRIES = (2, 10)
 
 
 def with_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
-    """Exactly k communities, from k − 1 eigenpairs if they are at hand."""
-    search = run.search
+    """Exactly k communities. Given k − 1 eigenpairs, as in a sweep, it solves no more."""
+    search, may_solve = run.search, pairs is None
     pairs = pairs or _solve_if_it_pays(run, k)
     spectral = solution = None
     if pairs:
@@ -45,7 +45,7 @@ def with_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
         return Answer(best, solution, Structure.COMMUNITY, Basis.GIVEN)
 
     with run.phases.phase("refine"):
-        best = _compete(run, k, spectral)
+        best = _compete(run, k, spectral, may_solve)
         solution = solution or contracted_solution(run, search.partition(best.labels))
     return Answer(best, solution, Structure.COMMUNITY, Basis.GIVEN)
 
@@ -66,7 +66,7 @@ def _solve_if_it_pays(run: Run, k: int) -> Eigenpairs | None:
     return None
 
 
-def _compete(run: Run, k: int, spectral: Partition | None) -> Refined:
+def _compete(run: Run, k: int, spectral: Partition | None, may_solve: bool) -> Refined:
     search, fine = run.search, run.search.fine
     description = search.description
     nested = fine.k > k and not fine.is_flat
@@ -91,7 +91,7 @@ def _compete(run: Run, k: int, spectral: Partition | None) -> Refined:
         )
     elif not spectral:
         starts.append(split_up(fine.partition, k, search.rng))
-    elif run.is_cheap(more := min(2 * k, run.matrix.size)):
+    elif may_solve and run.is_cheap(more := min(2 * k, run.matrix.size)):
         # k-means evens out faint blocks of unequal size, and merging from more clusters does not.
         many = search.partition(run.kmeans(run.solve(more - 1))[0])
         starts.append(merged_down(search.moves(many, description), k, description))
@@ -99,9 +99,8 @@ def _compete(run: Run, k: int, spectral: Partition | None) -> Refined:
     ends = [search.cycles(start, criterion) for start in starts]
     # The shortest way to spend a spare cluster is on one node, which tells the user nothing.
     singles = [np.count_nonzero(end.table[:, SIZE] == 1) for end in ends]
-    best = best_of(
-        [end for end, n in zip(ends, singles, strict=True) if n == min(singles)], criterion
-    )
+    fullest = [end for end, n in zip(ends, singles, strict=True) if n == min(singles)]
+    best = best_of(fullest, criterion)
     start = starts[ends.index(best)]
     compressible = search.saves(best) or search.saves(fine.partition)
     if not compressible or np.mean(best.table[:, SIZE] == 1) > STARVED:

@@ -112,9 +112,8 @@ def _are_solid(search: Search, fine: Fine) -> bool:
     The arcs of a chain are as dense as cliques beside their links, yet each parts at one more.
     """
     inner, volume, size = fine.partition.table.T
-    if (
-        search.description.edges * np.median((volume - inner) / size) > 1
-    ):  # no chain has a link out for every node
+    links_out = search.description.edges * np.median((volume - inner) / size)
+    if links_out > 1:  # no chain has one for every node
         return True
     halves = resolutions_of(fine.partition, halve(fine.partition, search.rng))
     return bool(np.median(halves) > 2 * STEEP_FALL * fine.tree.resolutions[0])

@@ -367,7 +367,7 @@ def test_quoted_names_keep_what_is_inside(read):
     assert read(text).nodes.tolist() == sorted(names)
 
 
-def test_options_choose_columns_and_the_account_says_which(read):
+def test_options_choose_columns_and_the_summary_says_which(read):
     text = "a,b,c,d\n1,2,3,4\n1,5,6,7\n"
     graph = read(text, source="C", target=1, weight="d")
     assert edges_of(graph) == {(1, 3): 4, (1, 6): 7}

@@ -11,6 +11,7 @@ from sklearn.metrics import adjusted_mutual_info_score
 
 import gpumod
 from benchmarks import families, spoilers
+from gpumod.pipeline.run import Run
 from tests.data import data_file, public_graph
 from tests.oracles import graph_of, host, same_partition
 
@@ -88,6 +89,18 @@ def test_faint_unequal_blocks_are_as_well_found_with_k_as_without():
     network = nx.stochastic_block_model(sizes, np.diag(6 / sizes) + 8 / sizes.sum(), seed=0)
     given, free = (gpumod.cluster(graph_of(network), k) for k in (3, None))
     assert given.scores.nats_saved >= 0.95 * free.scores.nats_saved
+
+
+def test_a_sweep_past_the_graphs_own_k_still_solves_once(monkeypatch):
+    counts, solve = [], Run.solve
+
+    def counted(run, count, *more, **options):
+        counts.append(count)
+        return solve(run, count, *more, **options)
+
+    monkeypatch.setattr(Run, "solve", counted)
+    results = gpumod.sweep(spoilers.four_blocks(0)[0], [4, 6, 8])
+    assert [result.k for result in results] == [4, 6, 8] and counts == [7]
 
 
 @pytest.mark.parametrize("count", [30, 300])
