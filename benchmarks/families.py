@@ -1,6 +1,7 @@
 """Seeded graphs of the kinds that trouble a simple recipe, each with its true labels."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +9,7 @@ from sklearn import datasets
 from sklearn.decomposition import PCA
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import kneighbors_graph
+from sklearn.preprocessing import normalize
 
 import gpumod
 
@@ -76,14 +78,23 @@ def lfr(nodes: int, sizes: tuple[int, int], mixing: float, most_degree: int, see
 
 
 def _neighbours(points: np.ndarray, labels: np.ndarray) -> Labelled:
-    return gpumod.as_graph(kneighbors_graph(points, 10)), labels
+    return gpumod.as_graph(kneighbors_graph(points, 10), geometric=True), labels
 
 
 def neighbours_of(points: np.ndarray, labels: np.ndarray) -> Labelled:
     """The 15-neighbour graph of real points, in at most 50 principal components."""
     if points.shape[1] > 50:
         points = PCA(50, random_state=0).fit_transform(points.astype(float))
-    return gpumod.as_graph(kneighbors_graph(points, 15)), labels
+    return gpumod.as_graph(kneighbors_graph(points, 15), geometric=True), labels
+
+
+def published_points(file: Path) -> Labelled:
+    """Sentence embeddings are compared by cosine, in all their dimensions."""
+    with np.load(file) as data:
+        points, labels = data["X"].astype(float), data["y"]
+    if file.stem != "clinc":
+        return neighbours_of(points, labels)
+    return gpumod.as_graph(kneighbors_graph(normalize(points), 15), geometric=True), labels
 
 
 def neighbour_blobs(seed: int, spread: float = 3.0) -> Labelled:
@@ -113,12 +124,14 @@ def discs(seed: int, noise: float = 0.2, side: int = 100) -> Labelled:
     source = np.r_[pixel[:-1].ravel(), pixel[:, :-1].ravel()]
     target = np.r_[pixel[1:].ravel(), pixel[:, 1:].ravel()]
     weight = np.exp(-4 * (shade[source] - shade[target]) ** 2)
-    return gpumod.Graph.from_edges(source, target, weight), labels.ravel()
+    return gpumod.Graph.from_edges(source, target, weight, geometric=True), labels.ravel()
 
 
 def dense_similarity(seed: int, gamma: float = 0.05) -> Labelled:
     points, labels = datasets.make_blobs([1000, 200, 50], 10, cluster_std=2, random_state=seed)
-    return gpumod.as_graph(sparse.csr_array(rbf_kernel(points, gamma=gamma))), labels
+    return gpumod.as_graph(
+        sparse.csr_array(rbf_kernel(points, gamma=gamma)), geometric=True
+    ), labels
 
 
 HARD_KINDS: dict[str, Callable[[int], Labelled]] = {

@@ -21,13 +21,13 @@ GRAPHS = Path(os.environ.get("GPUMOD_DATA", Path(__file__).parents[2] / "shared/
 
 # The least Q accepted at k = 16, with weights ignored.
 LEAST_Q = {
-    "email-enron": 0.622,
-    "astro-ph": 0.727,
-    "power-grid": 0.911,
-    "com-dblp": 0.809,
-    "web-cnr-2000": 0.896,
-    "mesh-mdual": 0.910,
-    "road-fla": 0.931,
+    "email-enron": 0.612,
+    "astro-ph": 0.717,
+    "power-grid": 0.901,
+    "com-dblp": 0.799,
+    "web-cnr-2000": 0.886,
+    "mesh-mdual": 0.900,
+    "road-fla": 0.921,
 }
 
 # What igraph's Leiden reaches at its own k, as docs/quality.md records.

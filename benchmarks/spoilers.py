@@ -79,7 +79,7 @@ def rewired(graph: gpumod.Graph, share: float, rng: Rng) -> gpumod.Graph:
 def spoilt(draw: Callable[[int], Labelled], change: Change, seed: int) -> Labelled:
     """The labels are still those of the original nodes alone."""
     graph, truth = draw(seed)
-    return change(graph, np.random.default_rng(seed)), truth
+    return change(graph, np.random.default_rng(seed)).declared(graph.geometric), truth
 
 
 def four_blocks(seed: int) -> Labelled:

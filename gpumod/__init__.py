@@ -7,14 +7,14 @@ from gpumod import _startup, datasets, mca  # noqa: F401 (_startup acts when it 
 from gpumod.api import cluster, diagnose, score, spectrum, sweep
 from gpumod.errors import ConvergenceWarning, InputError, InsufficientMemory
 from gpumod.graph import Graph
-from gpumod.hierarchy import Hierarchy
 from gpumod.io import as_graph, read_graph
 from gpumod.linear_operator import ModularityOperator
 from gpumod.partition.kmeans import KMeans, weighted_kmeans
 from gpumod.partition.scores import Scores
-from gpumod.result import Result, Spectrum
+from gpumod.results.hierarchy import Hierarchy
+from gpumod.results.result import Result, Spectrum
+from gpumod.results.turnover import Turnover
 from gpumod.spectral.verdict import Verdict
-from gpumod.turnover import Turnover
 
 __all__ = [
     "ConvergenceWarning",

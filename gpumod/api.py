@@ -10,19 +10,19 @@ from numpy.typing import DTypeLike
 from gpumod.choices import Structure
 from gpumod.errors import InputError, check_integer
 from gpumod.limits import MAX_CLUSTERS
-from gpumod.memberships import earlier_partition, numbered
 from gpumod.memory import frees_on_shortage
-from gpumod.padding import pad_rows
 from gpumod.partition.scores import Scores
 from gpumod.pipeline.answer import Answer, Labels
-from gpumod.pipeline.by_spectrum import by_spectrum
-from gpumod.pipeline.diagnosis import find_verdict, largest_gap
+from gpumod.pipeline.communities import at_resolution, find_communities, joined
+from gpumod.pipeline.given_k import given_k
+from gpumod.pipeline.paper import by_spectrum, by_verdict
 from gpumod.pipeline.run import Run, open_run
+from gpumod.pipeline.verdict import find_verdict, largest_gap
 from gpumod.pipeline.warm import warm_start
-from gpumod.pipeline.with_k import with_k
-from gpumod.pipeline.without_k import at_resolution, without_k
 from gpumod.progress import Listener
-from gpumod.result import Result, Spectrum
+from gpumod.results.memberships import earlier_partition, numbered
+from gpumod.results.padding import pad_rows
+from gpumod.results.result import Result, Spectrum
 from gpumod.settings import Settings
 from gpumod.spectral.solve import MAX_PRODUCTS, Eigenpairs
 from gpumod.spectral.verdict import Verdict
@@ -91,12 +91,15 @@ def cluster(
         if init is not None:
             with run.phases.phase("match"):
                 earlier = earlier_partition(run.graph, init)
-            return Result.of(run, warm_start(run, earlier, k), k, earlier)
+            warm = warm_start(run, earlier, k)
+            return Result.of(run, warm.answer, k, warm)
         if k is not None:
             return Result.of(run, _given(run, k), k)
         if settings.resolution is not None:
             return Result.of(run, at_resolution(run, settings.resolution), None)
-        return Result.of(run, without_k(run), None)
+        if settings.is_default:
+            return Result.of(run, joined(run, find_communities(run)), None)
+        return Result.of(run, by_verdict(run, find_verdict(run).verdict), None)
 
 
 @frees_on_shortage
@@ -193,7 +196,7 @@ def score(graph: Any, labels: Any, *, device: str = "auto") -> Scores:
 
 def _given(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
     if run.settings.is_default and k > 1:
-        return with_k(run, k, pairs)
+        return given_k(run, k, pairs)
     structure = _sought(run.settings)
     return by_spectrum(run, pairs or run.solve(k - 1, structure), structure)
 

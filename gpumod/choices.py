@@ -47,3 +47,11 @@ class Basis(_Choice):
     MODULARITY = "modularity"  # there is structure at every scale, and this is Q's
     COUNT = "count"  # of the eigenvalues outside the noise
     COMPONENTS = "components"  # nothing but the connected components shows
+
+
+class WarmStep(_Choice):
+    """Which step of a warm start answered. Each changes more of the earlier labels."""
+
+    MOVES = "moves"  # single nodes moved, for a clear gain
+    CYCLES = "cycles"  # whole groups moved too
+    COLD = "cold"  # the cold answer itself, with the earlier ids matched to it

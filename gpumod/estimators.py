@@ -16,6 +16,7 @@ from gpumod.errors import (
     check_integer,
     require_extra,
 )
+from gpumod.io import as_graph
 
 require_extra("sklearn", "sklearn")
 
@@ -115,7 +116,7 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         except ValueError as error:
             raise InputError(str(error)) from None
         self.result_ = cluster(
-            graph,
+            graph if self.affinity == "precomputed" else as_graph(graph, geometric=True),
             self.n_clusters,
             resolution=self.resolution,
             method=self.method,

@@ -78,6 +78,7 @@ class Graph:
     changes: Changes
     home: Backend  # where the user's arrays were, and so where results go
     bipartition: Sides | None = None
+    geometric: bool = False  # declared to link points that lie near each other; never guessed
 
     @property
     def bipartite(self) -> bool:
@@ -135,6 +136,14 @@ class Graph:
         with backend.active():
             return replace(self, adjacency=self.adjacency.to(backend))
 
+    def declared(self, geometric: bool | None) -> Graph:
+        """The same graph, said to be geometric or not. None leaves that as it is."""
+        if geometric not in (None, True, False):
+            raise InputError(f"geometric must be True or False; got {geometric!r}")
+        if geometric is None or geometric == self.geometric:
+            return self
+        return replace(self, geometric=bool(geometric))
+
     def noted(self, *notes: str, directed: bool = False) -> Graph:
         """The same graph, with more to say of how it was read."""
         old = self.changes
@@ -150,6 +159,7 @@ class Graph:
     def __repr__(self) -> str:
         kind = "weighted " * self.weighted + "edge" + "s" * (self.n_edges != 1)
         nodes = f"{self.n_nodes:,} nodes" + " on two sides" * self.bipartite
+        kind += ", geometric" * self.geometric
         return f"<Graph: {nodes}, {self.n_edges:,} {kind}, on {self.device}>"
 
     @classmethod
@@ -162,13 +172,14 @@ class Graph:
         n_nodes: int | None = None,
         ignore_weights: bool = False,
         bipartite: bool = False,
+        geometric: bool = False,
     ) -> Graph:
         """Build a graph from NumPy, CuPy or DLPack arrays, on the device that holds them.
 
         The nodes are the distinct ids, sorted. With `n_nodes` they are 0..n_nodes − 1 instead,
         whether they have an edge or not. Each row adds its weight, or 1, to its unordered pair;
         with `ignore_weights` each pair counts once. With `bipartite`, sources and targets are
-        different nodes even where their ids are equal.
+        different nodes even where their ids are equal. `geometric` is as in `read_graph`.
         """
         backend = backend_of(source)
         with backend.active():
@@ -190,7 +201,8 @@ class Graph:
                 nodes, source, target = number_nodes(source, target)
             else:
                 nodes = _declared_nodes(source, target, check_integer("n_nodes", n_nodes, 1))
-            return build_graph(source, target, weight, nodes, ignore_weights=ignore_weights)
+            graph = build_graph(source, target, weight, nodes, ignore_weights=ignore_weights)
+            return graph.declared(geometric)
 
 
 NO_EDGES = "the graph has no edges: give at least one, between two nodes and of positive weight"

@@ -1,9 +1,26 @@
 """Seeded random numbers that are the same on every device."""
 
+from enum import IntEnum
+
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpumod.backend import Array, Backend
+
+
+class Step(IntEnum):
+    """Each step of a run has a stream of its own, so none depends on what another drew."""
+
+    VERDICT = 0
+    SOLVE = 1
+    KMEANS = 2
+    PASS = 3
+    RESUMED_SOLVE = 4
+    CONSENSUS = 5
+    MOVES = 6
+    CYCLES = 7
+    GROUPING = 8
+    SPLITTING = 9
 
 
 class Rng:

@@ -146,7 +146,7 @@ struct Mover {
     double settled, margin;
     bool anywhere, may_empty;
     const int* within;
-    const double* toll;
+    const double* min_gain;
 
     State* state;
     Labelling now, kept;  // the second as the sweep found it
@@ -247,7 +247,7 @@ struct Mover {
         const Totals from = frozen.totals[home], to = frozen.totals[target];
         const double needed = margin * (fabs(objective.term(from)) + fabs(objective.term(to)));
         gain = best + objective.change(from, own, home_link, -1);
-        return gain > needed + (toll ? toll[node] : 0) ? target : NONE;
+        return gain > needed + (min_gain ? min_gain[node] : 0) ? target : NONE;
     }
 
     __device__ void choose(int sweep, int turn) const {
@@ -408,7 +408,7 @@ move_nodes(const Offset* offsets, int nodes, const int* indices, NULLABLE const 
            const double* node_totals, const int* first_labels, const double* first_totals, int k,
            bool likelihood, double rate, double factor, double constant, double per_volume,
            double per_node, u64 seed, int sweeps, double settled, double margin, bool anywhere,
-           bool may_empty, NULLABLE const int* within, NULLABLE const double* toll,
+           bool may_empty, NULLABLE const int* within, NULLABLE const double* min_gain,
            int* state, int* labels, double* totals, int* kept_labels, double* kept_totals,
            int* node_lists, int* mover_lists, int* choices, int* activated_in, double* leaving,
            int* held_in, NULLABLE int* spare_clusters, NULLABLE double* spare_weights,
@@ -416,7 +416,7 @@ move_nodes(const Offset* offsets, int nodes, const int* indices, NULLABLE const 
     const Mover<Offset> mover = {
         offsets, indices, weights, reinterpret_cast<const Totals*>(node_totals), nodes, k,
         {likelihood, rate, factor, constant, per_volume, per_node},
-        seed, settled, margin, anywhere, may_empty, within, toll,
+        seed, settled, margin, anywhere, may_empty, within, min_gain,
         reinterpret_cast<State*>(state),
         {labels, reinterpret_cast<Totals*>(totals)},
         {kept_labels, reinterpret_cast<Totals*>(kept_totals)},

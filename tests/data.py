@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks import families
 from gpumod import Graph
 
 DATA = Path(os.environ.get("GPUMOD_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -41,3 +42,8 @@ def public_labels(name):
     """The published label of each node of `public_graph(name)`, or "" where it has none."""
     labels = dict(_table(f"{name}.labels").tolist())
     return np.array([labels.get(str(node), "") for node in public_graph(name).nodes.tolist()])
+
+
+def public_points(name):
+    """The neighbour graph of a public point set, and its labels."""
+    return families.published_points(data_file(f"points/{name}.npz"))

@@ -126,7 +126,7 @@ def test_awkward_graphs_with_no_k(name):
     result = gpumod.cluster(AWKWARD[name][0](), max_k=32)
     assert set(result.labels) - {-1} == set(range(result.k))
     components = count_pieces(result.graph, np.minimum(result.labels, 0))
-    if result.structure == "random":
+    if result.basis == "components":
         assert result.k == min(components, 32)
     else:
         assert max(2, min(components, 32)) <= result.k <= 32

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import gpumod
-from gpumod.pipeline.answer import Earlier
-from gpumod.turnover import Turnover
+from gpumod.choices import Basis, WarmStep
+from gpumod.pipeline.answer import Answer, Labels
+from gpumod.pipeline.warm import Earlier, WarmStart
+from gpumod.results.turnover import Turnover
 
 NOTHING = {
     "nodes_new": 0, "nodes_gone": 0, "nodes_moved": 0,
@@ -19,7 +21,15 @@ def between(before, after, gone=""):
         np.array([-1 if mark == "." else int(mark) for mark in text if mark != " "], int)
         for text in (before, after, gone)
     )
-    return Turnover.between(Earlier(before, gone, 7), after)
+    answer = Answer(labels := Labels(after, 0), labels, Basis.INIT)
+    warm = WarmStart(
+        answer, Earlier(before, gone, 7), after, WarmStep.MOVES, 0.01, Basis.MODULARITY
+    )
+    return Turnover.of(warm, after, 0.5)
+
+
+def counts(changes):
+    return {name: getattr(changes, name) for name in NOTHING}
 
 
 @pytest.mark.parametrize(
@@ -50,7 +60,7 @@ def between(before, after, gone=""):
     ],
 )
 def test_changes_worked_by_hand(before, after, gone, expected):
-    assert vars(between(before, after, gone)) == NOTHING | expected
+    assert counts(between(before, after, gone)) == NOTHING | expected
 
 
 def test_the_summary_and_the_words():
@@ -58,10 +68,13 @@ def test_the_summary_and_the_words():
     assert json.loads(json.dumps(changes.summary())) == {
         "nodes_new": 3, "nodes_gone": 2, "nodes_moved": 4, "born": [8], "ended": [3],
         "split": [{"cluster": 0, "into": [7]}], "merged": [{"cluster": 1, "into": 2}],
+        "step": "moves", "cold_basis": "modularity", "criterion": "modularity", "shortfall": 0.01,
+        "kind": "community", "earlier_kind": None, "kind_changed": False, "names": {},
     }  # fmt: skip
     assert str(changes) == (
         "nodes: 3 new, 2 gone, 4 moved; clusters: 1 born, 1 ended, 1 split, 1 merged"
     )
+    assert changes.describe_step().endswith("enough; 1.00% behind a cold run in modularity")
 
 
 def test_a_result_counts_a_node_that_lost_its_edges_as_gone(device):
@@ -70,4 +83,4 @@ def test_a_result_counts_a_node_that_lost_its_edges_as_gone(device):
     init = {node: 10 + node // 8 for node in (*range(23), 40)} | {1: 11}
     result = gpumod.cluster(matrix, init=init, device=device)
     changed = {"nodes_new": 1, "nodes_gone": 2, "nodes_moved": 1, "ended": [15]}
-    assert vars(result.changes) == NOTHING | changed
+    assert counts(result.changes) == NOTHING | changed

@@ -30,6 +30,7 @@ from gpumod.cli.publishing import SUMMARY_SUFFIXES, content, json_file, publish,
 from gpumod.cli.terminal import aligned, as_json, progress, show, tell
 from gpumod.errors import InputError
 from gpumod.io import TABLE_SUFFIXES, check_outputs, read_labels
+from gpumod.io.id_counter import counter_path
 from gpumod.io.output import is_stream
 from gpumod.io.source import STANDARD, open_source
 from gpumod.progress import Phases
@@ -111,6 +112,8 @@ def cluster(
     outputs = [(output, TABLE_SUFFIXES), (summary, SUMMARY_SUFFIXES), (report, REPORT_SUFFIXES)]
     check_outputs(outputs, [file.path])
     if recipe.init is not None:
+        if not is_stream(output):
+            check_outputs([*outputs, (counter_path(output), ())], [file.path])
         settings.check_init()
         _check_init(recipe.init, file.path)
         # Only the new labels may take its place, and only by renaming a whole file.
@@ -122,7 +125,7 @@ def cluster(
         phases, page = Phases(listener), ""
         result = gpumod.cluster(file.read(phases), k, **asdict(recipe), progress=listener or False)
         result = replace(result, timings=phases.timings | result.timings)
-        columns = _columns(result, levels, confidence, Phases(listener)) if result.converged else {}
+        columns = _columns(result, levels, confidence, Phases(listener))
         if report is not None and result.converged:
             with phases.phase("report"):
                 page = render_report(
@@ -137,7 +140,7 @@ def cluster(
         tell(quiet, log)
         withhold(summary, result.summary(), file.path)
     written = publish(
-        (output, table(columns)),
+        (output, table(columns, result.unused_id)),
         (summary, json_file(result.summary())),
         (report, content(page.encode())),
     )
@@ -154,15 +157,24 @@ def _check_init(init: str, graph: str) -> None:
             pass
 
 
+def has_evidence(result: gpumod.Result, phases: Phases) -> bool:
+    """Compute the verdict and the eigenpairs, and say whether those converged."""
+    with phases.phase("evidence"):
+        result.verdict  # noqa: B018 (it is computed on first use)
+        return result.converged
+
+
 def _columns(
     result: gpumod.Result, levels: bool, confidence: bool, phases: Phases
 ) -> dict[str, Any]:
-    """The labels table. What its added columns cost joins the result's timings."""
-    columns = {"node": result.nodes, "cluster": result.labels}
-    if levels:
+    """The labels table, or nothing if the solve fell short. Its costs join the result's timings."""
+    columns = (
+        {"node": result.nodes, "cluster": result.labels} if has_evidence(result, phases) else {}
+    )
+    if levels and columns:
         with phases.phase("hierarchy"):
             columns |= {f"level_{k}": result.hierarchy.cut(k) for k in result.hierarchy.levels}
-    if confidence:
+    if confidence and columns:
         with phases.phase("confidence"):
             columns["confidence"] = result.confidence
     result.timings.update(phases.timings)

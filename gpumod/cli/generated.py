@@ -8,7 +8,7 @@ from scipy.special import entr
 
 import gpumod
 from gpumod.backend import CPU, select_backend
-from gpumod.cli.clustering import describe
+from gpumod.cli.clustering import describe, has_evidence
 from gpumod.cli.options import Device, Quiet, Seed, panel, table_output, writing
 from gpumod.cli.publishing import NotConverged, publish, table
 from gpumod.cli.terminal import aligned, progress, show, tell
@@ -83,7 +83,8 @@ def demo(
         with Phases(listener).phase("generate"):
             graph, blocks = planted_partition(nodes, _BLOCKS, seed=seed, device=backend.name)
         result = gpumod.cluster(graph, device=backend.name, seed=seed, progress=listener or False)
-    if not result.converged:
+        converged = has_evidence(result, Phases(listener))
+    if not converged:
         raise NotConverged("not converged, so there is no result")
     share, nmi = agreement(CPU.asarray(blocks), CPU.asarray(result.labels))
     rows = {

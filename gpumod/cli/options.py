@@ -104,6 +104,9 @@ class GraphFile(TextFile):
     bipartite: Annotated[
         bool | None, reading("Whether the two ends, or rows and columns, are two kinds of node.")
     ] = None
+    geometric: Annotated[
+        bool, reading("It links points to their neighbours, so look for shapes.", "--geometric")
+    ] = False
     ids: Annotated[
         str | None,
         reading(

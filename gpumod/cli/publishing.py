@@ -25,11 +25,11 @@ class NotConverged(Exception):
     """The eigensolver stopped short, so there is no result."""
 
 
-def table(columns: Mapping[str, Any]) -> Writer:
+def table(columns: Mapping[str, Any], unused_id: int | None = None) -> Writer:
     def write(path: str, outputs: Outputs) -> int:
         on_screen = is_stream(path) and sys.stdout and sys.stdout.isatty()
         shown = {name: _printable(cells) if on_screen else cells for name, cells in columns.items()}
-        return write_table(path, shown, outputs=outputs)
+        return write_table(path, shown, outputs=outputs, unused_id=unused_id)
 
     return write
 

@@ -26,6 +26,7 @@ def read_graph(
     log_weights: bool = False,
     bipartite: bool | None = None,
     ids: str | None = None,
+    geometric: bool = False,
     header: bool | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
@@ -45,6 +46,8 @@ def read_graph(
         log_weights: Take each weight w as log(1 + w).
         bipartite: Whether sources and targets, or rows and columns, are two kinds of node.
         ids: "text" keeps all as written; "integer" reads 2.0 as 2 and drops a row with NULL.
+        geometric: Whether it links points to those near them, as a neighbour graph or a kernel
+            does. Only then does the default return whole shapes where a gap parts them.
         header: Whether an edge list's first row names its columns.
         delimiter: One mark, or "tab", "comma", "semicolon", "pipe" or "space" (any run of them).
         decimal: The weights' decimal mark, "." or ",".
@@ -56,7 +59,11 @@ def read_graph(
     style = TextOptions(header, delimiter, decimal, comments, skip_lines, ignore_quotes)
     if format is not None:
         check_choice("format", format, FORMATS)
-    with open_source(path, header) as file:
+    return _read(path, format, options, style).declared(geometric)
+
+
+def _read(path: FilePath, format: str | None, options: EdgeOptions, style: TextOptions) -> Graph:
+    with open_source(path, style.header) as file:
         from gpumod.io import binary, declared, edge_list, listings, markup, tables  # and Arrow
 
         if (kind := format or format_of(file)) == "edges":

@@ -2,12 +2,14 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import parquet
 
 from gpumod.backend import CPU
 from gpumod.errors import InputError
@@ -18,6 +20,7 @@ from gpumod.io.cells import MISSING, TEXT, Cells, is_number, matches, plain
 from gpumod.io.columns import simplified
 from gpumod.io.delimited import Dialect
 from gpumod.io.formats import format_of
+from gpumod.io.id_counter import METADATA_KEY, counter_path, parse_counter
 from gpumod.io.ids import checked_ids
 from gpumod.io.layout import Rows, read_layout
 from gpumod.io.lines import Text
@@ -36,11 +39,13 @@ _REMEDY = "save the labels as plain CSV, with the header node,cluster and nothin
 
 @dataclass(frozen=True, eq=False)
 class MatchedLabels:
-    """Earlier labels as int64, on the host. Text labels are numbered from 0 in sorted order."""
+    """Earlier labels as int64, on the host. Names are numbered from 0 in sorted order."""
 
     labels: np.ndarray  # one for each node of the graph; −1 where it has none
     known: np.ndarray  # whether it has one, which may itself be −1
     departed: np.ndarray  # the label of each earlier node that is not in the graph
+    names: dict[str, int]  # the number that stands for each label that is no whole number
+    unused_id: int = 0  # as stored with the file
 
 
 def match_labels(
@@ -53,15 +58,15 @@ def match_labels(
     """
     size = graph.n_nodes
     if isinstance(source, str | os.PathLike):
-        cells, escaped = _read(source, nodes := arrow_column(graph.nodes))
+        cells, escaped, unused_id = _read(source, nodes := arrow_column(graph.nodes))
         (names, stored), locate = cells.columns, cells.locate
-        codes = _codes(stored, locate)
+        codes, named = _codes(stored, locate)
     else:
-        ids, codes = source[0], _codes(plain(arrow_column(source[1])), IN_MEMORY)
+        ids, (codes, named) = source[0], _codes(plain(arrow_column(source[1])), IN_MEMORY)
         if isinstance(ids, np.ndarray) and np.array_equal(ids, CPU.asarray(graph.nodes)):
-            return MatchedLabels(codes, np.ones(size, bool), codes[:0])
+            return MatchedLabels(codes, np.ones(size, bool), codes[:0], named)
         names, nodes = plain(arrow_column(ids)), arrow_column(graph.nodes)
-        locate, escaped = IN_MEMORY, False
+        locate, escaped, unused_id = IN_MEMORY, False, 0
     names = plain(names) if plain(names).type == TEXT else checked_ids(names, "node", locate)
     place = _positions(names, nodes, escaped, strict)
     if len(absent := np.flatnonzero(place < 0)) and strict:
@@ -76,11 +81,11 @@ def match_labels(
         other = np.flatnonzero((place == place[row]) & (codes != codes[row]))[0]
         cause = f"{locate(other)} names {shown(names[row])} again, after {locate(row)}"
         raise refusal(cause, "give each node one label")
-    return MatchedLabels(labels[:size], known[:size], labels[size:])
+    return MatchedLabels(labels[:size], known[:size], labels[size:], named, unused_id)
 
 
-def _read(path: FilePath, nodes: pa.Array) -> tuple[Cells, bool]:
-    """The nodes and the labels, and whether the file is CSV, where names may have been escaped."""
+def _read(path: FilePath, nodes: pa.Array) -> tuple[Cells, bool, int]:
+    """The nodes and labels; whether it is CSV, where names may be escaped; and its id counter."""
 
     def any_name(pattern: str) -> bool:
         return nodes.type == TEXT and bool(matches(nodes, pattern).any())
@@ -96,7 +101,11 @@ def _read(path: FilePath, nodes: pa.Array) -> tuple[Cells, bool]:
     with open_source(path) as source:
         if format_of(source) == "parquet":
             table, escaped = read_parquet(source), False
+            metadata = None if source.parts else parquet.read_schema(source.seekable()).metadata
+            counter, where = (metadata or {}).get(METADATA_KEY), path
         else:
+            where = counter_path(path)
+            counter = where.read_bytes() if where.is_file() else None
             text = Text(source, remedy=_REMEDY)
             own = re.match(r"node([,\t])cluster\b", "".join(text.peek(1)))
             marks = "" if own or any_name(r"^\s*([#%]|// )") else "#%"
@@ -111,7 +120,11 @@ def _read(path: FilePath, nodes: pa.Array) -> tuple[Cells, bool]:
         if len(wanted) != 2:
             remedy = "give two columns, the node and its label, or name node and cluster"
             raise refusal(f"{table.name} has {len(filled)} columns", remedy)
-        return table.read(wanted, wanted), escaped
+        return (
+            table.read(wanted, wanted),
+            escaped,
+            0 if counter is None else parse_counter(counter, where),
+        )
 
 
 def _positions(names: pa.ChunkedArray, nodes: pa.Array, escaped: bool, strict: bool) -> np.ndarray:
@@ -131,13 +144,18 @@ def _unpadded(names: Any) -> Any:
     return bare if bare.equals(names) or len(bare.unique()) == len(names.unique()) else names
 
 
-def _codes(labels: pa.ChunkedArray, locate: Locate) -> np.ndarray:
+def _codes(labels: pa.ChunkedArray, locate: Locate) -> tuple[np.ndarray, dict[str, int]]:
+    """Whole numbers are kept however they are spelled, as "7" or 7.0. Other labels are names."""
     labels = checked_ids(labels, "label", locate)
     if pa.types.is_integer(labels.type):
-        return labels.to_numpy().astype(np.int64)
+        return labels.to_numpy().astype(np.int64), {}
     kinds = labels.unique().sort()
+    with suppress(pa.ArrowInvalid):
+        whole = kinds.cast(TEXT).cast(pa.decimal128(38)).cast(pa.int64()).to_numpy()
+        return whole[pc.index_in(labels, kinds).to_numpy()], {}
     words = [kind for kind in map(str, kinds.to_pylist()) if not re.fullmatch(r"-?[\d.]+", kind)]
     if 0 < len(words) < len(kinds) and all(re.fullmatch(MISSING, word) for word in words):
         row = pc.index(labels.cast(TEXT), words[0]).as_py()
         raise InputError(f"{locate(row)} has {shown(words[0])} for its label: give it a cluster")
-    return pc.index_in(labels, kinds).to_numpy().astype(np.int64)
+    named = {str(kind): number for number, kind in enumerate(kinds.to_pylist())}
+    return pc.index_in(labels, kinds).to_numpy().astype(np.int64), named

@@ -21,6 +21,7 @@ def as_graph(
     log_weights: bool = False,
     bipartite: bool | None = None,
     ids: str | None = None,
+    geometric: bool | None = None,
 ) -> Graph:
     """Make a `Graph` of a path, a matrix, a NetworkX or igraph graph, or an edge table.
 
@@ -28,6 +29,10 @@ def as_graph(
     are those of `read_graph`.
     """
     options = EdgeOptions(source, target, weight, ignore_weights, log_weights, bipartite, ids)
+    return _converted(obj, options).declared(geometric)
+
+
+def _converted(obj: Any, options: EdgeOptions) -> Graph:
     if isinstance(obj, Graph):
         return _reweighted(obj, options)
     if isinstance(obj, str | os.PathLike):
@@ -69,4 +74,4 @@ def _reweighted(graph: Graph, options: EdgeOptions) -> Graph:
         values = matrix.values() * graph.weight_unit
         new = from_entries(matrix.rows(), matrix.indices, values, graph.nodes, options)
     changes = replace(graph.changes, notes=graph.changes.notes + new.changes.notes)
-    return replace(new, changes=changes, home=graph.home, bipartition=graph.bipartition)
+    return replace(graph, adjacency=new.adjacency, weight_unit=new.weight_unit, changes=changes)

@@ -8,7 +8,8 @@ from typing import Any
 from gpumod.backend import CPU
 from gpumod.errors import InputError
 from gpumod.graph import Graph
-from gpumod.io.output import Outputs, check_outputs, suffix_among
+from gpumod.io.id_counter import METADATA_KEY, counter_path, counter_text
+from gpumod.io.output import Outputs, check_outputs, is_stream, suffix_among
 from gpumod.io.source import FilePath
 from gpumod.limits import require_room
 
@@ -23,19 +24,32 @@ GZIP_LEVEL = 1
 
 
 def write_table(
-    path: FilePath, columns: Mapping[str, Any], *, outputs: Outputs | None = None
+    path: FilePath,
+    columns: Mapping[str, Any],
+    *,
+    outputs: Outputs | None = None,
+    unused_id: int | None = None,
 ) -> int:
     """Write named 1-D arrays, from any device, in the format of the path's suffix.
 
     "-" is CSV on standard output. Returns how many names were escaped in CSV because a
     spreadsheet would run them. The file appears whole, when `outputs` ends if that is given.
+    For a table with the column `cluster`, `unused_id` is where a warm start's new ids will begin.
     """
-    return _write(path, columns, TABLE_SUFFIXES, outputs)
+    return _write(path, columns, TABLE_SUFFIXES, outputs, unused_id)
 
 
-def write_labels(path: FilePath, nodes: Any, labels: Any, *, outputs: Outputs | None = None) -> int:
+def write_labels(
+    path: FilePath,
+    nodes: Any,
+    labels: Any,
+    *,
+    outputs: Outputs | None = None,
+    unused_id: int | None = None,
+) -> int:
     """`write_table` with the columns node and cluster."""
-    return write_table(path, {"node": nodes, "cluster": labels}, outputs=outputs)
+    columns = {"node": nodes, "cluster": labels}
+    return write_table(path, columns, outputs=outputs, unused_id=unused_id)
 
 
 def write_edges(graph: Graph, path: FilePath, *, outputs: Outputs | None = None) -> int:
@@ -53,7 +67,11 @@ def write_edges(graph: Graph, path: FilePath, *, outputs: Outputs | None = None)
 
 
 def _write(
-    path: FilePath, columns: Mapping[str, Any], suffixes: tuple[str, ...], outputs: Outputs | None
+    path: FilePath,
+    columns: Mapping[str, Any],
+    suffixes: tuple[str, ...],
+    outputs: Outputs | None,
+    unused_id: int | None = None,
 ) -> int:
     require_room()
     import pyarrow as pa
@@ -67,9 +85,17 @@ def _write(
     if len(lengths := {len(array) for array in arrays}) != 1:
         raise InputError(f"the columns of a table must be equally long; got {sorted(lengths)}")
     with ExitStack() as stack:
-        stream: Any = stack.enter_context((outputs or stack.enter_context(Outputs())).open(path))
+        outputs = outputs or stack.enter_context(Outputs())
+        counter = None if unused_id is None else counter_text(int(unused_id))
+        if counter and suffix != ".parquet" and not is_stream(path):
+            # It is needed only once the highest id has ended. It is renamed before the table is.
+            beside = counter_path(path)
+            if beside.exists() or unused_id != CPU.asarray(columns["cluster"]).max() + 1:
+                outputs.write_text(beside, counter)
+        stream: Any = stack.enter_context(outputs.open(path))
         if suffix == ".parquet":
-            parquet.write_table(pa.table(arrays, names=list(columns)), stream)
+            metadata = {METADATA_KEY: counter} if counter else None
+            parquet.write_table(pa.table(arrays, names=list(columns), metadata=metadata), stream)
             return 0
         if suffix.endswith(".gz"):
             stream = stack.enter_context(gzip.GzipFile("", "wb", GZIP_LEVEL, stream, mtime=0))

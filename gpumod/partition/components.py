@@ -6,6 +6,7 @@ from gpumod.backend import Array, Csr
 from gpumod.backend.contract.moves import Objective
 from gpumod.partition.levels import Partition, contract, renumber
 from gpumod.partition.multilevel import move_nodes
+from gpumod.partition.objectives import modularity
 from gpumod.randomness import Rng
 
 
@@ -25,6 +26,53 @@ def connected(found: Partition, objective: Objective, rng: Rng) -> Partition:
     coarse, groups = contract(split)
     joined = move_nodes(Partition.singletons(coarse), objective, rng, may_empty=True)
     return pieces(joined.closed_up()).prolonged(found.level, groups)
+
+
+def without_sparse_clusters(found: Partition, rng: Rng) -> Partition:
+    """Each cluster that is no denser than chance joins the neighbour that Q prefers.
+
+    A few hubs that fit no cluster are cheapest to describe on their own, but are no community.
+    """
+    objective = modularity(found.level.total)
+    while (sparse := objective.terms(found.table, found.level.total) <= 0).any():
+        coarse, groups = contract(found)
+        min_gain = coarse.backend.asarray(np.where(sparse, 0.0, np.inf))
+        start = Partition.singletons(coarse)
+        joined = move_nodes(start, objective, rng, may_empty=True, min_gain=min_gain).closed_up()
+        if joined.k == found.k:
+            break
+        found = joined.prolonged(found.level, groups)
+    return found
+
+
+def split_by_component(matrix: Csr, least_entries: float) -> list[tuple[np.ndarray, Csr]]:
+    """The nodes and matrix of each component with this many entries, and of all others together.
+
+    The part with the most entries comes first. There are none if one part would be the whole.
+    """
+    backend, xp, roots = matrix.backend, matrix.backend.xp, matrix.backend.components(matrix)
+    if int(roots.max()) == 0:
+        return []
+    counts = matrix.counts
+    roots_on_host, counts_on_host = backend.download(roots, counts)
+    entries = np.bincount(roots_on_host, counts_on_host)
+    parts = np.where(entries >= least_entries, np.arange(len(entries)), -1)[roots_on_host]
+    order = np.argsort(parts, kind="stable")
+    members = np.split(order, 1 + np.flatnonzero(np.diff(parts[order])))
+    if len(members) == 1:
+        return []
+    places = np.empty(matrix.size, np.int32)
+    places[order] = np.concatenate([np.arange(len(nodes)) for nodes in members])
+    places, found = backend.asarray(places), []
+    for nodes in members:
+        ends = np.cumsum(counts_on_host[nodes])
+        offsets = backend.asarray(np.r_[0, ends], matrix.offsets.dtype)
+        sources = xp.arange(int(ends[-1]))
+        rows = Csr(backend, offsets, sources, None).rows()
+        sources += (matrix.offsets[backend.asarray(nodes)] - offsets[:-1])[rows]
+        weights = None if matrix.weights is None else matrix.weights[sources]
+        found.append((nodes, Csr(backend, offsets, places[matrix.indices[sources]], weights)))
+    return sorted(found, key=lambda part: -part[1].entries)
 
 
 def gather_components(matrix: Csr, labels: Array, k: int, free: bool) -> tuple[Array, int]:

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import expit, logit, logsumexp
 
 from gpumod.backend import CPU
-from gpumod.partition.weights import Evidence
+from gpumod.partition.weights import CappedWeights
 from gpumod.threads import parallel_map
 
 _BAND_ENTRIES = 1 << 18
@@ -23,17 +23,17 @@ _DEGREES = 256
 _SUREST = 30.0  # log odds; float64 cannot tell a chance beyond them from 1
 
 
-def confidence(evidence: Evidence, labels: np.ndarray, k: int) -> np.ndarray:
+def confidence(capped: CappedWeights, labels: np.ndarray, k: int) -> np.ndarray:
     """A neighbour's label is itself in doubt, so a second pass counts it by the first's figure.
 
     That figure is taken without the node's own edge, or each would only echo the other.
     """
-    matrix = evidence.matrix.to(CPU)
-    edges = evidence.edges / matrix.total
+    matrix = capped.matrix.to(CPU)
+    edges = capped.edges / matrix.total
     links = sparse.csr_array(
         (edges * matrix.values(), matrix.indices, matrix.offsets), (matrix.size,) * 2
     )
-    degrees, total, n = edges * matrix.degrees, evidence.edges, matrix.size
+    degrees, total, n = edges * matrix.degrees, capped.edges, matrix.size
     inner = np.bincount(labels, edges * matrix.backend.inside_weights(matrix, labels), k)
     volume, size = np.bincount(labels, degrees, k), np.bincount(labels, minlength=k)
 

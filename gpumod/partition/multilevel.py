@@ -20,7 +20,7 @@ Criterion: TypeAlias = Description | Modularity
 _SWEEPS = 16
 _SETTLED = 1e-3
 
-# Groups need not be the best ones, only small and sound, so few sweeps are spent on them.
+# Groups need not be the best ones, only small and cohesive, so few sweeps are spent on them.
 _GROUPING_SWEEPS = 4
 
 # Up to this many (node, cluster) pairs, a level's nodes try every cluster when k is fixed. That
@@ -50,12 +50,12 @@ def move_nodes(
     anywhere: bool = False,
     may_empty: bool = False,
     within: Array | None = None,
-    toll: Array | None = None,
+    min_gain: Array | None = None,
 ) -> Partition:
     """A partition that scores no worse. `Moves` has the rules."""
     level, rules = (
         start.level,
-        Moves(rng.seed(), sweeps, _SETTLED, anywhere, may_empty, within, toll),
+        Moves(rng.seed(), sweeps, _SETTLED, anywhere, may_empty, within, min_gain),
     )
     moved = level.backend.move_nodes(level, start.labels, start.totals, objective, rules)
     return Partition(level, *moved)
@@ -65,12 +65,12 @@ def move_nodes(
 class Coarsening:
     levels: list[Level]  # the finest first
     groups: list[Array]  # groups[i] takes the nodes of levels[i] to those of levels[i + 1]
-    fences: list[Array | None]  # the cluster that each level's nodes were kept within
+    constraints: list[Array | None]  # the cluster that each level's nodes were kept within
 
     def down_to(self, least: int) -> Coarsening:
         """Without the levels of fewer nodes than this."""
         depth = sum(level.size >= least for level in self.levels)
-        return Coarsening(self.levels[:depth], self.groups[: depth - 1], self.fences[:depth])
+        return Coarsening(self.levels[:depth], self.groups[: depth - 1], self.constraints[:depth])
 
 
 def coarsen(
@@ -78,7 +78,7 @@ def coarsen(
 ) -> Coarsening:
     """Gather nodes into groups, then groups into groups, never across the clusters `within`."""
     require_memory(level.backend, _BYTES_AN_ENTRY * level.links.entries)
-    levels, fences = [level], [within]
+    levels, constraints = [level], [within]
     all_groups: list[Array] = []
     while level.links.entries:
         start = Partition.singletons(level)
@@ -102,12 +102,12 @@ def coarsen(
             and entries > _LARGE_LEVEL
             and coarse.links.entries > _LEAST_SHRINKING * entries
         ):
-            del levels[-1], fences[-1]
+            del levels[-1], constraints[-1]
             groups = levels[-1].backend.asarray(groups)[all_groups.pop()]
         levels.append(level := coarse)
         all_groups.append(groups)
-        fences.append(within)
-    return Coarsening(levels, all_groups, fences)
+        constraints.append(within)
+    return Coarsening(levels, all_groups, constraints)
 
 
 def uncoarsen(
@@ -116,20 +116,20 @@ def uncoarsen(
     objective: Objective,
     rng: Rng,
     free: bool = False,
-    fenced: bool = False,
-    roam: bool = True,
+    constrained: bool = False,
+    anywhere: bool = True,
 ) -> Partition:
     """Make moves on each level, from a partition of the coarsest down to the finest.
 
-    If k is `free`, clusters may be emptied. If `fenced`, they keep within the coarsening's. With k
-    fixed, the groups of a small level may `roam` to clusters that they have no edge to.
+    If k is `free`, clusters may be emptied. If `constrained`, they stay within the coarsening's
+    clusters. With k fixed, a small level's groups may move `anywhere`, even with no edge there.
     """
     for depth, level in reversed(list(enumerate(coarsening.levels))):
         if depth < len(coarsening.groups):
             found = found.prolonged(level, coarsening.groups[depth])
-        anywhere = roam and not free and level.size * found.k <= _ANYWHERE_PAIRS
-        within = coarsening.fences[depth] if fenced else None
-        found = move_nodes(found, objective, rng, anywhere=anywhere, may_empty=free, within=within)
+        tries_all = anywhere and not free and level.size * found.k <= _ANYWHERE_PAIRS
+        within = coarsening.constraints[depth] if constrained else None
+        found = move_nodes(found, objective, rng, anywhere=tries_all, may_empty=free, within=within)
     return found.closed_up() if free else found
 
 
@@ -137,9 +137,15 @@ def bottom_up(
     level: Level, criterion: Criterion | Objective, rng: Rng, within: Array | None = None
 ) -> Partition:
     """The clusters that moves make of single nodes, each inside one of the clusters `within`."""
-    coarsening = coarsen(level, criterion, rng, within)
+    return refined_top(coarsen(level, criterion, rng, within), criterion, rng)
+
+
+def refined_top(coarsening: Coarsening, criterion: Criterion | Objective, rng: Rng) -> Partition:
+    """The nodes of the coarsest level as clusters, after moves on every level."""
     top = Partition.singletons(coarsening.levels[-1])
-    return uncoarsen(coarsening, top, objective_near(top, criterion), rng, free=True, fenced=True)
+    return uncoarsen(
+        coarsening, top, objective_near(top, criterion), rng, free=True, constrained=True
+    )
 
 
 def v_cycle(start: Partition, objective: Objective, rng: Rng, free: bool = False) -> Partition:
@@ -147,7 +153,7 @@ def v_cycle(start: Partition, objective: Objective, rng: Rng, free: bool = False
     grouping = objective if free else modularity(start.level.total)
     coarsening = coarsen(start.level, grouping, rng, start.labels)
     top = coarsening.levels[-1]
-    found = Partition(top, coarsening.fences[-1], top.backend.asarray(start.totals))
+    found = Partition(top, coarsening.constraints[-1], top.backend.asarray(start.totals))
     if free:
         found = max(bottom_up(top, objective, rng), found, key=lambda found: found.value(objective))
     return uncoarsen(coarsening, found, objective, rng, free)

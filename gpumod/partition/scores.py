@@ -8,7 +8,7 @@ from gpumod.backend import Array, Csr
 from gpumod.backend.contract.moves import SIZE, VOLUME
 from gpumod.partition import objectives
 from gpumod.partition.description import Description
-from gpumod.partition.weights import Evidence
+from gpumod.partition.weights import CappedWeights
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Scores:
 
 def score_partition(
     matrix: Csr,
-    evidence: Evidence,
+    weights: CappedWeights,
     labels: Array,
     k: int,
     *,
@@ -56,7 +56,7 @@ def score_partition(
     reach = backend.neighbour_sums(matrix, xp.sqrt(sums[SIZE if by_size else VOLUME])[labels])
     sums.append(backend.group_sums(labels, reach, k))
     # The description is of the capped weights, and of the nodes that have an edge.
-    if (capped := evidence.matrix) is not matrix or matrix.degree_range[0] == 0:
+    if (capped := weights.matrix) is not matrix or matrix.degree_range[0] == 0:
         linked = (matrix.degrees > 0).astype(np.float64)
         of_nodes = (backend.inside_weights(capped, labels), capped.degrees, linked)
         sums += [backend.group_sums(labels, values, k) for values in of_nodes]
@@ -64,7 +64,7 @@ def score_partition(
     inner, volume, size, reached = table.T[:4]
     described = table[:, 4:] if len(sums) > 4 else table[:, :3]
     nodes = int(described[:, SIZE].sum())
-    description = Description(nodes, capped.total, evidence.edges / capped.total)
+    description = Description(nodes, capped.total, weights.edges / capped.total)
     consistent = (2 * np.sqrt(size if by_size else volume) * inner > reached)[volume > 0].all()
 
     cut, total = np.maximum(volume - inner, 0), matrix.total

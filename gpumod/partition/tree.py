@@ -1,6 +1,7 @@
 """The tree that average linkage makes of a level's nodes, with the totals of every branch."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +9,8 @@ from scipy.sparse.csgraph import connected_components
 
 from gpumod.backend import Level
 from gpumod.backend.contract.moves import SIZE, VOLUME
+from gpumod.partition.levels import Partition, contract
+from gpumod.partition.objectives import modularity
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,25 +57,47 @@ class Tree:
         pairs = np.array(children, np.int64).reshape(-1, 2)
         return cls(np.array(names)[pairs], pairs, resolutions, np.array(rows))
 
-    def running_sums(self, terms: np.ndarray) -> np.ndarray:
-        """Σ of a term of each branch over the clusters left by 0, 1, … m − 1 merges."""
+    @cached_property
+    def modularities(self) -> np.ndarray:
+        """Q of the clusters that are left after 0, 1, … m − 1 merges."""
+        total = self.totals[-1, VOLUME]
+        terms = modularity(total).terms(self.totals, total)
         changes = terms[self.leaves :] - terms[self.children].sum(axis=1)
-        return np.cumsum(np.concatenate([[terms[: self.leaves].sum(axis=0)], changes]), axis=0)
+        return np.cumsum(np.r_[terms[: self.leaves].sum(), changes])
 
     def cut(self, k: int, least: float = 0) -> np.ndarray:
         """Each leaf's cluster, with the last k − 1 merges undone.
 
         A merge with under `least` nodes on one side stands, so there may be fewer clusters.
         """
-        weighty = np.flatnonzero(self.totals[self.children, SIZE].min(axis=1) >= least)
-        return self.without(weighty[::-1][: k - 1])
+        undone = self.weighty_merges(least)[::-1][: k - 1]
+        return forest_labels(self.leaves, np.delete(self.ends, undone, axis=0))
 
-    def cut_at(self, resolution: float) -> np.ndarray:
-        return self.without(np.flatnonzero(self.resolutions <= resolution))
+    def weighty_merges(self, least: float) -> np.ndarray:
+        """Those with at least this many nodes on each side."""
+        return np.flatnonzero(self.totals[self.children, SIZE].min(axis=1) >= least)
 
-    def without(self, merges: np.ndarray) -> np.ndarray:
-        """Each leaf's cluster, with these merges undone."""
-        return forest_labels(self.leaves, np.delete(self.ends, merges, axis=0))
+
+@dataclass(frozen=True, eq=False)
+class Leaves:
+    """A partition whose clusters are to be grouped: the level that they make, and its tree."""
+
+    partition: Partition
+
+    @cached_property
+    def level(self) -> Level:
+        return contract(self.partition)[0]
+
+    @cached_property
+    def tree(self) -> Tree:
+        return Tree.of(self.level)
+
+    def grouped(self, labels: np.ndarray) -> Partition:
+        return Partition.of(self.level, labels, int(labels.max()) + 1)
+
+    def prolonged(self, found: Partition) -> Partition:
+        """A partition of the leaves, as one of their nodes."""
+        return found.prolonged(self.partition.level, self.partition.labels)
 
 
 def with_joins(
@@ -85,10 +110,10 @@ def with_joins(
     parts = forest_labels(len(volumes), merges[:, :2].astype(np.int64))
     firsts = np.unique(parts, return_index=True)[1]
     firsts = firsts[np.argsort(np.bincount(parts, volumes), kind="stable")]
-    fences = np.zeros(len(firsts), int) if within is None else within[firsts]
-    last = np.zeros(fences.max() + 1, int)
-    np.maximum.at(last, fences, np.arange(len(firsts)))
-    joins = np.c_[firsts[last[fences]], firsts, np.zeros(len(firsts))]
+    constraints = np.zeros(len(firsts), int) if within is None else within[firsts]
+    last = np.zeros(constraints.max() + 1, int)
+    np.maximum.at(last, constraints, np.arange(len(firsts)))
+    joins = np.c_[firsts[last[constraints]], firsts, np.zeros(len(firsts))]
     return np.r_[merges, joins[joins[:, 0] != joins[:, 1]]]
 
 

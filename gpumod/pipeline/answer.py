@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from gpumod.backend import Array
 from gpumod.choices import Basis, Structure
+from gpumod.partition.levels import Partition
+from gpumod.partition.search import Search
 from gpumod.spectral.solve import Eigenpairs
 from gpumod.spectral.verdict import Verdict
 
@@ -14,6 +14,10 @@ from gpumod.spectral.verdict import Verdict
 class Labels(NamedTuple):
     values: Array  # int32, 0..k − 1, on any device
     k: int
+
+    @classmethod
+    def of(cls, found: Partition) -> "Labels":
+        return cls(found.labels, found.k)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,26 +31,29 @@ class Solution:
 
 
 @dataclass(frozen=True, eq=False)
-class Refined:
+class Answer:
     start: Labels
     labels: Labels
-    objective: str | None = None  # the field of `Scores` that went from the one to the other
-
-
-@dataclass(frozen=True, eq=False)
-class Answer:
-    refined: Refined
-    solution: Solution
-    structure: Structure
     basis: Basis
+    search: Search | None = None  # which led from the start to the labels
+    kind: Structure = Structure.COMMUNITY  # what the clusters are, whatever the verdict says
+    # The evidence that the labels needed. A result computes the rest when it is asked for.
     verdict: Verdict | None = None
-    ids: np.ndarray | None = None  # of the clusters, if they are not to be numbered by size
+    solution: Solution | None = None
+    converged: bool = True
 
+    @classmethod
+    def of(
+        cls,
+        start: Partition,
+        found: Partition,
+        basis: Basis,
+        search: Search,
+        solution: Solution | None = None,
+    ) -> "Answer":
+        return cls(Labels.of(start), Labels.of(found), basis, search, solution=solution)
 
-@dataclass(frozen=True, eq=False)
-class Earlier:
-    """The partition that a warm start begins from, on the host."""
-
-    ids: np.ndarray  # each node's earlier cluster, or −1
-    gone: np.ndarray  # that of each node that has left the graph, or has lost its last edge
-    unused_id: int  # above every earlier one
+    @property
+    def objective(self) -> str | None:
+        """The field of `Scores` that refinement improved."""
+        return self.search.criterion.name if self.search else None

@@ -6,15 +6,18 @@ import numpy as np
 
 from gpumod.backend import CPU, Level
 from gpumod.backend.contract.moves import VOLUME
-from gpumod.choices import Structure
 from gpumod.partition.components import pieces
+from gpumod.partition.consensus import overlay
 from gpumod.partition.levels import Partition, contract
-from gpumod.partition.multilevel import Criterion
+from gpumod.partition.multilevel import bottom_up
+from gpumod.partition.search import Search
 from gpumod.partition.tree import Tree, with_joins
+from gpumod.pipeline import thresholds
 from gpumod.pipeline.answer import Labels
-from gpumod.pipeline.scales import falls, nats_between
-from gpumod.pipeline.search import Search, best_of
-from gpumod.pipeline.thresholds import NOISE_NATS, STEEP_FALL
+from gpumod.pipeline.communities import at_resolution
+from gpumod.pipeline.run import Run
+from gpumod.pipeline.scales import falls, has_structure_between
+from gpumod.randomness import Step
 
 # With structure at every scale, the levels at these resolutions are as good a choice as any.
 _RESOLUTIONS = (4, 1, 1 / 4, 1 / 16)
@@ -32,11 +35,11 @@ class Nesting:
     levels: list[int]
 
 
-def nest(search: Search, labels: Labels, structure: Structure) -> Nesting:
+def nest(run: Run, labels: Labels, has_parts: bool) -> Nesting:
     """Only communities have parts. Other clusters, and noise, are the leaves themselves."""
-    answer = leaves = search.partition(labels)
-    if structure in (Structure.COMMUNITY, Structure.MIXED):
-        leaves = _parts(search, pieces(answer))
+    answer = leaves = Partition.of(run.candidates.modularity.level, *labels)
+    if has_parts:
+        leaves = _parts(run, pieces(answer))
     level = contract(leaves)[0]
     level = level.to(level.backend.for_level(0))
     clusters = np.empty(leaves.k, np.int32)
@@ -50,31 +53,38 @@ def nest(search: Search, labels: Labels, structure: Structure) -> Nesting:
     tree = Tree.of_merges(level.totals, with_joins(np.r_[below, above], volumes), level.total)
 
     resolutions = np.maximum.accumulate(tree.resolutions[::-1])[::-1]
-    levels = _worth_a_look(search, level, tree, resolutions, answer.k)
+    levels = _worth_a_look(run, level, tree, resolutions, answer.k)
     return Nesting(CPU.asarray(leaves.labels), tree, resolutions, levels)
 
 
-def _parts(search: Search, whole: Partition) -> Partition:
-    """By the description, or by Q in a graph too small or too sparse to compress."""
+def _parts(run: Run, whole: Partition) -> Partition:
+    """What the description makes of each cluster, and Q of each of those parts.
 
-    def best_by(criterion: Criterion) -> Partition:
-        return best_of([whole, pieces(search.bottom_up(criterion, whole.labels))], criterion)
+    They are never fewer than the clusters of Q on the whole graph.
+    """
+    by_q, found = run.candidates.modularity, whole
 
-    shortest = best_by(search.description)
-    return shortest if search.saves(shortest) else best_by(search.modularity)
+    def divided(search: Search) -> Partition:
+        rng = search.rng(Step.PASS)
+        parts = pieces(bottom_up(search.level, search.criterion, rng, found.labels))
+        return search.best([found, parts])
+
+    if run.candidates.saves(shortest := divided(run.candidates.description)):
+        found = shortest
+    found = by_q.own(divided(by_q))
+    plain = Partition.of(by_q.level, *at_resolution(run, 1.0).labels)
+    return pieces(overlay(found, plain)) if found.k < plain.k else found
 
 
-def _worth_a_look(
-    search: Search, level: Level, tree: Tree, resolutions: np.ndarray, k: int
-) -> list[int]:
-    levels, steepness = {tree.leaves, k}, falls(tree, search.description, search.least_share)
+def _worth_a_look(run: Run, level: Level, tree: Tree, resolutions: np.ndarray, k: int) -> list[int]:
+    edges = run.described.edges
+    levels, steepness = {tree.leaves, k}, falls(tree, edges)
     steepest = np.argsort(-steepness, kind="stable")[:_MOST_GAPS]
-    others = (tree.leaves - steepest[steepness[steepest] >= STEEP_FALL]).tolist()
-    if nats_between(level, search.description, search.rng) > NOISE_NATS:
+    others = (tree.leaves - steepest[steepness[steepest] >= thresholds.STEEP_FALL]).tolist()
+    if has_structure_between(level, edges, run.rng(Step.GROUPING)):
         others += [1 + int((resolutions <= resolution).sum()) for resolution in _RESOLUTIONS]
-    total = level.total
-    modularities = tree.running_sums(search.modularity.terms(tree.totals, total))
-    least = search.least_share * modularities.max()
+    modularities = tree.modularities
+    least = thresholds.LEAST_SHARE_OF_Q * modularities.max()
     # Whole components are clusters at every level, so only the other clusters are compared.
     strays = int((resolutions == 0).sum())
     for other in others:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,15 +18,20 @@ from gpumod.errors import ConvergenceWarning, callers_depth
 from gpumod.graph import Graph
 from gpumod.io import as_graph
 from gpumod.memory import memory_guard, require_memory
-from gpumod.partition.components import gather_components
+from gpumod.partition import objectives
+from gpumod.partition.components import gather_components, split_by_component
+from gpumod.partition.description import Description
+from gpumod.partition.effort import Effort
 from gpumod.partition.kmeans import kmeans
+from gpumod.partition.levels import finest_level
 from gpumod.partition.scores import Scores, score_partition
-from gpumod.partition.weights import Evidence, weigh_evidence
+from gpumod.partition.search import Search
+from gpumod.partition.weights import CappedWeights, as_edge_counts, capped_near_mean
+from gpumod.pipeline import thresholds
 from gpumod.pipeline.answer import Labels, Solution
-from gpumod.pipeline.search import Search
-from gpumod.pipeline.thresholds import CHEAP_WORK, LOWEST_CAP_QUANTILE, NARROW, WEIGHT_CAP
+from gpumod.pipeline.candidates import Candidates
 from gpumod.progress import Listener, Phases, listening
-from gpumod.randomness import Rng
+from gpumod.randomness import Rng, Step
 from gpumod.settings import Settings
 from gpumod.spectral.embedding import embed
 from gpumod.spectral.operator import (
@@ -60,28 +65,64 @@ def open_run(graph: Any, settings: Settings, progress: bool | Listener = False) 
             with phases.phase("prepare"):
                 graph = graph.to(backend.name)
                 settings = settings.resolved(graph.linked)
-            yield Run(graph, settings, phases)
+            yield Run(graph, graph.linked, settings, phases)
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
     graph: Graph
+    matrix: Csr  # of the nodes that have an edge, or of some whole components
     settings: Settings
     phases: Phases
+    share: float = 1.0  # of the whole graph's capped weight
+
+    def by_component(self) -> list[tuple[np.ndarray | slice, Run]]:
+        """Each large component's rows and run, and one for all the small ones. Largest first."""
+        least = min(thresholds.OWN_ENTRIES, thresholds.SMALL * self.matrix.entries)
+        parts = split_by_component(self.matrix, least)
+        if not parts:
+            return [(slice(None), self)]
+        capped = self.capped.matrix
+        volumes = capped.backend.download(
+            *(capped.degrees[capped.backend.asarray(nodes)].sum() for nodes, _ in parts)
+        )
+        return [
+            (nodes, replace(self, matrix=matrix, share=float(volume) / capped.total))
+            for (nodes, matrix), volume in zip(parts, volumes, strict=True)
+        ]
+
+    @cached_property
+    def effort(self) -> Effort:
+        return Effort.for_entries(self.matrix.entries)
+
+    @cached_property
+    def capped(self) -> CappedWeights:
+        """The weights of Q and of the spectrum."""
+        return capped_near_mean(self.matrix, thresholds.WEIGHT_CAP, thresholds.LOWEST_CAP_QUANTILE)
+
+    @cached_property
+    def described(self) -> CappedWeights:
+        """The weights of the description."""
+        return as_edge_counts(self.matrix, thresholds.EDGE_QUANTILE)
+
+    def search_on(self, matrix: Csr) -> Search:
+        """By Q, on these nodes under any weights."""
+        level = finest_level(matrix)
+        return Search(level, objectives.modularity(level.total), self.settings.seed, self.effort)
+
+    @cached_property
+    def candidates(self) -> Candidates:
+        by_q = self.search_on(self.capped.matrix)
+        level = by_q.level if self.matrix.weights is None else finest_level(self.described.matrix)
+        description = Description(level.size, level.total, self.described.edges / level.total)
+        return Candidates(by_q, by_q.on(level).by(description), self.described.edges, self.phases)
 
     @property
-    def matrix(self) -> Csr:
-        return self.graph.linked
-
-    @cached_property
-    def evidence(self) -> Evidence:
-        return weigh_evidence(self.matrix, WEIGHT_CAP, LOWEST_CAP_QUANTILE)
-
-    @cached_property
-    def search(self) -> Search:
-        return Search(
-            self.evidence, self.penalty, self.rng(3), self.phases, not self.is_cheap(NARROW)
-        )
+    def penalized(self) -> Search:
+        """By Q_τ, which serves where a graph is too small or too faint to compress."""
+        search = self.candidates.modularity
+        tau = self.penalty * search.level.total / search.level.size
+        return search.by(objectives.penalized_modularity(tau))
 
     @property
     def penalty(self) -> float:
@@ -92,12 +133,12 @@ class Run:
         amount = self.settings.regularization
         return 0.0 if is_dense(self.matrix) else 1.0 if amount is None else amount / REGULARIZATION
 
-    def rng(self, step: int) -> Rng:
-        """Each step has numbers of its own, so that none depends on how many another took."""
-        return Rng(self.matrix.backend, self.settings.seed, step)
+    def tiny(self, k: int) -> float:
+        """Among k clusters, one with fewer nodes than this is only a stray or a whisker."""
+        return thresholds.SMALL**2 * self.matrix.size / k
 
-    def is_cheap(self, columns: int) -> bool:
-        return self.matrix.entries * columns <= CHEAP_WORK
+    def rng(self, step: Step) -> Rng:
+        return Rng(self.matrix.backend, self.settings.seed, step)
 
     def operator(self, matrix: Csr) -> SparseOperator:
         weights = node_weights(matrix, self.settings.method, self.settings.regularization or 0.0)
@@ -106,7 +147,7 @@ class Run:
     @property
     def solved_matrix(self) -> Csr:
         """The paper's methods take the weights as they are."""
-        return self.evidence.matrix if self.settings.method is Method.REGULARIZED else self.matrix
+        return self.capped.matrix if self.settings.method is Method.REGULARIZED else self.matrix
 
     def solve(
         self,
@@ -131,7 +172,7 @@ class Run:
                 _ENDS[structure.sign],
                 solver=settings.solver,
                 tol=settings.tol,
-                rng=self.rng(4 if resume else 1),
+                rng=self.rng(Step.RESUMED_SOLVE if resume else Step.SOLVE),
                 max_products=settings.max_products,
                 start=None if start is None else start[:, :count].astype(settings.dtype),
                 rounds=rounds,
@@ -160,7 +201,7 @@ class Run:
                 labels = Labels(backend.xp.zeros(self.matrix.size, np.int32), 1)
                 return labels, Solution(pairs, pairs.vectors, 0.0)
             points, weights = self.embed(pairs, structure)
-            fit = kmeans(backend, points, weights, k, self.rng(2))
+            fit = kmeans(backend, points, weights, k, self.rng(Step.KMEANS))
             labels = Labels(fit.labels, k)
             if structure.sign > 0:
                 labels = Labels(*gather_components(self.matrix, fit.labels, k, free))
@@ -168,15 +209,14 @@ class Run:
 
     def score(self, labels: Labels, matrix: Csr | None = None) -> Scores:
         """`matrix` is for labels that the nodes with no edge have too."""
-        matrix, evidence = matrix or self.matrix, self.evidence
+        matrix, described = matrix or self.matrix, self.described
         if matrix is not self.matrix:
-            capped = (
-                matrix if matrix.weights is None else matrix.reweighted(evidence.matrix.weights)
-            )
-            evidence = Evidence(capped, evidence.edges)
+            weights = described.matrix.weights
+            capped = matrix if matrix.weights is None else matrix.reweighted(weights)
+            described = CappedWeights(capped, described.edges)
         return score_partition(
             matrix,
-            evidence,
+            described,
             self.matrix.backend.asarray(labels.values, np.int32),
             labels.k,
             weight_unit=self.graph.weight_unit,

@@ -1,4 +1,4 @@
-"""Reading a tree of clusters: whether one of its levels stands out, and which."""
+"""Whether clusters have structure between them, and whether a level of their tree stands out."""
 
 import numpy as np
 
@@ -6,61 +6,47 @@ from gpumod.backend import Level
 from gpumod.backend.contract.moves import INNER, VOLUME
 from gpumod.partition import objectives
 from gpumod.partition.description import Description
-from gpumod.partition.levels import level_of
+from gpumod.partition.levels import Partition, level_of
 from gpumod.partition.multilevel import bottom_up
-from gpumod.partition.tree import Tree
-from gpumod.pipeline.thresholds import LONG_LIFE, STEEP_FALL
+from gpumod.partition.tree import Leaves, Tree
+from gpumod.pipeline import thresholds
 from gpumod.randomness import Rng
 
 
-def falls(tree: Tree, description: Description, share: float) -> np.ndarray:
-    """How far each merge lies below the loosest cluster before it.
+def has_structure_between(level: Level, edges: float, rng: Rng) -> bool:
+    """Whether grouping a level's nodes shortens the description of the links between them.
 
-    It is 0 for a level with under this `share` of the best Q, or its square of the leaves' saving.
+    The whole graph's weight counts for this many `edges`, each taken from both its ends.
     """
-    total, counts = description.total, np.arange(tree.leaves, 0, -1)
-    modularities = tree.running_sums(objectives.modularity(total).terms(tree.totals, total))
-    savings = description.saving_of_sums(tree.running_sums(description.terms(tree.totals)), counts)
-    weighty = (modularities >= share * modularities.max()) & (savings >= share**2 * savings[0])
-    # A level's loosest cluster is the last one made, or a leaf that is still to merge.
-    cohesions = _cohesions(tree, description)[tree.children]
-    leaves = np.where(tree.children < tree.leaves, cohesions, np.inf).min(axis=1, initial=np.inf)
-    resolutions = _resolutions(tree, description)
-    before = np.minimum(np.minimum.accumulate(leaves[::-1])[::-1], np.r_[np.inf, resolutions][:-1])
-    return before / resolutions * weighty[:-1]
+    if not level.links.entries:
+        return False
+    links = level.links.without_isolated()
+    own = Description(links.size, links.total, edges / level.total)
+    found = bottom_up(level_of(links), objectives.modularity(own.total), rng)
+    return own.saving(found.table) >= thresholds.NOISE_NATS * own.edges * own.total / 2
 
 
-def level_at_a_gap(tree: Tree, description: Description, share: float) -> np.ndarray | None:
-    """Each leaf's cluster at the finest level that a steep fall follows, if there is one."""
-    steep = np.flatnonzero(falls(tree, description, share) >= STEEP_FALL)
+def falls(tree: Tree, edges: float) -> np.ndarray:
+    """How many times lower each merge's resolution is than that of the loosest cluster before it.
+
+    It is 0 at a level that has too small a share of the best Q.
+    """
+    total, leaves = tree.totals[-1, VOLUME], tree.totals[: tree.leaves]
+    counts = tree.modularities[:-1] >= thresholds.LEAST_SHARE_OF_Q * tree.modularities.max()
+    # Whole components count as joined by one edge.
+    by_one_edge = total * total / edges / tree.totals[tree.children, VOLUME].prod(axis=1)
+    merges = np.minimum.accumulate(np.where(tree.resolutions > 0, tree.resolutions, by_one_edge))
+    # A level's loosest cluster is the last one made, or a leaf that is still to merge. A leaf would
+    # part at a fraction of its own density.
+    parting = leaves[:, INNER] * total / leaves[:, VOLUME] ** 2 / thresholds.STEEP_FALL
+    loosest = np.r_[parting, np.full(len(merges), np.inf)][tree.children].min(axis=1)
+    loosest = np.minimum(np.minimum.accumulate(loosest[::-1])[::-1], np.r_[np.inf, merges][:-1])
+    return loosest / merges * counts
+
+
+def shapes_at_a_gap(leaves: Leaves, edges: float) -> Partition | None:
+    """The finest level of the tree that a steep fall follows, if there is one."""
+    steep = np.flatnonzero(falls(leaves.tree, edges) >= thresholds.STEEP_FALL)
     if not len(steep):
         return None
-    # A small shape comes loose at a higher resolution than a large one, so it may have merged
-    # already. It shows by the long life of its own branch.
-    lives = _cohesions(tree, description)[tree.children] / _resolutions(tree, description)[:, None]
-    apart = (np.arange(len(lives)) >= steep[0]) | (lives.max(axis=1) >= LONG_LIFE)
-    return tree.without(np.flatnonzero(apart))
-
-
-def nats_between(level: Level, description: Description, rng: Rng) -> float:
-    """What grouping a level's nodes saves for each link between them, as a graph of their own."""
-    if not level.links.entries:
-        return 0.0
-    links = level.links.without_isolated()
-    between, own = level_of(links), Description(links.size, links.total, description.edges)
-    found = bottom_up(between, objectives.modularity(between.total), rng)
-    return own.saving(found.table) / (own.edges * own.total / 2)
-
-
-def _resolutions(tree: Tree, description: Description) -> np.ndarray:
-    """Those of the merges, with a whole component joined as if by one edge."""
-    volumes = tree.totals[tree.children, VOLUME].prod(axis=1)
-    by_one_edge = description.total / description.edges / volumes
-    return np.minimum.accumulate(np.where(tree.resolutions > 0, tree.resolutions, by_one_edge))
-
-
-def _cohesions(tree: Tree, description: Description) -> np.ndarray:
-    """The resolution at which each branch was made. A leaf would part at a fraction of its own."""
-    leaves = tree.totals[: tree.leaves]
-    own = leaves[:, INNER] * description.total / leaves[:, VOLUME] ** 2
-    return np.r_[own / STEEP_FALL, _resolutions(tree, description)]
+    return leaves.prolonged(leaves.grouped(leaves.tree.cut(leaves.tree.leaves - steep[0])))

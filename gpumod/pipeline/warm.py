@@ -1,261 +1,163 @@
-"""A warm start: an earlier partition changes only as far as the graph clearly has.
+"""A warm start: the earlier clusters, changed until they are about as good as a cold run's."""
 
-Nothing says whether Q, the description or a thin cut chose the earlier clusters. So a change must
-be clear to all of them, and what any one of them chose stands until the graph changes.
-"""
-
-import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
 from gpumod.backend import CPU
-from gpumod.backend.contract.moves import INNER, SIZE, VOLUME
-from gpumod.choices import Basis, Structure
+from gpumod.choices import Basis, Structure, WarmStep
 from gpumod.errors import InputError
-from gpumod.partition.levels import Partition, contract
-from gpumod.partition.merging import keeping, merge_gains, merged_down
-from gpumod.partition.multilevel import Criterion, bottom_up, move_nodes, objective_near
-from gpumod.partition.splitting import halve, resolutions_of, split, split_up
-from gpumod.pipeline.answer import Answer, Earlier
-from gpumod.pipeline.contracted import contracted_solution
+from gpumod.partition.levels import Partition
+from gpumod.partition.matching import inherited_ids, majority_ids
+from gpumod.pipeline import thresholds
+from gpumod.pipeline.answer import Answer, Labels
+from gpumod.pipeline.communities import Part, at_resolution, find_communities, finished, joined
+from gpumod.pipeline.given_k import given_k
+from gpumod.pipeline.paper import by_spectrum, by_verdict
 from gpumod.pipeline.run import Run
-from gpumod.pipeline.search import Search, refined, worth
-from gpumod.pipeline.thresholds import (
-    CLEAR_MODULARITY,
-    CLEAR_NATS,
-    CRUMB,
-    NARROW,
-    SAMPLE,
-    SOLID,
-    STEEP_FALL,
-    THIN_CUT,
-    TOLL,
-    VAST_NATS,
-)
+from gpumod.pipeline.verdict import find_verdict
+
+# With these, the criterion chose the number of clusters too, so it can judge any other number.
+_CHOSEN_BY_CRITERION = (Basis.MODULARITY, Basis.DESCRIPTION, Basis.RESOLUTION)
 
 
-def warm_start(run: Run, earlier: Earlier, k: int | None) -> Answer:
-    search, sought = run.search, run.settings.structure
-    known = earlier.ids >= 0
-    ids, numbers = np.unique(earlier.ids[known], return_inverse=True)
-    if k is not None and k not in (len(ids), had := len(np.union1d(ids, earlier.gone))):
+@dataclass(frozen=True, eq=False)
+class Earlier:
+    """The partition that a warm start begins from, on the host."""
+
+    ids: np.ndarray  # each node's earlier cluster, or −1
+    gone: np.ndarray  # that of each node that has left the graph, or has lost its last edge
+    unused_id: int  # above every earlier one
+    kind: Structure | None = None  # if that was recorded
+    names: dict[str, int] | None = None  # the id that stands for each label that was a name
+
+
+@dataclass(frozen=True, eq=False)
+class WarmStart:
+    answer: Answer
+    earlier: Earlier
+    ids: np.ndarray  # of the answer's clusters
+    step: WarmStep  # the last that any large component needed
+    shortfall: float  # from the cold answer, as a share of its criterion; the largest of any
+    cold_basis: Basis
+
+
+def warm_start(run: Run, earlier: Earlier, k: int | None) -> WarmStart:
+    present = np.unique(earlier.ids[earlier.ids >= 0])
+    if k is not None and k not in (len(present), had := len(np.union1d(present, earlier.gone))):
         raise InputError(
             f"init has {had:,} clusters, which cannot keep their ids at k={k}: "
             f"give k={had}, or leave out k or init"
         )
+    earlier = replace(earlier, kind=earlier.kind or _apparent_kind(run, earlier.ids))
+    cold = _cold_answer(run, k, earlier)
     with run.phases.phase("refine"):
-        labels, old = np.empty(len(known), np.int32), len(ids)
-        labels[known], labels[~known] = numbers, old + np.arange(np.count_nonzero(~known))
-        start = Partition.of(search.level, labels, int(labels.max()) + 1)
-        if sought.sign < 0 or (sought is Structure.AUTO and _are_anticommunities(start, old)):
-            structure, opposed = Structure.ANTICOMMUNITY, replace(search.modularity, sign=-1.0)
-            start = split_up(Partition.of(search.level, labels % old, old), k or 0, search.rng)
-            toll = search.level.backend.asarray(known * TOLL * search.edge(start, opposed))
-            found = move_nodes(start, opposed, search.rng, anywhere=True, toll=toll)
-            judge: Criterion = search.modularity
+        parts, steps, shortfalls = zip(*(_follow(part, earlier.ids) for part in cold), strict=True)
+        answer = joined(run, list(parts))
+    with run.phases.phase("match"):
+        labels = CPU.asarray(answer.labels.values)
+        ids = inherited_ids(earlier.ids, labels)
+        born = np.flatnonzero(ids < 0)
+        born = born[np.argsort(-np.bincount(labels)[born], kind="stable")]
+        ids[born] = earlier.unused_id + np.arange(len(born))
+    # What became of a few strays says nothing of the graph.
+    large = sum(x.run.matrix.entries >= thresholds.SMALL * cold[0].run.matrix.entries for x in cold)
+    step, shortfall = max(steps[:large], key=list(WarmStep).index), max(shortfalls[:large])
+    warm = replace(answer, basis=Basis.INIT, solution=None)
+    return WarmStart(warm, earlier, ids, step, shortfall, answer.basis)
+
+
+def _follow(part: Part, earlier: np.ndarray) -> tuple[Part, WarmStep, float]:
+    """The first of three steps whose clusters are near enough to a part's cold answer."""
+    cold, search = part.answer, part.answer.search
+    if search is None or (earlier := earlier[part.nodes]).max() < 0:
+        return part, WarmStep.MOVES, 0.0
+    anchor, labels = Partition.of(search.level, *cold.labels), CPU.asarray(cold.labels.values)
+    free, target = cold.basis in _CHOSEN_BY_CRITERION, search.value(anchor)
+    least_gain = thresholds.MIN_GAIN * search.edge_value(anchor)
+
+    # A new node starts with the earlier nodes of its cold cluster. Where the two answers agree on
+    # a node, it stays.
+    majority = majority_ids(earlier, labels)
+    placed = np.where(majority < 0, -1 - np.arange(anchor.k), majority)[labels]
+    ids, numbers = np.unique(np.where(earlier < 0, placed, earlier), return_inverse=True)
+    start = found = Partition.of(search.level, numbers, len(ids))
+    min_gain = np.select([earlier < 0, earlier == placed], [0.0, np.inf], least_gain)
+
+    for step in (WarmStep.MOVES, WarmStep.CYCLES):
+        if step is WarmStep.MOVES:
+            found = search.moves(found, free, search.level.backend.asarray(min_gain))
         else:
-            structure, start = Structure.COMMUNITY, _with_newcomers_placed(search, start, old)
-            if k is not None:
-                # No earlier cluster gives way to a new one, and the smallest of those go first.
-                new = np.bincount(CPU.asarray(start.labels)[known], minlength=start.k) == 0
-                start = keeping(start, np.lexsort((-start.table[:, SIZE], new))[:k])
-                start = split_up(start, k, search.rng)
-            found, judge = _communities(run, start, known, k)
-        solution = contracted_solution(run, found, structure.sign)
-        ids = _inherited_ids(earlier, CPU.asarray(found.labels), found.k)
-    outcome = refined(start, found, judge)
-    if structure.sign * (worth(found, judge) - worth(start, judge)) < 0:
-        outcome = replace(outcome, objective=None)
-    return Answer(outcome, solution, structure, Basis.INIT, ids=ids)
+            found = search.cycles(found, free)
+        if cold.kind is Structure.COMMUNITY and cold.basis not in (Basis.GIVEN, Basis.MAX_K):
+            found = finished(part.run, found, search, dense=cold.basis is not Basis.RESOLUTION)
+        # The cold answer must also earn each id that it would change. That finds the one block
+        # among hundreds that has split, which hardly shows in the criterion.
+        ours, loss = CPU.asarray(found.labels), target - search.value(found)
+        changed = np.count_nonzero(inherited_ids(ours, labels)[labels] != ours)
+        near = loss <= min(thresholds.NEAR * abs(target), least_gain * changed)
+        if not changed or (near and (free or _is_comparable(found.k, cold))):
+            answer = replace(cold, start=Labels.of(start), labels=Labels.of(found))
+            return part._replace(answer=answer), step, loss / abs(target) if changed else 0.0
+    return part, WarmStep.COLD, 0.0
 
 
-def _communities(
-    run: Run, start: Partition, known: np.ndarray, k: int | None
-) -> tuple[Partition, Criterion]:
-    search, resolution, max_k = run.search, run.settings.resolution, run.settings.max_k
-    if resolution is None:
-        found, judge = _by_agreement(run, start, known, free=k is None)
-    else:
-        judge = replace(search.modularity, resolution=resolution)
-        found = _moved(search, start, known, [judge])
-        cycled = search.cycles(found, judge, free=True)
-        found = cycled if worth(cycled, judge) - worth(found, judge) > CLEAR_MODULARITY else found
+def _is_comparable(k: int, cold: Answer) -> bool:
+    """More clusters would win on a criterion that cannot choose their number."""
+    if cold.basis in (Basis.GIVEN, Basis.MAX_K):
+        return k == cold.labels.k
+    return k <= (1 + thresholds.SMALL) * cold.labels.k
+
+
+def _cold_answer(run: Run, k: int | None, earlier: Earlier) -> list[Part]:
+    """What a cold run finds. The earlier kind of structure stays while the spectrum shows it."""
+    settings, opposed = run.settings, Structure.ANTICOMMUNITY
+    if settings.resolution is not None:
+        return [Part.whole(run, at_resolution(run, settings.resolution))]
+    is_asked = settings.structure is opposed
+    if is_asked or (settings.structure is Structure.AUTO and earlier.kind is opposed):
+        verdict = find_verdict(_seeking(run, opposed)).verdict
+        if is_asked or verdict.structure is opposed:
+            given = by_spectrum(run, run.solve(k - 1, opposed), opposed) if k else None
+            answer = given or by_verdict(run, verdict)
+            if is_asked or _resembles(answer, earlier):
+                return [Part.whole(run, answer)]
     if k is not None:
-        return found, judge
-    found = search.connected(found, judge)
-    return merged_down(found, max_k or found.k, judge), judge
+        return [Part.whole(run, given_k(run, k))]
+    parts = find_communities(run)
+    if parts[0].answer.kind is opposed and earlier.kind is Structure.COMMUNITY:
+        answer = joined(run, others := find_communities(_seeking(run, earlier.kind)))
+        if answer.basis is not Basis.COMPONENTS and _resembles(answer, earlier):
+            return others
+    return parts
 
 
-def _by_agreement(
-    run: Run, start: Partition, known: np.ndarray, free: bool
-) -> tuple[Partition, Criterion]:
-    """Clusters merge, nodes move, clusters split, and then whole groups move."""
-    search, modularity = run.search, run.search.modularity
-    sound, solid = search.saves(start), False
-    judges: list[Criterion] = [modularity, search.description, *[search.penalized] * (not sound)]
-    found = _moved(search, _merged(search, start) if free else start, known, judges, free)
-    if free:
-        while len(chosen := _clear_splits(search, found, halves := _halves(search, found))):
-            found = _moved(search, split(halves, chosen), known, judges)
-        solid = _is_solid(found, halves)
-
-    stirred = not known.all() or not np.array_equal(found.table, start.table)
-    if not sound:
-        cycled = search.cycles(search.moves(found, modularity, free), modularity, free)
-    elif stirred and (run.is_cheap(NARROW) or (not solid and _has_drifted(search, found))):
-        cycled = search.cycles(found, modularity, free, most=1)
-    else:
-        cycled = found
-    if _is_clearly_better(search, cycled, found):
-        return search.cycles(cycled, modularity, free), modularity
-    return found, judges[-1]
+def _resembles(answer: Answer, earlier: Earlier) -> bool:
+    """Whether most earlier nodes would keep their ids. Scattered labels can look like a kind."""
+    labels = CPU.asarray(answer.labels.values)
+    kept = inherited_ids(earlier.ids, labels)[labels] == earlier.ids
+    return bool(kept[earlier.ids >= 0].mean() > 1 / 2)
 
 
-def _are_anticommunities(start: Partition, old: int) -> bool:
-    inner, volume, _ = start.table[:old].T
-    return old > 1 and inner.sum() < 0.5 * (volume @ volume) / start.level.total
+def _seeking(run: Run, kind: Structure) -> Run:
+    return replace(run, settings=replace(run.settings, structure=kind))
 
 
-def _with_newcomers_placed(search: Search, start: Partition, old: int) -> Partition:
-    """New nodes first gather among themselves, or a new block would be shared out node by node.
+def _apparent_kind(run: Run, ids: np.ndarray) -> Structure | None:
+    """What the earlier clusters are in this graph, by the edges among their nodes, if it is clear.
 
-    Each such group then joins a neighbour, unless it is clearly a cluster.
+    Single nodes have no edge inside them, but are no anticommunities.
     """
-    if start.k == old:
-        return start
-    coarse, groups = contract(start)
-    fences = coarse.backend.asarray(np.minimum(np.arange(start.k), old), np.int32)
-    gathered = bottom_up(coarse, search.description.objective(), search.rng, fences)
-    top, places = contract(gathered)
-    toll = np.zeros(top.size)
-    toll[CPU.asarray(places)[:old]] = math.inf
-    objective = search.description.objective(gathered.table)
-    placed = move_nodes(
-        Partition.singletons(top),
-        replace(objective, cost=objective.cost + CLEAR_NATS),
-        search.rng,
-        may_empty=True,
-        toll=top.backend.asarray(toll),
-    )
-    return placed.closed_up().prolonged(coarse, places).prolonged(start.level, groups)
-
-
-def _moved(
-    search: Search, start: Partition, known: np.ndarray, judges: list[Criterion], free: bool = True
-) -> Partition:
-    """The last judge places the nodes that every one would move. Newcomers are free to."""
-    xp, barred, pays = start.level.backend.xp, 0.0, start.level.backend.asarray(known)
-    for judge in judges:
-        objective = objective_near(start, judge)
-        toll = xp.where(pays, TOLL * search.edge(start, objective) + barred, 0.0)
-        found = move_nodes(start, objective, search.rng, may_empty=free, toll=toll)
-        barred = xp.where(found.labels == start.labels, math.inf, 0.0)
-    return found.closed_up()
-
-
-def _merged(search: Search, found: Partition) -> Partition:
-    """Clusters that are clearly shorter to describe as one, and linked well beyond chance.
-
-    Moves can tidy two halves of one block until Q keeps them apart, so a vast saving is enough.
-    """
-    while True:
-        coarse, groups = contract(found)
-        level, edges = coarse.to(coarse.backend.for_level(0)), search.description.edges
-        one, other, between = level.links.rows(), level.links.indices, level.links.values()
-        one, other, between = (x[one < other] for x in (one, other, between))
-        gains = merge_gains(level, one, other, between, search.description) - CLEAR_NATS
-        _, volume, size = level.totals.T
-        chance = edges * volume[one] * volume[other] / level.total
-        linked = edges * between > chance + 2 * np.sqrt(chance)  # two standard deviations
-        clear = np.flatnonzero(gains > ~linked * VAST_NATS * (size[one] + size[other]))
-        if not len(clear):
-            return found
-        labels, taken = np.arange(found.k), set[int]()
-        for at in clear[np.argsort(-gains[clear], kind="stable")]:
-            if taken.isdisjoint(pair := (one[at], other[at])):
-                labels[other[at]] = one[at]
-                taken.update(pair)
-        found = Partition.of(level, labels, found.k).closed_up().prolonged(found.level, groups)
-
-
-def _halves(search: Search, found: Partition) -> Partition:
-    """Each cluster in two. Moves tidy the cuts that stand out as thin: the rest are in noise."""
-    halves, backend = halve(found, search.rng, even=False), found.level.backend
-    resolutions = resolutions_of(found, halves)
-    thin = (resolutions < THIN_CUT * np.median(resolutions)) | (found.k <= 2)
-    if not thin.any():
-        return halves
-    toll = backend.asarray(np.where(thin, 0.0, math.inf))[found.labels]
-    objective = search.description.objective(found.table)
-    return move_nodes(halves, objective, search.rng, within=found.labels, toll=toll)
-
-
-def _clear_splits(search: Search, found: Partition, halves: Partition) -> np.ndarray:
-    """Clusters that are clearly shorter to describe in halves, which are linked as clusters are.
-
-    That is, at a resolution nearer to the one between clusters than to that of most halves.
-    """
-    objective, total = search.description.objective(found.table), found.level.total
-    gains = objective.terms(halves.table, total).reshape(-1, 2).sum(axis=1)
-    gains -= objective.terms(found.table, total)
-    resolutions = resolutions_of(found, halves)
-    usual = np.quantile(resolutions, 0.25, weights=found.table[:, VOLUME], method="inverted_cdf")
-    usual = max(usual, min(1.0, STEEP_FALL * objective.background))
-    clear = (gains > CLEAR_NATS) & (resolutions**2 < objective.background * usual)
-    if not _is_solid(found, halves):  # then every cluster has whiskers, and they are no news
-        sizes = halves.table[:, SIZE].reshape(-1, 2)
-        clear &= sizes.min(axis=1) > CRUMB * found.table[:, SIZE].clip(found.level.size / found.k)
-    return np.flatnonzero(clear)
-
-
-def _is_solid(found: Partition, halves: Partition) -> bool:
-    return bool(halves.table[:, INNER].sum() < (1 - SOLID) * found.table[:, INNER].sum())
-
-
-def _has_drifted(search: Search, found: Partition) -> bool:
-    """Whether a V-cycle may add enough to Q, judged by a few clusters. The rest are held whole."""
-    level, volumes = found.level, found.table[:, VOLUME] / found.level.total
-    backend, order = level.backend, np.random.default_rng(search.rng.seed()).permutation(found.k)
-    sample = order[: 1 + np.cumsum(volumes[order]).searchsorted(SAMPLE)]
-    loose = backend.asarray(np.isin(np.arange(found.k), sample))[found.labels]
-    own = found.k + backend.xp.arange(level.size, dtype=np.int32)
-    coarse, groups = backend.contract(
-        level, backend.xp.where(loose, own, found.labels), found.k + level.size
-    )
-    labels = backend.xp.empty(coarse.size, np.int32)
-    labels[groups] = found.labels
-    start = Partition.of(coarse.to(backend.for_level(coarse.links.entries)), labels, found.k)
-    cycled = search.cycles(start, search.modularity, most=1)
-    gain = worth(cycled, search.modularity) - worth(start, search.modularity)
-    return bool(gain / volumes[sample].sum() > CLEAR_MODULARITY / 2)
-
-
-def _is_clearly_better(search: Search, cycled: Partition, found: Partition) -> bool:
-    higher, shorter = (
-        worth(cycled, judge) - worth(found, judge)
-        for judge in (search.modularity, search.description)
-    )
-    thin = found.normalized_cut < THIN_CUT * cycled.normalized_cut
-    return higher > CLEAR_MODULARITY and shorter > CLEAR_NATS and search.saves(cycled) and not thin
-
-
-def _inherited_ids(earlier: Earlier, labels: np.ndarray, k: int) -> np.ndarray:
-    """Each earlier id goes to the cluster that shares most with it, if that has none yet."""
-    known = earlier.ids >= 0
-    old, numbers = np.unique(earlier.ids[known], return_inverse=True)
-    shared = sparse.coo_array((np.ones(len(numbers)), (numbers, labels[known])), (len(old), k))
-    shared = shared.tocsr().tocoo()
-    most = np.zeros(len(old))
-    np.maximum.at(most, shared.row, shared.data)
-    ids, taken = np.full(k, -1), set()
-    for at in np.argsort(-shared.data, kind="stable").tolist():
-        one, other = shared.row[at], shared.col[at]
-        if shared.data[at] == most[one] and ids[other] < 0 and one not in taken:
-            ids[other] = old[one]
-            taken.add(one)
-    born = np.flatnonzero(ids < 0)
-    born = born[np.argsort(-np.bincount(labels, minlength=k)[born], kind="stable")]
-    ids[born] = earlier.unused_id + np.arange(len(born))
-    return ids
+    search, known = run.candidates.modularity, ids >= 0
+    present, numbers = np.unique(ids, return_inverse=True)
+    if len(present) > np.count_nonzero(known) / 2:
+        return None
+    inner, volume, _ = Partition.of(search.level, numbers, len(present)).table.T
+    if not known.all():  # the new nodes are the first cluster, and their edges do not count
+        backend = search.level.backend
+        to_new = backend.neighbour_sums(search.level.links, backend.asarray(~known, np.float64))
+        inner, volume = inner[1:], (volume - np.bincount(numbers, CPU.asarray(to_new)))[1:]
+    total = volume.sum()
+    if abs(excess := inner.sum() * total - volume @ volume) <= thresholds.CLEAR_KIND * total**2:
+        return Structure.RANDOM if inner.sum() == total > 0 else None
+    return Structure.COMMUNITY if excess > 0 else Structure.ANTICOMMUNITY

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpumod.backend import CPU
 from gpumod.report.evidence import main_clusters
-from gpumod.result import Result
+from gpumod.results.result import Result
 
 # More lines than this, side by side, would run together.
 MOST_TIPS = 100

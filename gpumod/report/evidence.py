@@ -9,10 +9,10 @@ import numpy as np
 from gpumod.backend import CPU, Array
 from gpumod.errors import ConvergenceWarning
 from gpumod.memory import frees_on_shortage
-from gpumod.pipeline.diagnosis import find_verdict
 from gpumod.pipeline.run import open_run
+from gpumod.pipeline.verdict import find_verdict
 from gpumod.progress import Listener
-from gpumod.result import Result
+from gpumod.results.result import Result
 from gpumod.settings import Settings
 from gpumod.spectral.verdict import Verdict
 

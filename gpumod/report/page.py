@@ -13,7 +13,7 @@ from gpumod.io.source import FilePath
 from gpumod.progress import Listener
 from gpumod.report import evidence, plots, wording
 from gpumod.report.quoting import shell_line, shortened, visible
-from gpumod.result import Result
+from gpumod.results.result import Result
 from gpumod.spectral.verdict import Verdict
 
 REPORT_SUFFIXES = (".html", ".htm")
@@ -104,6 +104,7 @@ def render_report(
         doubtful=int(evidence.doubtful_counts(result).sum()),
         doubtful_below=evidence.DOUBTFUL,
         turnover=result.changes and wording.turnover_rows(result.changes),
+        warm_start=result.changes and wording.warm_start_notes(result.changes),
         open_rows=_OPEN_ROWS,
         scores=wording.score_rows(result) if result.k > 1 else [],
         changes=[visible(phrase) for phrase in wording.input_summary(result)],

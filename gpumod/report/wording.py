@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from gpumod.choices import Basis, Structure
+from gpumod.pipeline.thresholds import CLEAR_GAP
 from gpumod.report.branches import MOST_TIPS, branches
 from gpumod.report.evidence import MOST_CELLS, main_clusters
-from gpumod.result import Result
+from gpumod.report.quoting import shortened
+from gpumod.results.result import Result
+from gpumod.results.turnover import Turnover
 from gpumod.spectral.verdict import Verdict
-from gpumod.turnover import Turnover
 
 _GROUPS = {"community": "communities", "anticommunity": "anticommunities", "blocks": "blocks"}
 _READINGS = _GROUPS | {"mixed": "both communities and anticommunities", "random": "only noise"}
@@ -21,7 +23,7 @@ _CLAIMS = {
     ),
     Basis.INIT: (
         "{found}, from a warm start.",
-        "The earlier clusters kept their ids, and changed only where the graph clearly has.",
+        "The earlier clusters kept their ids, and changed until they were as good as a cold run’s.",
     ),
     Basis.MAX_K: (
         "{found}, the most that you allowed.",
@@ -55,6 +57,7 @@ _OBJECTIVES = {
 _ALWAYS_SCORED = ("modularity", "balanced_modularity", "normalized_modularity")
 
 _MOST_LISTED = 20
+_NAME_LENGTH = 40
 
 # Past this gain on k-means' modularity, the final clusters no longer follow the embedding.
 _REFINED_MUCH = 1.25
@@ -66,16 +69,22 @@ def counted(count: int, noun: str) -> str:
 
 def headline(result: Result) -> str:
     """What was found in a sentence, no stronger than what decided it."""
-    if result.verdict and result.structure is Structure.RANDOM:
+    if result.verdict and result.structure is Structure.RANDOM and result.kind is Structure.RANDOM:
         sought = Structure(result.settings["structure"])
         if sought in (Structure.COMMUNITY, Structure.ANTICOMMUNITY):
             return f"The graph has no {_GROUPS[sought]} that stand out from noise."
         doubt = ", but only just" * result.verdict.borderline
-        if result.k > 1 and result.basis is Basis.COMPONENTS:
+        if result.k > 1:
             return f"The graph has {result.k:,} components, and otherwise looks random{doubt}."
         return f"The graph looks random{doubt}."
-    text = _CLAIMS[result.basis][0].format(found=_found(result), **result.settings)
+    text = _claims(result)[0].format(found=_found(result), **result.settings)
     return text[0].upper() + text[1:]
+
+
+def _claims(result: Result) -> tuple[str, str]:
+    """A clear gap in the spectrum bears clusters out, even if it did not choose them."""
+    is_fit = result.basis in (Basis.DESCRIPTION, Basis.COUNT, Basis.COMPONENTS)
+    return _CLAIMS[Basis.GAP if is_fit and (result.gap or 0) > CLEAR_GAP else result.basis]
 
 
 def _found(result: Result) -> str:
@@ -88,7 +97,7 @@ def _found(result: Result) -> str:
 
 def explanation(result: Result, verdict: Verdict) -> str:
     """What decided the number of clusters, and what the spectrum says."""
-    why, sought = _CLAIMS[result.basis][1].format(k=result.k), result.settings["structure"]
+    why, sought = _claims(result)[1].format(k=result.k), result.settings["structure"]
     is_random = verdict.structure is Structure.RANDOM
     if not result.verdict:
         reading = f"{why} On its own, the spectrum shows {_READINGS[verdict.structure]}."
@@ -98,7 +107,9 @@ def explanation(result: Result, verdict: Verdict) -> str:
         sentences.append(
             f"You asked for {_GROUPS[sought]}, so only that end of the spectrum counted."
         )
-    if not (one_end and is_random):
+    if is_random and result.kind is not Structure.RANDOM:
+        sentences.append("On its own, the spectrum shows only noise.")
+    elif not (one_end and is_random):
         sentences.append(verdict.reason)
     agrees = verdict.k in (result.k, result.k - result.small_components)
     if not (is_random or verdict.saturated or agrees):
@@ -115,7 +126,9 @@ def cautions(result: Result, verdict: Verdict) -> list[str]:
             f"after {counted(result.products, 'product')}. The clusters may be poor. "
             "Raise max_products, or try another solver."
         )
-    if not result.verdict and result.k > 1:
+    if result.changes and result.changes.kind_changed:
+        found.append(f"Since the earlier run, {result.changes.describe_kind()}.")
+    if result.k > 1 and result.kind is not Structure.RANDOM:
         if verdict.structure == "random":
             found.append("These clusters may be noise: even a random graph can be split.")
         elif {verdict.structure, result.structure} == {"community", "anticommunity"}:
@@ -149,6 +162,13 @@ def turnover_rows(changes: Turnover) -> list[tuple[str, int, str]]:
         ("Clusters split", len(split), _listed(split, "; ")),
         ("Clusters merged", len(merged), _listed(merged, "; ")),
     ]
+
+
+def warm_start_notes(changes: Turnover) -> list[str]:
+    """Which step answered, and the ids that stand for names."""
+    names = [f"{shortened(name, _NAME_LENGTH)} is {id}" for name, id in changes.names.items()]
+    notes = [f"To follow the graph, {changes.describe_step()}."]
+    return notes + [f"The earlier labels were names: {_listed(names, '; ')}."] * bool(names)
 
 
 def _listed(items: Sequence[object], mark: str = ", ") -> str:
@@ -219,7 +239,7 @@ def spectrum_caption(result: Result, verdict: Verdict) -> str:
             " Here they were too many to count: the points are only the first few, or estimates "
             "that each stand for many."
         )
-    if not result.verdict:
+    if not result.needed.verdict:
         text += " This was computed for the report, and played no part in the clustering."
     return text
 

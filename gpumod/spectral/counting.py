@@ -21,9 +21,9 @@ _FIRST_WIDTH = 8
 _SPARE = 4
 
 # The filter runs until an eigenvalue this far above the threshold could not have stayed hidden.
-# Once some have shown, a hasty count settles for the second figure.
+# Once some have shown, a count at low effort settles for the second figure.
 _RESOLUTION = 1.02
-_HASTY_RESOLUTION = 1.15
+_LOW_EFFORT_RESOLUTION = 1.15
 
 # The values are then taken to this share of the threshold. Their errors are about its square.
 _ACCURACY = 0.03
@@ -73,7 +73,7 @@ class Counter:
     bounds: SpectralBounds
     rng: Rng
     note: Callable[[str], None]
-    hasty: bool
+    low_effort: bool
 
     def count(self, known: Count, most: int) -> Count:
         """Find the values above the threshold and the next few, stopping a few past `most`."""
@@ -128,7 +128,9 @@ class Counter:
         block, width, found = problem.first_block(problem.width), problem.width, 0
         while found < width - 1:
             damped = Interval(min(problem.bounds.floor, -0.1 * threshold), threshold)
-            resolution, odds = (_HASTY_RESOLUTION, 1) if self.hasty and found else (_RESOLUTION, 10)
+            resolution, odds = (
+                (_LOW_EFFORT_RESOLUTION, 1) if self.low_effort and found else (_RESOLUTION, 10)
+            )
             # A random start holds 1/√n of each eigenvector.
             needed = math.log(odds * math.sqrt(self.operator.size)) / damped.growth(
                 resolution * threshold
@@ -138,7 +140,7 @@ class Counter:
             degree = min(FIRST_DEGREE + problem.products, math.ceil(needed) - problem.products)
             ritz = filtered_ritz(problem, block, damped, degree)
             block, found = ritz.vectors, int((ritz.values > threshold).sum())
-        if found >= width - 1 and (self.hasty or not last):
+        if found >= width - 1 and (self.low_effort or not last):
             return ritz
-        problem.count = min(found if self.hasty and found else found + _SPARE, width - 1)
+        problem.count = min(found if self.low_effort and found else found + _SPARE, width - 1)
         return converge(problem, ritz)

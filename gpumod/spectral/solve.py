@@ -24,6 +24,10 @@ SOLVERS = ("auto", "chebyshev", "lobpcg", "lanczos", "dense")
 # Some ten times what the slowest graphs tried, road networks under `normalized`, have needed.
 MAX_PRODUCTS = 10_000
 
+# A block of the first width costs about as much as one multilevel pass for each product, and one of
+# the second is the widest that is worth filling when moves could do instead.
+NARROW_BLOCK, WIDE_BLOCK = 64, 256
+
 # Up to this size, one dense decomposition is quicker than iterating.
 _DENSE_SIZE = 300
 

@@ -64,7 +64,7 @@ def small_cases(draw):
         anywhere=anywhere,
         may_empty=draw(st.booleans()),
         within=within,
-        toll=random.random(n) / 50 if draw(st.booleans()) else None,
+        min_gain=random.random(n) / 50 if draw(st.booleans()) else None,
     )
     return level, labels, totals, OBJECTIVES[draw(st.sampled_from(list(OBJECTIVES)))], rules
 
@@ -109,8 +109,8 @@ def test_the_reference_stays_put_only_at_a_local_optimum(case):
         if rules.may_empty or np.count_nonzero(labels == labels[node]) > 1:
             for target in range(k) if rules.anywhere else set(labels[linked[node]]):
                 moved = np.where(np.arange(level.size) == node, target, labels)
-                toll = 0 if rules.toll is None else rules.toll[node]
-                assert value(level, moved, k, objective) <= reached + toll + 1e-9
+                min_gain = 0 if rules.min_gain is None else rules.min_gain[node]
+                assert value(level, moved, k, objective) <= reached + min_gain + 1e-9
 
 
 @pytest.mark.parametrize("tail_nodes", [moves.TAIL_NODES, 0], ids=["tail in a block", "on a grid"])

@@ -5,6 +5,7 @@ import inspect
 import json
 import os
 import sys
+from itertools import combinations
 from pathlib import Path
 
 import networkx as nx
@@ -248,6 +249,31 @@ def test_the_new_labels_may_replace_init(command, earlier, output):
 def test_labels_with_added_columns_start_the_next_night(command, name):
     command(f"cluster cliques.csv -k 2 --levels --confidence -o {name}")
     assert command(f"cluster cliques.csv --init {name}").out == LABELS
+
+
+@pytest.mark.parametrize("name", ["l.csv", "l.tsv.gz", "l.parquet"])
+def test_an_id_that_has_ended_never_comes_back(command, name):
+    def night(*cliques):
+        pairs = [pair for clique in cliques for pair in combinations(clique, 2)]
+        Path("night.csv").write_text("source,target\n" + "".join(f"{a},{b}\n" for a, b in pairs))
+        init = f"--init {name}" * Path(name).exists()
+        return strict_json(command(f"cluster night.csv {init} -o {name} --summary -").out)
+
+    assert night("abcdef", "ghijk", "lmno")["clusters"] == [0, 1, 2]
+    assert not Path(f"{name}.ids.json").exists()
+    assert night("abcdef", "ghijk")["changes"]["ended"] == [2]
+    assert night("abcdef", "ghijk")["clusters"] == [0, 1]
+    assert night("abcdef", "ghijk", "wxyz")["changes"]["born"] == [3]
+
+
+def test_a_damaged_id_counter_is_refused(command, earlier):
+    Path("l.csv.ids.json").write_text("{")
+    assert "l.csv.ids.json is damaged" in command("cluster cliques.csv --init l.csv", status=2).err
+
+
+def test_geometric_is_declared_by_its_option(command):
+    summary = strict_json(command("cluster cliques.csv --geometric -o l.csv --summary -").out)
+    assert summary["geometric"] and "evidence" in summary["timings"]
 
 
 def test_init_from_a_pipe_is_read_once(command):

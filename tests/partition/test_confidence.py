@@ -9,7 +9,7 @@ from gpumod.backend import CPU
 from gpumod.datasets import planted_partition
 from gpumod.partition import confidence as module
 from gpumod.partition.confidence import confidence
-from gpumod.partition.weights import Evidence
+from gpumod.partition.weights import CappedWeights
 from tests.oracles import cliques
 from tests.partition.cases import matrix_of, weighted_at_random
 
@@ -17,7 +17,7 @@ from tests.partition.cases import matrix_of, weighted_at_random
 def sureness(network, labels, backend=CPU):
     matrix = matrix_of(network, backend)
     labels = np.asarray(labels, np.int32)
-    return confidence(Evidence(matrix, matrix.entries), labels, int(labels.max()) + 1)
+    return confidence(CappedWeights(matrix, matrix.entries), labels, int(labels.max()) + 1)
 
 
 def dense_posterior(counts, labels):
@@ -93,5 +93,5 @@ def test_nodes_given_a_wrong_label_are_picked_out():
     graph, truth = planted_partition(3000, 6, 12, 0.4)
     matrix, truth = graph.linked, truth[graph.adjacency.counts > 0]
     wrong = np.random.default_rng(0).random(matrix.size) < 0.1
-    sure = confidence(Evidence(matrix, matrix.entries), (truth + wrong) % 6, 6)
+    sure = confidence(CappedWeights(matrix, matrix.entries), (truth + wrong) % 6, 6)
     assert roc_auc_score(~wrong, sure) > 0.95

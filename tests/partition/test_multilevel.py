@@ -59,12 +59,12 @@ def test_moves_empty_a_cluster_only_if_they_may(backend, rng):
     assert len(set(host(move_nodes(start, objective, rng, may_empty=True).labels))) == 1
 
 
-def test_a_node_stays_if_its_toll_is_more_than_it_would_gain(backend, ring, rng):
+def test_a_node_stays_if_its_minimum_gain_is_more_than_it_would_gain(backend, ring, rng):
     labels = CLIQUE.copy()
     labels[[3, 33]] = 1, 6  # each is cut off from its five neighbours
-    toll = backend.asarray((np.arange(72) == 3) * 1.0)
+    min_gain = backend.asarray((np.arange(72) == 3) * 1.0)
     moved = move_nodes(
-        partition_of(ring, labels), objectives.modularity(ring.total), rng, toll=toll
+        partition_of(ring, labels), objectives.modularity(ring.total), rng, min_gain=min_gain
     )
     assert np.flatnonzero(host(moved.labels) != CLIQUE).tolist() == [3]
 
@@ -76,12 +76,12 @@ def test_groups_stay_inside_their_clusters(backend, rng):
     sizes = [level.size for level in coarsening.levels]
     assert sizes[-1] < 40 and all(finer > coarser for finer, coarser in pairwise(sizes))
     places = np.arange(900)
-    for groups, fences in zip(coarsening.groups, coarsening.fences[1:], strict=True):
+    for groups, constraints in zip(coarsening.groups, coarsening.constraints[1:], strict=True):
         places = host(groups)[places]
-        assert np.array_equal(host(fences)[places], labels)
+        assert np.array_equal(host(constraints)[places], labels)
 
     kept = coarsening.down_to(sizes[1])
-    assert (len(kept.levels), len(kept.groups), len(kept.fences)) == (2, 1, 2)
+    assert (len(kept.levels), len(kept.groups), len(kept.constraints)) == (2, 1, 2)
 
 
 def test_single_nodes_gather_into_the_cliques(ring, rng):

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from gpumod.partition import objectives
 from gpumod.partition.levels import contract
 from gpumod.partition.tree import Tree, forest_labels, with_joins
 from tests.oracles import cliques, nests, same_partition
@@ -75,12 +74,11 @@ def test_every_branch_has_the_totals_of_its_leaves(blocks):
     assert tree.totals == approx(np.array([dense_totals(matrix, inside)[1] for inside in members]))
 
 
-def test_running_sums_give_the_modularity_of_every_cut(blocks):
+def test_the_tree_has_the_modularity_of_every_cut(blocks):
     tree, matrix = blocks
-    terms = objectives.modularity(matrix.sum()).terms(tree.totals, matrix.sum())
     expected = [dense_modularity(matrix, tree.cut(k)) for k in range(tree.leaves, 0, -1)]
-    assert tree.running_sums(terms) == approx(expected, abs=1e-12)
-    assert dense_modularity(matrix, tree.cut_at(1.0)) == max(expected)
+    assert tree.modularities == approx(expected, abs=1e-12)
+    assert dense_modularity(matrix, tree.cut(1 + (tree.resolutions <= 1).sum())) == max(expected)
 
 
 def test_a_cut_leaves_a_stray_with_the_heavier_side():
@@ -96,7 +94,7 @@ def test_the_largest_components_are_the_first_to_come_apart(backend):
     sizes = [3, 9, 2, 7, 5]
     tree, component = Tree.of(level_of(cliques(*sizes), backend)), np.repeat(range(5), sizes)
     assert np.count_nonzero(tree.resolutions == 0) == 4
-    assert same_partition(tree.cut_at(1e-9), component)
+    assert same_partition(tree.cut(5), component)
     assert same_partition(tree.cut(2), component == 3)
     assert same_partition(tree.cut(3), np.array([0, 0, 0, 1, 2])[component])
     assert nests(tree.cut(6), component)

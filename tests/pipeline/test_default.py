@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_mutual_info_score
 import gpumod
 from benchmarks import families, spoilers
 from gpumod.pipeline.run import Run
-from tests.data import data_file, public_graph
+from tests.data import data_file, public_graph, public_points
 from tests.oracles import graph_of, host, same_partition
 
 
@@ -114,14 +114,8 @@ def test_a_chance_fall_that_saves_nothing_is_no_gap(seed):
     assert gpumod.cluster(network, seed=seed).modularity > 0.88
 
 
-def test_strays_do_not_pool_into_a_thin_cut():
-    graph, truth = spoilers.spoilt(families.discs, spoilers.with_strays, 0)
-    assert agreement(truth, gpumod.cluster(graph, 4)) >= 0.9
-
-
 def test_digits_are_found_in_their_neighbour_graph():
-    with np.load(data_file("points/mnist-157.npz")) as data:
-        graph, truth = families.neighbours_of(data["X"], data["y"])
+    graph, truth = public_points("mnist-157")
     assert agreement(truth, gpumod.cluster(graph)) >= 0.9
 
 

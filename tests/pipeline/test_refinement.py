@@ -27,7 +27,8 @@ def test_refinement_names_its_objective_and_improves_it(method, structure, devic
 @pytest.mark.parametrize("kind", families.HARD_KINDS)
 def test_unequal_and_geometric_clusters(kind):
     graph, truth = families.HARD_KINDS[kind](1)
-    labels = gpumod.cluster(graph, truth.max() + 1).labels
+    options = {"method": "normalized", "refine": True} if "discs" in kind else {}
+    labels = gpumod.cluster(graph, truth.max() + 1, **options).labels
     assert adjusted_mutual_info_score(truth, labels) >= 0.9
 
 

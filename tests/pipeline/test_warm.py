@@ -52,12 +52,18 @@ def test_a_few_changed_edges_move_few_nodes(name):
     assert (gpumod.cluster(changed, init=cold).labels != cold.labels).mean() <= 0.01
 
 
-def test_many_nights_keep_up_with_a_fresh_search():
-    graph, rng = public_graph("cora"), np.random.default_rng(0)
-    warm = gpumod.cluster(graph)
-    for _ in range(30):
-        warm = gpumod.cluster(graph := spoilers.rewired(graph, 0.01, rng), init=warm)
-    assert warm.modularity >= gpumod.cluster(graph, resolution=1).modularity - 0.01
+def test_every_night_is_within_two_percent_of_a_cold_run():
+    graph, rng = public_graph("cora-ai"), np.random.default_rng(0)
+    warm, steps = gpumod.cluster(graph), set()
+    for _ in range(12):
+        warm = gpumod.cluster(graph := spoilers.rewired(graph, 0.03, rng), init=warm)
+        ours, cold = (
+            getattr(x.scores, warm.changes.criterion) for x in (warm, gpumod.cluster(graph))
+        )
+        assert ours >= 0.98 * cold
+        assert warm.changes.shortfall == pytest.approx(1 - ours / cold, abs=0.002)
+        steps.add(warm.changes.step)
+    assert "moves" in steps and len(steps) > 1
 
 
 @pytest.mark.parametrize("event", spoilers.EVENTS)

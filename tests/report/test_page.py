@@ -109,17 +109,19 @@ def test_the_headline_and_its_cautions(no_plots, network, settings, headline, ca
 
 
 def test_only_a_gap_says_that_the_graph_has_so_many(no_plots):
-    result = gpumod.cluster(RING)
+    result = gpumod.cluster(KARATE, 5)
+    assert result.gap < 0.3
     result = replace(result, settings=result.settings | {"resolution": 2.0})
     headlines = {b: Page(render_report(replace(result, basis=b)))["h1"][0] for b in Basis}
     assert [basis for basis, text in headlines.items() if "graph has" in text] == [Basis.GAP]
-    assert headlines[Basis.MODULARITY] == "6 communities: one good cut of many."
+    assert headlines[Basis.MODULARITY] == "5 communities: one good cut of many."
     assert len(set(headlines.values())) == len(Basis)
 
 
 def test_a_borderline_count_is_not_called_plainly_random(no_plots):
     result = gpumod.cluster(NOISE)
-    parsed = Page(render_report(replace(result, verdict=replace(result.verdict, borderline=True))))
+    needed = replace(result.needed, verdict=replace(result.verdict, borderline=True))
+    parsed = Page(render_report(replace(result, needed=needed)))
     assert parsed["h1"] == ["The graph looks random, but only just."]
     assert "borderline" in parsed["caution"][0]
 
@@ -136,8 +138,7 @@ def test_a_warm_start_shows_what_changed_under_the_lasting_ids(no_plots):
         ("7", "13"),
         ("56", "12"),
     ]
-    assert "the contracted graph" in cells
-    assert "Embedding" not in parsed["h2"]
+    assert any("moving single nodes was enough" in text for text in parsed["p"])
     assert parsed["call"][0].endswith("init=earlier)")
 
 

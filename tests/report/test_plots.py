@@ -70,10 +70,10 @@ def test_clusters_go_by_their_ids(plot, ax):
     assert sorted(label.get_text() for label in ax.get_xticklabels()) == ["12", "5", "70"]
 
 
-def test_a_contracted_graphs_points_are_not_drawn(result, ax):
-    again = gpumod.cluster(result.graph, init=result)
-    assert again.contracted
-    assert not plot_embedding(again, ax=ax).has_data()
+def test_a_contracted_graphs_points_are_not_drawn(ax):
+    result = gpumod.cluster(nx.ring_of_cliques(70, 5))
+    assert result.contracted
+    assert not plot_embedding(result, ax=ax).has_data()
     assert "contracted" in ax.texts[0].get_text()
 
 

@@ -27,7 +27,7 @@ _TERM = 3
 
 _LOG_FACTORIALS = gammaln(np.arange(1024) + 1.0)
 _VACANT = -1
-_NO_FENCE, _NO_TOLL = np.empty(0, np.int32), np.empty(0)
+_UNCONSTRAINED, _NO_MIN_GAIN = np.empty(0, np.int32), np.empty(0)
 
 # Whether it is a likelihood, the coefficient of vol², and the objective's other numbers.
 Formula = tuple[bool, float, float, float, float, float]
@@ -99,8 +99,8 @@ class _Mover:
     ) -> None:
         self._level, self._rules, self._rows = level, rules, rows_of(level.links)
         self._formula = _formula(objective, level.total)
-        self._within = _NO_FENCE if rules.within is None else rules.within
-        self._toll = _NO_TOLL if rules.toll is None else rules.toll
+        self._within = _UNCONSTRAINED if rules.within is None else rules.within
+        self._toll = _NO_MIN_GAIN if rules.min_gain is None else rules.min_gain
         self._leaving = None if rules.may_empty else np.zeros(len(totals))
         self.labels = labels.copy()
         spare = np.empty(4 * len(totals) + 3)  # so that rows can start on 32 bytes
@@ -110,8 +110,8 @@ class _Mover:
     def choose(self, nodes: np.ndarray, activated: np.ndarray) -> _Batch | None:
         """What these nodes choose. `make` must follow, since the movers' labels are left marked."""
         level, rules, labels, clusters = self._level, self._rules, self.labels, self.clusters
-        if rules.toll is not None:
-            nodes = nodes[rules.toll[nodes] < np.inf]
+        if rules.min_gain is not None:
+            nodes = nodes[rules.min_gain[nodes] < np.inf]
         targets = np.empty(len(nodes), np.int32)
 
         def best_moves(part: slice) -> None:
@@ -200,7 +200,7 @@ def _deal(
 @jit
 def _best_moves(
     offsets: Any, indices: Any, weights: Any, own: Any, labels: Any, clusters: Any,
-    formula: Formula, anywhere: bool, may_empty: bool, within: Any, toll: Any,
+    formula: Formula, anywhere: bool, may_empty: bool, within: Any, min_gain: Any,
     nodes: Any, targets: Any,
 ) -> None:  # fmt: skip
     """Each node's best cluster, or `_VACANT` if it stays.
@@ -220,7 +220,7 @@ def _best_moves(
     found, found_slots = np.empty(most, np.uint32), np.empty(most, np.uint32)
     links = np.empty(most, np.float64)
     mask, shift = np.uint64(len(slots) - 1), np.uint64(64 - bits)
-    weighted, fenced = len(weights) > 0, len(within) > 0
+    weighted, constrained = len(weights) > 0, len(within) > 0
 
     for at in range(count):
         if at + 8 < count:
@@ -246,7 +246,7 @@ def _best_moves(
             if cluster == home:
                 home_link += weight
                 continue
-            if fenced and within[neighbour] != within[node]:
+            if constrained and within[neighbour] != within[node]:
                 continue
             place = (cluster * np.uint64(0x9E3779B97F4A7C15)) >> shift
             while slots[place] != _VACANT and found[np.uint32(slots[place])] != cluster:
@@ -281,7 +281,7 @@ def _best_moves(
                 clusters[home, SIZE] - size,
             )
             needed = MOVE_MARGIN * (abs(clusters[home, _TERM]) + abs(clusters[target, _TERM]))
-            if best + leaving > needed + (toll[node] if len(toll) else 0.0):
+            if best + leaving > needed + (min_gain[node] if len(min_gain) else 0.0):
                 targets[at] = target
 
 

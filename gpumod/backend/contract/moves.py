@@ -79,4 +79,4 @@ class Moves:
     # int32, and the same throughout each cluster: a node sees only the neighbours with its value.
     # Not with `anywhere`, which would mix the values in a cluster.
     within: Array | None = None
-    toll: Array | None = None  # float64: what a move of each node must gain
+    min_gain: Array | None = None  # float64: what a move of each node must gain

@@ -36,7 +36,7 @@ def move_nodes(
         *_coefficients(objective, level.total),
         *(rules.seed, rules.sweeps, rules.settled, MOVE_MARGIN, rules.anywhere, rules.may_empty),
         None if rules.within is None else gpu.dense(rules.within, np.int32),
-        None if rules.toll is None else gpu.dense(rules.toll, np.float64),
+        None if rules.min_gain is None else gpu.dense(rules.min_gain, np.float64),
         *(state, *moved, *_workspace(gpu, links, k), xp.empty((blocks, 2))),
     )
     phases = constant("moves.cu", "SWEEP_PHASES")

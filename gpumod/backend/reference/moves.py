@@ -83,11 +83,11 @@ def _best_moves(
 
     gain = joining[best] + change(node, home, home_link[node], -1)
     needed = MOVE_MARGIN * (np.abs(now[home]) + np.abs(now[target]))
-    worth = gain > needed + (0 if rules.toll is None else rules.toll[node])
+    pays = gain > needed + (0 if rules.min_gain is None else rules.min_gain[node])
     if not rules.may_empty:
-        worth &= totals[home, SIZE] > level.totals[node, SIZE]
+        pays &= totals[home, SIZE] > level.totals[node, SIZE]
     targets = labels.copy()
-    targets[node[worth]] = target[worth]
+    targets[node[pays]] = target[pays]
     return targets
 
 

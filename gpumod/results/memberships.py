@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend import CPU, adopt
+from gpumod.choices import Structure
 from gpumod.errors import InputError
 from gpumod.graph import Graph
-from gpumod.pipeline.answer import Earlier
-from gpumod.result import Result
+from gpumod.pipeline.warm import Earlier
+from gpumod.results.result import Result
 
 _LARGEST_ID = 2 * 10**9  # labels are 32-bit, and new clusters need room
+
+_FOLLOWED = (Structure.COMMUNITY, Structure.ANTICOMMUNITY, Structure.RANDOM)
 
 
 def earlier_partition(graph: Graph, init: Any) -> Earlier:
@@ -20,9 +23,10 @@ def earlier_partition(graph: Graph, init: Any) -> Earlier:
     from gpumod.io.labels import match_labels  # which loads Arrow
 
     source: Any = init
-    unused = 0
+    unused, kind = 0, None
     if isinstance(init, Result):
         source, unused = (CPU.asarray(init.nodes), CPU.asarray(init.labels)), init.unused_id
+        kind = init.kind if init.kind in _FOLLOWED else None
     elif isinstance(init, Mapping):
         source = np.fromiter(init, object, len(init)), np.array(list(init.values()))
     elif _is_series(init):
@@ -34,7 +38,8 @@ def earlier_partition(graph: Graph, init: Any) -> Earlier:
         )
     matched = match_labels(source, graph)
     labels, gone = matched.labels, matched.departed
-    if max(labels.max(), gone.max(initial=0)) >= _LARGEST_ID:
+    unused = int(max(unused, matched.unused_id, labels.max() + 1, gone.max(initial=-1) + 1))
+    if unused > _LARGEST_ID:
         raise InputError(f"init's clusters keep their ids, so number them below {_LARGEST_ID:,}")
     with graph.backend.active():
         linked = CPU.asarray(graph.adjacency.counts) > 0
@@ -44,9 +49,7 @@ def earlier_partition(graph: Graph, init: Any) -> Earlier:
             "its nodes are named in the same way"
         )
     gone = np.r_[gone, labels[~linked]]
-    return Earlier(
-        labels[linked], gone[gone >= 0], max(unused, labels.max() + 1, gone.max(initial=-1) + 1)
-    )
+    return Earlier(labels[linked], gone[gone >= 0], unused, kind, matched.names)
 
 
 def _is_series(labels: Any) -> bool:

@@ -11,29 +11,33 @@ from gpumod.choices import Structure
 from gpumod.limits import MAX_CLUSTERS
 from gpumod.partition.levels import Partition, contract, finest_level
 from gpumod.pipeline.run import Run
-from gpumod.pipeline.thresholds import (
-    BALANCE,
-    BORDERLINE,
-    CLEAR_GAP,
-    CORE_CONTRAST,
-    COUNTING_CAPS,
-    CRUMB,
-    NARROW,
-    NO_GAP,
-    REACH,
-    SMALL,
-    WIDE,
-)
-from gpumod.randomness import Rng
+from gpumod.pipeline.thresholds import CLEAR_GAP, NO_GAP, SMALL
+from gpumod.randomness import Rng, Step
 from gpumod.spectral.bounds import lanczos_quadrature
 from gpumod.spectral.counting import Count, Counter
 from gpumod.spectral.ideal import count_cliques, count_even_components, count_parts
 from gpumod.spectral.noise import NoiseModel, noise_model
 from gpumod.spectral.operator import Negated, modularity_operator
-from gpumod.spectral.solve import solve
+from gpumod.spectral.solve import NARROW_BLOCK, WIDE_BLOCK, solve
 from gpumod.spectral.verdict import LargestGap, Verdict
 
 _LANCZOS_STEPS = 20
+
+# Two ends whose masses are within this factor of each other are balanced.
+_BALANCE = 2.0
+
+# Where the noise's edge cuts through a band, a clear gap is sought up to this many times the count.
+_REACH = 3
+
+# An eigenvalue that falls short of the noise's edge by less than this share may be a real one.
+_BORDERLINE = 0.05
+
+# The count's own cap on weights, as a multiple of their mean. Under a looser one, chance runs of
+# heavy edges make outliers of their own in a large graph.
+_COUNTING_CAP = 2.0
+
+# The rest of a graph is linked to a core of hubs at least this much more densely than to itself.
+_CORE_CONTRAST = 1.25
 
 # An estimate of a hundred eigenvalues from one random vector is good to within this factor.
 _DOUBT = 1.4
@@ -56,16 +60,14 @@ class Diagnosis(NamedTuple):
 
 def find_verdict(run: Run) -> Diagnosis:
     """The settings' structure can fix which end is counted."""
-    matrix, rng = run.matrix, run.rng(0)
-    most = min(run.settings.max_k or WIDE, MAX_CLUSTERS, matrix.size)
+    matrix, rng = run.matrix, run.rng(Step.VERDICT)
+    most = min(run.settings.max_k or WIDE_BLOCK, MAX_CLUSTERS, matrix.size)
     with run.phases.phase("diagnose"):
         pattern = matrix if matrix.weights is None else matrix.reweighted(None)
         found = _count(run, pattern, most, rng)
         if matrix.weights is not None and not found.verdict.saturated:
-            weighted = _count(run, matrix.capped(COUNTING_CAPS[0]), most, rng)
+            weighted = _count(run, matrix.capped(_COUNTING_CAP), most, rng)
             found = weighted if weighted.verdict.k > found.verdict.k else found
-            if found.verdict.k == 1:
-                found = _count(run, matrix.capped(COUNTING_CAPS[1]), most, rng)
         if not (pure := _pure_pattern(run, pattern, found.verdict.k == 1)):
             return found
     structure, k, what = pure
@@ -79,7 +81,7 @@ def _pure_pattern(run: Run, pattern: Csr, nothing_found: bool) -> tuple[Structur
     sought = run.settings.structure
     if not nothing_found and run.matrix.weights is not None:
         return None
-    communities = sought.sign >= 0 and (nothing_found or run.is_cheap(NARROW))
+    communities = sought.sign >= 0 and (nothing_found or run.effort.columns >= NARROW_BLOCK)
     if communities and (k := count_cliques(pattern)) > 1:
         return Structure.COMMUNITY, k, f"is {k:,} disjoint cliques"
     if sought is not Structure.COMMUNITY and 1 < (k := count_parts(pattern)) < pattern.size:
@@ -92,16 +94,16 @@ def _pure_pattern(run: Run, pattern: Csr, nothing_found: bool) -> tuple[Structur
 def _count(run: Run, matrix: Csr, most: int, rng: Rng) -> Diagnosis:
     sought, model = run.settings.structure, noise_model(matrix, rng)
     rule = lanczos_quadrature(model.operator, _LANCZOS_STEPS, rng)
-    hasty = not run.is_cheap(NARROW)
-    upward = Counter(model.operator, rule.bounds, rng, run.phases.note, hasty)
+    low_effort = run.effort.columns < NARROW_BLOCK
+    upward = Counter(model.operator, rule.bounds, rng, run.phases.note, low_effort)
     downward = replace(upward, operator=Negated(model.operator), bounds=rule.bounds.negated())
 
     top = _count_top(run, model, upward, Count.estimated(rule, 1, model.upper, matrix.size), most)
     above = _structural(matrix, top, False)
     # On a large graph the bottom end stays an estimate, unless it could change the verdict.
     bottom = Count.estimated(rule, -1, model.lower, matrix.size)
-    outweighed = top.saturated or above.sum() > _DOUBT * BALANCE * bottom.estimated_mass
-    if sought.sign < 1 or not (hasty and outweighed):
+    outweighed = top.saturated or above.sum() > _DOUBT * _BALANCE * bottom.estimated_mass
+    if sought.sign < 1 or not (low_effort and outweighed):
         bottom = _count_end(downward, bottom, most, wide=not top.saturated)
     below = _structural(matrix, bottom, len(above) > 0)
 
@@ -134,8 +136,8 @@ def _count(run: Run, matrix: Csr, most: int, rng: Rng) -> Diagnosis:
         if structure is Structure.BLOCKS:
             k += len(below)
         elif end.saturated:
-            k = NARROW
-        elif run.is_cheap(REACH * k) and (
+            k = NARROW_BLOCK
+        elif _REACH * k <= run.effort.columns and (
             at := _clear_gap(upward if end is top else downward, end, most)
         ) not in (None, k):
             k, reason = at, f"{reason}, with a clear gap after number {at - 1}"
@@ -178,9 +180,13 @@ def _beside_hubs(run: Run, matrix: Csr, bottom: Count, most: int, rng: Rng) -> D
 
 def _count_top(run: Run, model: NoiseModel, counter: Counter, end: Count, most: int) -> Count:
     """Only a planted partition is worth a wide block, and moves may have found its blocks."""
-    if end.likely <= NARROW or end.least > _DOUBT * most or run.is_cheap(int(end.likely)):
+    if (
+        end.likely <= NARROW_BLOCK
+        or end.least > _DOUBT * most
+        or int(end.likely) <= run.effort.columns
+    ):
         return _count_end(counter, end, most, wide=True)
-    if not run.search.fine.is_flat:
+    if run.candidates.is_nested:
         return _count_end(counter, end, most, wide=False)
     restricted = replace(end, values=_values_on_groups(run, model))
     if restricted.found * _DOUBT > end.likely:
@@ -190,10 +196,10 @@ def _count_top(run: Run, model: NoiseModel, counter: Counter, end: Count, most: 
 
 def _count_end(counter: Counter, end: Count, most: int, wide: bool) -> Count:
     """Real graphs have thousands of eigenvalues outside the noise, and no gap to be found."""
-    wide = wide and most > NARROW and end.least < _DOUBT * most
-    if counter.hasty and not wide and end.least > _DOUBT * NARROW:
+    wide = wide and most > NARROW_BLOCK and end.least < _DOUBT * most
+    if counter.low_effort and not wide and end.least > _DOUBT * NARROW_BLOCK:
         return end
-    end = counter.count(end, most if wide and end.least > NARROW else NARROW)
+    end = counter.count(end, most if wide and end.least > NARROW_BLOCK else NARROW_BLOCK)
     if wide and end.saturated and end.found < most and end.likely < _DOUBT * most:
         return counter.count(end, most)
     return end
@@ -201,13 +207,14 @@ def _count_end(counter: Counter, end: Count, most: int, wide: bool) -> Count:
 
 def _floor(end: Count, most: int) -> int:
     """What an estimate vouches for."""
-    return min(int(end.least / _DOUBT), most) if end.saturated and end.least > NARROW else 0
+    return min(int(end.least / _DOUBT), most) if end.saturated and end.least > NARROW_BLOCK else 0
 
 
 def _values_on_groups(run: Run, model: NoiseModel) -> np.ndarray:
     """Lower bounds on the eigenvalues, from vectors that are constant on the clusters of moves."""
-    fine, level = run.search.fine, finest_level(model.links)
-    groups = fine.prolong(fine.grouped(fine.tree.cut(2 * WIDE, CRUMB * level.size / WIDE)))
+    leaves, level = run.candidates.planted, finest_level(model.links)
+    cut = leaves.tree.cut(2 * WIDE_BLOCK, run.tiny(WIDE_BLOCK))
+    groups = leaves.prolonged(leaves.grouped(cut))
     coarse = contract(Partition.of(level, groups.labels, groups.k))[0].to(CPU)
     matrix = np.diag(coarse.totals[:, INNER])
     matrix[coarse.links.rows(), coarse.links.indices] = coarse.links.values()
@@ -241,7 +248,7 @@ def _is_of_hubs(matrix: Csr, vector: Array, beside_communities: bool) -> bool:
     rest, core = np.sort(inner / np.maximum(size * (size - 1), 1))
     across = (matrix.total - inner.sum()) / max(2 * size.prod(), 1)
     few = beside_communities and size.min() < SMALL * matrix.size
-    return bool(few or CORE_CONTRAST * rest < across < core)
+    return bool(few or _CORE_CONTRAST * rest < across < core)
 
 
 def _weigh(top: Count, above: np.ndarray, bottom: Count, below: np.ndarray) -> Structure:
@@ -254,7 +261,7 @@ def _weigh(top: Count, above: np.ndarray, bottom: Count, below: np.ndarray) -> S
     )
     # In a bipartite graph the most negative eigenvalue only mirrors the largest, which is dropped.
     if mass and any(
-        mass / BALANCE <= x <= mass * BALANCE for x in (other, other - below[:1].sum())
+        mass / _BALANCE <= x <= mass * _BALANCE for x in (other, other - below[:1].sum())
     ):
         return Structure.MIXED
     if mass > other:
@@ -267,14 +274,14 @@ def _just_misses(end: Count) -> bool:
     if end.vectors is None or len(values := end.values[end.found :]) < 2:
         return False
     short, apart = end.threshold - values[0], values[0] - values[1]
-    return bool(short < BORDERLINE * end.threshold and 2 * short < apart)
+    return bool(short < _BORDERLINE * end.threshold and 2 * short < apart)
 
 
 def _clear_gap(counter: Counter, end: Count, most: int) -> int | None:
     """The k of the widest gap, if it is clear and the threshold itself falls in none."""
     if end.vectors is None or 1 - end.values[end.found] / end.values[end.found - 1] > NO_GAP:
         return None
-    values = counter.leading(end, min(REACH * (end.found + 1), most))
+    values = counter.leading(end, min(_REACH * (end.found + 1), most))
     values = values[: 1 + int((values > end.threshold / 2).sum())]
     gaps = 1 - values[1:] / values[:-1]
     return int(gaps.argmax()) + 2 if len(gaps) and gaps.max() > CLEAR_GAP else None
@@ -293,7 +300,9 @@ def largest_gap(run: Run, verdict: Verdict) -> LargestGap | None:
     ):
         clustered = structure.sign == verdict.structure.sign
         count = min(max(12, len(getattr(verdict, end)), verdict.k * clustered), matrix.size)
-        values = structure.sign * solve(operator, count, end, tol=1e-2, rng=run.rng(1)).values
+        values = (
+            structure.sign * solve(operator, count, end, tol=1e-2, rng=run.rng(Step.SOLVE)).values
+        )
         falls = -np.diff(np.maximum(values, 0))
         gaps.append(LargestGap(structure, int(falls.argmax()) + 2, float(falls.max())))
         unseen = max(unseen, values[-1] * (clustered and verdict.saturated))

@@ -11,8 +11,8 @@ import numpy as np
 from gpumod.backend import CPU, Array
 from gpumod.errors import InputError, check_integer
 from gpumod.graph import Graph
-from gpumod.padding import pad_rows
 from gpumod.pipeline.nesting import Nesting
+from gpumod.results.padding import pad_rows
 
 
 class Hierarchy:

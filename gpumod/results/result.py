@@ -13,17 +13,21 @@ from gpumod.backend import CPU, Array
 from gpumod.choices import Basis, Method, Structure
 from gpumod.errors import require_extra
 from gpumod.graph import Graph
-from gpumod.hierarchy import Hierarchy
 from gpumod.memory import frees_on_shortage
-from gpumod.padding import pad_rows
 from gpumod.partition.confidence import confidence
 from gpumod.partition.scores import Scores
-from gpumod.pipeline.answer import Answer, Earlier, Labels, Solution
+from gpumod.pipeline.answer import Answer, Labels, Solution
 from gpumod.pipeline.nesting import nest
 from gpumod.pipeline.run import Run, open_run
+from gpumod.pipeline.solution import solution_for
+from gpumod.pipeline.verdict import find_verdict
+from gpumod.pipeline.warm import WarmStart
+from gpumod.results.hierarchy import Hierarchy
+from gpumod.results.padding import pad_rows
+from gpumod.results.turnover import Turnover, kind_of
+from gpumod.results.wording import describe
 from gpumod.settings import Settings
 from gpumod.spectral.verdict import Verdict
-from gpumod.turnover import Turnover
 
 if TYPE_CHECKING:
     import pandas
@@ -31,15 +35,6 @@ if TYPE_CHECKING:
 # A cluster is just a small component if no edge leaves it, and it has under this share of the
 # largest cluster's nodes.
 _SMALL_COMPONENT = 0.2
-
-_BASES = {
-    Basis.RESOLUTION: "the resolution given",
-    Basis.MAX_K: "max_k; the graph has more",
-    Basis.GAP: "a clear gap",
-    Basis.DESCRIPTION: "the shortest description",
-    Basis.MODULARITY: "modularity, as one good cut of many",
-    Basis.COUNT: "the eigenvalues outside the noise",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +50,16 @@ class Spectrum:
     converged: bool
 
 
+@dataclass(frozen=True, eq=False)
+class Needed:
+    """The evidence that the labels rest on, and so is at hand."""
+
+    kind: Structure  # that was clustered
+    verdict: Verdict | None
+    solution: Solution | None
+    converged: bool
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """A partition with its evidence. docs/api.md describes its public fields."""
@@ -62,9 +67,7 @@ class Result:
     graph: Graph
     labels: Array  # each node's cluster; −1 if it has no edge
     clusters: np.ndarray  # their ids, the largest first: 0..k − 1 unless there was an `init`
-    structure: Structure
     basis: Basis
-    verdict: Verdict | None  # None unless the graph alone decided k
     changes: Turnover | None  # since `init`
     unused_id: int  # above every id so far, those of ended clusters too
 
@@ -72,62 +75,118 @@ class Result:
     unrefined: Scores  # of the start that refinement took
     objective: str | None  # the score that refinement raised, or lowered for anticommunities
     bound: float | None
-    k_variance: float
-
-    eigenvalues: np.ndarray
-    residuals: np.ndarray
-    converged: bool
-    gap: float | None
-    products: int
-    contracted: bool  # the eigenpairs are those of the graph whose nodes are the clusters
-    points: Array  # of `embedding`: one for each node with an edge or, if contracted, each cluster
 
     settings: dict[str, Any]  # `cluster(graph, **settings)` repeats the run, given the same `init`
     timings: dict[str, float]
+    needed: Needed
 
     @classmethod
-    def of(cls, run: Run, answer: Answer, k: int | None, earlier: Earlier | None = None) -> Result:
+    def of(cls, run: Run, answer: Answer, k: int | None, warm: WarmStart | None = None) -> Result:
         """Score an answer on the user's own weights, and number its clusters."""
-        found, solution, structure = answer.refined, answer.solution, answer.structure
-        pairs, backend = solution.pairs, run.matrix.backend
+        backend, solution, kind = run.matrix.backend, answer.solution, answer.kind
         with run.phases.phase("score"):
-            scores = unrefined = run.score(found.labels)
-            objective = found.objective
-            if objective and found.start.values is not found.labels.values:
-                unrefined = run.score(found.start)
+            scores = unrefined = run.score(answer.labels)
+            # No score holds Q at another resolution.
+            objective = answer.objective if run.settings.resolution in (None, 1) else None
+            if objective and answer.start.values is not answer.labels.values:
+                unrefined = run.score(answer.start)
                 gain = getattr(scores, objective) - getattr(unrefined, objective)
-                if structure.sign * gain < 0:  # moves weigh capped weights, and more than a score
+                if kind.sign * gain < 0:  # moves weigh capped weights, and more than a score
                     unrefined, objective = scores, None
             order = np.argsort(-scores.sizes, kind="stable")
-            ids = order.argsort() if answer.ids is None else answer.ids
-            labels = backend.asarray(ids, np.int32)[backend.asarray(found.labels.values)]
-            changes = Turnover.between(earlier, CPU.asarray(labels)) if earlier else None
+            ids = warm.ids if warm else order.argsort()
+            labels = backend.asarray(ids, np.int32)[backend.asarray(answer.labels.values)]
+            changes = Turnover.of(warm, CPU.asarray(labels), scores.modularity) if warm else None
             labels = pad_rows(run.graph, labels, -1)
-        is_bounded = structure.sign and run.settings.method is not Method.REGULARIZED
+        is_bounded = kind.sign and run.settings.method is not Method.REGULARIZED
         return cls(
             graph=run.graph,
             labels=labels,
             clusters=ids[order],
-            structure=structure,
             basis=answer.basis,
-            verdict=answer.verdict,
             changes=changes,
-            unused_id=int(max(ids.max() + 1, earlier.unused_id if earlier else 0)),
+            unused_id=int(max(ids.max() + 1, warm.earlier.unused_id if warm else 0)),
             scores=scores.reordered(order),
             unrefined=unrefined.reordered(np.argsort(-unrefined.sizes, kind="stable")),
             objective=objective,
-            bound=pairs.bound(structure.sign) if is_bounded else None,
-            k_variance=solution.k_variance,
-            eigenvalues=pairs.values,
-            residuals=pairs.residuals,
-            converged=pairs.converged,
-            gap=pairs.gap if len(pairs.values) and not solution.contracted else None,
-            products=pairs.products,
-            contracted=solution.contracted,
-            points=solution.points[order] if solution.contracted else solution.points,
-            settings={"k": k, **_settled(run.settings, solution, structure, k).as_keywords()},
+            bound=solution.pairs.bound(kind.sign) if solution and is_bounded else None,
+            settings={"k": k, **_settled(run.settings, answer, k).as_keywords()},
             timings=dict(run.phases.timings),
+            needed=Needed(kind, answer.verdict, solution, answer.converged),
         )
+
+    # The evidence. Each piece that the labels did not need is computed on first use, in a run of
+    # its own, so the order of reading never matters.
+
+    @cached_property
+    @frees_on_shortage
+    def verdict(self) -> Verdict | None:
+        """None if k or a resolution was given."""
+        if self.settings["k"] is not None or self.settings["resolution"] is not None:
+            return None
+        if self.needed.verdict:
+            return self.needed.verdict
+        with self._reopened() as run:
+            return find_verdict(run).verdict
+
+    @property
+    def structure(self) -> Structure:
+        """The verdict's, or else the one that was looked for."""
+        if self.needed.kind is not Structure.COMMUNITY or not self.verdict:
+            return self.needed.kind
+        found = self.verdict.structure
+        return Structure.MIXED if found is Structure.ANTICOMMUNITY else found
+
+    @property
+    def kind(self) -> Structure:
+        """What the clusters are, which takes no verdict: `random` if they are just components."""
+        return kind_of(self.needed.kind, self._cold_basis, self.modularity)
+
+    @property
+    def _cold_basis(self) -> Basis:
+        return self.changes.cold_basis if self.changes else self.basis
+
+    @cached_property
+    @frees_on_shortage
+    def _solution(self) -> Solution:
+        if self.needed.solution:
+            return self.needed.solution
+        with self._reopened() as run:
+            return solution_for(run, self._linked_labels, self.needed.kind, self._cold_basis)
+
+    @property
+    def eigenvalues(self) -> np.ndarray:
+        return self._solution.pairs.values
+
+    @property
+    def residuals(self) -> np.ndarray:
+        return self._solution.pairs.residuals
+
+    @property
+    def converged(self) -> bool:
+        return self.needed.converged and self._solution.pairs.converged
+
+    @property
+    def gap(self) -> float | None:
+        return self._solution.pairs.gap if len(self.eigenvalues) and not self.contracted else None
+
+    @property
+    def products(self) -> int:
+        return self._solution.pairs.products
+
+    @property
+    def k_variance(self) -> float:
+        return self._solution.k_variance
+
+    @property
+    def contracted(self) -> bool:
+        """Whether the eigenpairs are those of the graph whose nodes are the clusters."""
+        return self._solution.contracted
+
+    @property
+    def points(self) -> Array:
+        """Of `embedding`: one for each node with an edge or, if contracted, for each cluster."""
+        return self._solution.points
 
     @property
     def k(self) -> int:
@@ -211,7 +270,7 @@ class Result:
     def hierarchy(self) -> Hierarchy:
         """Coarser and finer clusters that nest with these, at no new solve."""
         with self._reopened() as run:
-            nesting = nest(run.search, Labels(self.ranks[self.ranks >= 0], self.k), self.structure)
+            nesting = nest(run, self._linked_labels, self.kind is Structure.COMMUNITY)
         return Hierarchy(self.graph, nesting, self.labels, self.k)
 
     @cached_property
@@ -219,11 +278,16 @@ class Result:
     def confidence(self) -> Array:
         """How sure each node's label is, given the others', from 0 to 1; 0 if it has no edge."""
         with self._reopened() as run:
-            sure = confidence(run.evidence, self.ranks[self.ranks >= 0], self.k)
+            sure = confidence(run.described, *self._linked_labels)
         return pad_rows(self.graph, sure, 0)
 
+    @property
+    def _linked_labels(self) -> Labels:
+        return Labels(self.ranks[self.ranks >= 0], self.k)
+
     def _reopened(self) -> AbstractContextManager[Run]:
-        return open_run(self.graph, Settings(device=self.device, seed=self.settings["seed"]))
+        options = {name: value for name, value in self.settings.items() if name != "k"}
+        return open_run(self.graph, Settings.of(**options))
 
     def communities(self) -> list[set[Any]]:
         """The clusters as sets of node ids, then each node with no edge as a set of its own."""
@@ -246,7 +310,8 @@ class Result:
             "nodes": self.graph.n_nodes,
             "edges": self.graph.n_edges,
             "bipartite": self.graph.bipartite,
-            "isolated_nodes": self._isolated,
+            "geometric": self.graph.geometric,
+            "isolated_nodes": self.isolated_nodes,
             "k": self.k,
             "structure": self.structure.value,
             "basis": self.basis.value,
@@ -276,52 +341,18 @@ class Result:
         }
 
     @property
-    def _isolated(self) -> int:
+    def isolated_nodes(self) -> int:
         return self.graph.n_nodes - int(self.sizes.sum())
 
     def __repr__(self) -> str:
-        graph, settings = self.graph, self.settings
-        rows = {"input": "; ".join(graph.changes.describe())}
-        if self.verdict:
-            rows["verdict"] = f"{self.verdict.structure}. {self.verdict.reason}"
-        rows["k chosen by"] = _BASES.get(self.basis, "")
-        rows["changes"] = str(self.changes or "")
-        rows["sizes"] = ", ".join(f"{size:,}" for size in self.sizes[:8]) + ", …" * (self.k > 8)
-        if small := self.small_components:
-            what = "is just a small component" if small == 1 else "are just small components"
-            rows["sizes"] += f"; {small:,} {what}"
-        if self.structure.sign > 0 and self.disconnected:
-            rows["sizes"] += f"; {self.disconnected:,} in pieces"
-        if self._isolated:
-            rows["sizes"] += f"; {self._isolated:,} with no edge, labelled -1"
-        rows["modularity"] = f"{self.modularity:z.4f}"
-        if self.objective:
-            before, after = (getattr(s, self.objective) for s in (self.unrefined, self.scores))
-            form = ",.0f" if abs(after) >= 1000 else ".4g"
-            score = self.objective.replace("_", " ")
-            rows["refined"] = f"{score} {before:{form}} to {after:{form}}"
-        if len(self.residuals):
-            state = "converged" if self.converged else "NOT CONVERGED"
-            solver = "on the contracted graph" if self.contracted else settings["solver"]
-            worst = self.residuals.max()
-            rows["solve"] = f"{settings['method']}, {solver}, {state}, residual {worst:.1e}"
-        rows["time"] = f"{sum(self.timings.values()):.3g} s on {self.device}"
-        title = (
-            f"{self.k:,} cluster{'s' * (self.k != 1)} of {graph.n_nodes:,} nodes "
-            f"and {graph.n_edges:,} edge{'s' * (graph.n_edges != 1)}"
-        )
-        return "\n".join([title, *(f"  {name:<11} {text}" for name, text in rows.items() if text)])
+        return describe(self)
 
 
-def _settled(
-    settings: Settings, solution: Solution, structure: Structure, k: int | None
-) -> Settings:
+def _settled(settings: Settings, answer: Answer, k: int | None) -> Settings:
     """The settings, with those that the run resolved. With no k it may make several solves."""
-    if k is None:
-        return settings if settings.is_default else replace(settings, solver=solution.pairs.solver)
-    settings = replace(settings, structure=structure)
-    if solution.contracted:
+    if k is not None:
+        settings = replace(settings, structure=answer.kind)
+    if not (solution := answer.solution) or (k is None and settings.is_default):
         return settings
-    return replace(
-        settings, solver=solution.pairs.solver, dimensions=solution.points.shape[1] or None
-    )
+    dimensions = settings.dimensions if k is None else solution.points.shape[1] or None
+    return replace(settings, solver=solution.pairs.solver, dimensions=dimensions)

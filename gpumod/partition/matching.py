@@ -1,0 +1,36 @@
+"""Matching a partition's clusters to earlier ones by their overlap. All is on the host."""
+
+import numpy as np
+from scipy import sparse
+
+
+def _overlaps(earlier: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each earlier id and cluster that share nodes, and how many. The largest overlap is first."""
+    known = earlier >= 0
+    ids, numbers = np.unique(earlier[known], return_inverse=True)
+    shape = len(ids), int(labels.max()) + 1
+    shared = sparse.csr_array((np.ones(len(numbers), int), (numbers, labels[known])), shape).tocoo()
+    order = np.argsort(-shared.data, kind="stable")
+    return ids[shared.row[order]], shared.col[order], shared.data[order]
+
+
+def majority_ids(earlier: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The commonest earlier id in each cluster, or −1 if all its nodes are new."""
+    ids, clusters, _ = _overlaps(earlier, labels)
+    found, firsts = np.unique(clusters, return_index=True)
+    majority = np.full(int(labels.max()) + 1, -1)
+    majority[found] = ids[firsts]
+    return majority
+
+
+def inherited_ids(earlier: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each earlier id goes to the cluster that shares most with it, if that has none yet.
+
+    A cluster that inherits none gets −1.
+    """
+    inherited, most, taken = np.full(int(labels.max()) + 1, -1), dict[int, int](), set()
+    for old, cluster, count in zip(*(x.tolist() for x in _overlaps(earlier, labels)), strict=True):
+        if count == most.setdefault(old, count) and inherited[cluster] < 0 and old not in taken:
+            inherited[cluster] = old
+            taken.add(old)
+    return inherited

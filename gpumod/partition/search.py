@@ -1,0 +1,108 @@
+"""Improving partitions of one graph by one criterion."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpumod.backend import Array, Level
+from gpumod.backend.contract.moves import Modularity
+from gpumod.partition import objectives
+from gpumod.partition.components import connected
+from gpumod.partition.description import Description
+from gpumod.partition.effort import Effort
+from gpumod.partition.levels import Partition
+from gpumod.partition.multilevel import Criterion, move_nodes, objective_near, v_cycle
+from gpumod.randomness import Rng, Step
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """Each call draws its own numbers from the seed, so none depends on an earlier one.
+
+    A start may be a partition of the same nodes under other weights.
+    """
+
+    level: Level
+    criterion: Criterion
+    seed: int
+    effort: Effort
+
+    def by(self, criterion: Criterion) -> Search:
+        return replace(self, criterion=criterion)
+
+    def on(self, level: Level) -> Search:
+        """The same search on a contracted level."""
+        return replace(self, level=level)
+
+    @property
+    def modularity(self) -> Modularity:
+        """Q on this level, whatever the criterion is."""
+        return objectives.modularity(self.level.total)
+
+    def rng(self, step: Step) -> Rng:
+        return Rng(self.level.backend, self.seed, step)
+
+    def own(self, found: Partition) -> Partition:
+        """The same clusters, with their totals under this search's weights."""
+        if found.level is self.level:
+            return found
+        return Partition.of(self.level, found.labels, found.k)
+
+    def value(self, found: Partition) -> float:
+        """The criterion's value, of which more is always better."""
+        if isinstance(self.criterion, Description):
+            return self.criterion.saving(self.own(found).table)
+        return self.own(found).value(self.criterion)
+
+    def best(self, candidates: Iterable[Partition]) -> Partition:
+        """The first on a tie."""
+        return max(candidates, key=self.value)
+
+    @property
+    def seeks_anticommunities(self) -> bool:
+        return isinstance(self.criterion, Modularity) and self.criterion.sign < 0
+
+    def moves(
+        self, start: Partition, free: bool = False, min_gain: Array | None = None
+    ) -> Partition:
+        """Local moving. If k is `free`, clusters may be emptied."""
+        start = self.own(start)
+        found = move_nodes(
+            start,
+            objective_near(start, self.criterion),
+            self.rng(Step.MOVES),
+            anywhere=self.seeks_anticommunities,  # a node's best one holds none of its neighbours
+            may_empty=free,
+            min_gain=min_gain,
+        )
+        return self.best([found.closed_up(), start])
+
+    def cycles(self, start: Partition, free: bool = False) -> Partition:
+        """V-cycles, while they pay. If k is `free`, clusters may split and merge."""
+        if self.seeks_anticommunities:  # groups are made along edges, so they would not help
+            return self.moves(start)
+        found, rng = self.own(start), self.rng(Step.CYCLES)
+        for _ in range(self.effort.cycles):
+            before = self.value(found)
+            cycled = v_cycle(found, objective_near(found, self.criterion), rng, free)
+            found = self.best([cycled, found])
+            if self.value(found) - before <= self.effort.cycle_gain * abs(before):
+                break
+        return found
+
+    def connected(self, found: Partition) -> Partition:
+        found = self.own(found)
+        return connected(found, objective_near(found, self.criterion), self.rng(Step.MOVES))
+
+    def edge_value(self, found: Partition) -> float:
+        """What one more edge inside a typical cluster adds to the criterion."""
+        total, (inner, volume, size) = self.level.total, self.own(found).table.T
+        if isinstance(criterion := self.criterion, Description):
+            background = criterion.objective(self.own(found).table).background
+            return math.log(max(inner.sum() * total / (background * volume @ volume), math.e))
+        penalties = criterion.constant + criterion.per_volume * volume + criterion.per_node * size
+        return 2 * total / self.level.links.entries / float(np.average(penalties, weights=volume))

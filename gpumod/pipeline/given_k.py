@@ -1,0 +1,100 @@
+"""The default with k given: of a few starts, the one that ends with the shortest description."""
+
+import numpy as np
+
+from gpumod.backend.contract.moves import SIZE
+from gpumod.choices import Basis
+from gpumod.partition.levels import Partition
+from gpumod.partition.merging import keeping, merge_down, merged_down
+from gpumod.partition.splitting import split_up
+from gpumod.pipeline import thresholds
+from gpumod.pipeline.answer import Answer
+from gpumod.pipeline.run import Run
+from gpumod.randomness import Step
+from gpumod.spectral.solve import NARROW_BLOCK, WIDE_BLOCK, Eigenpairs
+
+
+def given_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
+    """Exactly k communities. Given k − 1 eigenpairs, as in a sweep, it solves no more."""
+    candidates, search = run.candidates, run.candidates.description
+    spectral = solution = None
+    if pairs := pairs or _solve_if_it_pays(run, k):
+        labels, solution = run.kmeans(pairs)
+        spectral = Partition.of(search.level, *labels)
+
+    with run.phases.phase("refine"):
+        has_gap = pairs and pairs.gap > thresholds.CLEAR_GAP
+        is_settled = spectral and has_gap and _count_sizeable(spectral, k) == k
+        if plain := spectral if is_settled else _natural_clusters(run, k):
+            start, found = plain, search.moves(plain)
+        else:
+            # A nested graph has evidence to spare, so its weights can count in full.
+            search = candidates.weighed if candidates.is_nested else search
+            starts = _starts(run, k, spectral)
+            ends = [search.cycles(start) for start in starts]
+            start = starts[ends.index(found := search.best(ends))]
+
+        single_nodes = np.mean(found.table[:, SIZE] == 1)
+        if candidates.saves(found) and single_nodes <= thresholds.SINGLE_NODES:
+            found = candidates.following_heavy_edges(found)
+        else:
+            start, search = plain or spectral or start, run.penalized
+            found = search.moves(start)
+    return Answer.of(start, found, Basis.GIVEN, search, solution)
+
+
+def _solve_if_it_pays(run: Run, k: int) -> Eigenpairs | None:
+    """With structure at every scale, a large graph's eigenvectors sit on a few nodes each."""
+    if k <= run.effort.columns:
+        return run.solve(k - 1)
+    glimpse = run.solve(k - 1, rounds=1) if k <= NARROW_BLOCK else None
+    has_gap = glimpse and glimpse.gap > thresholds.CLEAR_GAP
+    if has_gap or (k <= WIDE_BLOCK and not run.candidates.is_nested):
+        return run.solve(k - 1, resume=glimpse)
+    return None
+
+
+def _count_sizeable(found: Partition, k: int) -> int:
+    return int(np.count_nonzero(found.table[:, SIZE] >= thresholds.SMALL * found.level.size / k))
+
+
+def _natural_clusters(run: Run, k: int) -> Partition | None:
+    """The graph's own clusters, if it has just k: planted blocks, components, or shapes.
+
+    A stray clique can save more nats than a whole block, but it is not what k was meant to count.
+    """
+    leaves = run.candidates.fine
+    if not run.candidates.is_nested and _count_sizeable(found := leaves.partition, k) == k:
+        return keeping(found, np.argsort(-found.table[:, SIZE], kind="stable")[:k])
+    merges = leaves.tree.weighty_merges(run.tiny(k))
+    if len(merges) < k - 1:
+        return None
+    inside, between = np.r_[np.inf, leaves.tree.resolutions[merges]][[-k, 1 - k]]
+    is_gap = run.graph.geometric and inside >= thresholds.STEEP_FALL * between
+    if inside > 0 and (between == 0 or is_gap):
+        return leaves.prolonged(leaves.grouped(leaves.tree.cut(k, run.tiny(k))))
+    return None
+
+
+def _starts(run: Run, k: int, spectral: Partition | None) -> list[Partition]:
+    """P and the fine clusters, each merged greedily down to k; their tree's cut; and k-means'."""
+    search, first, leaves = (
+        run.candidates.description,
+        run.candidates.first_pass,
+        run.candidates.fine,
+    )
+    starts = [merged_down(first, k, run.candidates.modularity.criterion)] if first.k >= k else []
+    if leaves.partition.k >= k:
+        coarse = search.on(leaves.level)
+        for labels in (
+            merge_down(leaves.level, k, search.criterion),
+            leaves.tree.cut(k, run.tiny(k)),
+        ):
+            if labels.max() + 1 == k:
+                starts.append(leaves.prolonged(coarse.cycles(leaves.grouped(labels))))
+    if starts and not run.effort.all_starts:
+        starts = [search.best(starts)]
+    if spectral:
+        return [*starts, spectral]
+    finest = max(first, leaves.partition, key=lambda found: found.k)
+    return starts or [split_up(finest, k, run.rng(Step.SPLITTING))]
