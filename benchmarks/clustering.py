@@ -14,8 +14,8 @@ from benchmarks import stock
 from benchmarks.graphs import Network
 from benchmarks.model import Program, Row, Trial
 from gpumod.backend import CPU, Array
-from gpumod.progress import Phases
-from gpumod.randomness import Rng
+from gpumod.runtime.progress import Phases
+from gpumod.runtime.randomness import Rng
 from gpumod.spectral.operator import modularity_operator
 from gpumod.spectral.solve import solve
 

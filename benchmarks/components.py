@@ -12,9 +12,9 @@ from benchmarks.model import Case, Program, Row, Trial
 from benchmarks.stock import sparse_module
 from gpumod.backend import Backend
 from gpumod.mca import analyze
-from gpumod.progress import Phases
-from gpumod.randomness import Rng
-from gpumod.threads import slices
+from gpumod.runtime.progress import Phases
+from gpumod.runtime.randomness import Rng
+from gpumod.runtime.threads import slices
 
 COMPONENTS = 16
 

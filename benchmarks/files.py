@@ -19,7 +19,7 @@ from benchmarks.clustering import quality
 from benchmarks.graphs import Network, Planted
 from benchmarks.model import ROOT, Case, Program, Row, Trial
 from gpumod.io import write_edges
-from gpumod.progress import Phases
+from gpumod.runtime.progress import Phases
 
 _READING_CORES = 2
 _CROWD = 4

@@ -12,8 +12,8 @@ from typing import Any
 from benchmarks import counting, meters
 from benchmarks.model import Case, Row, Setting, Trial, Workload, is_ours
 from gpumod.backend import CPU, Backend, select_backend
-from gpumod.progress import Phases
-from gpumod.resources import usable_cores
+from gpumod.runtime.progress import Phases
+from gpumod.runtime.resources import usable_cores
 
 # A quick call is repeated for this long in each sample, so that the wait at its end is negligible.
 _SAMPLE_SECONDS = 0.02

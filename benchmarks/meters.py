@@ -20,8 +20,8 @@ import psutil
 from benchmarks.model import ROOT, Row
 from gpumod.backend import Backend
 from gpumod.backend.selection import describe_devices
-from gpumod.resources import usable_cores
-from gpumod.threads import parallel_map, slices
+from gpumod.runtime.resources import usable_cores
+from gpumod.runtime.threads import parallel_map, slices
 
 _LIBRARIES = "numpy scipy numba pyarrow cupy sklearn igraph networkit pylibraft flash_kmeans torch"
 

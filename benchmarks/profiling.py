@@ -13,7 +13,7 @@ from benchmarks import counting, meters, report, runner
 from benchmarks.model import Case, Workload
 from benchmarks.workloads import WORKLOADS
 from gpumod.backend import Backend, select_backend
-from gpumod.progress import Phases
+from gpumod.runtime.progress import Phases
 
 
 def kernel_seconds(backend: Backend, call: Callable[[], object]) -> dict[str, list[float]]:

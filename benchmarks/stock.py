@@ -12,8 +12,8 @@ from numpy.typing import DTypeLike
 
 from benchmarks.model import Row
 from gpumod.backend import Array, Backend, Csr
+from gpumod.runtime.threads import slices
 from gpumod.spectral.operator import default_regularization
-from gpumod.threads import slices
 
 _MOST_LOBPCG_STEPS = 10_000
 

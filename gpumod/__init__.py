@@ -3,17 +3,20 @@
 from importlib import import_module
 from typing import Any
 
-from gpumod import _startup, datasets, mca  # noqa: F401 (_startup acts when it is loaded)
+from gpumod.runtime import startup as _startup  # noqa: F401 (it acts when loaded, so it is first)
+
+# isort: split
+from gpumod import datasets, mca
 from gpumod.api import cluster, diagnose, score, spectrum, sweep
 from gpumod.errors import ConvergenceWarning, InputError, InsufficientMemory
 from gpumod.graph import Graph
 from gpumod.io import as_graph, read_graph
-from gpumod.linear_operator import ModularityOperator
 from gpumod.partition.kmeans import KMeans, weighted_kmeans
 from gpumod.partition.scores import Scores
 from gpumod.results.hierarchy import Hierarchy
 from gpumod.results.result import Result, Spectrum
 from gpumod.results.turnover import Turnover
+from gpumod.spectral.linear_operator import ModularityOperator
 from gpumod.spectral.verdict import Verdict
 
 __all__ = [

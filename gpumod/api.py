@@ -9,8 +9,6 @@ from numpy.typing import DTypeLike
 
 from gpumod.choices import Structure
 from gpumod.errors import InputError, check_integer
-from gpumod.limits import MAX_CLUSTERS
-from gpumod.memory import frees_on_shortage
 from gpumod.partition.scores import Scores
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.communities import at_resolution, find_communities, joined
@@ -19,10 +17,12 @@ from gpumod.pipeline.paper import by_spectrum, by_verdict
 from gpumod.pipeline.run import Run, open_run
 from gpumod.pipeline.verdict import find_verdict, largest_gap
 from gpumod.pipeline.warm import warm_start
-from gpumod.progress import Listener
 from gpumod.results.memberships import earlier_partition, numbered
 from gpumod.results.padding import pad_rows
 from gpumod.results.result import Result, Spectrum
+from gpumod.runtime.limits import MAX_CLUSTERS
+from gpumod.runtime.memory import frees_on_shortage
+from gpumod.runtime.progress import Listener
 from gpumod.settings import Settings
 from gpumod.spectral.solve import MAX_PRODUCTS, Eigenpairs
 from gpumod.spectral.verdict import Verdict

@@ -8,8 +8,8 @@ import numpy as np
 from gpumod.backend import Array, select_backend
 from gpumod.errors import InputError, check_choice, check_integer
 from gpumod.graph import Changes, Graph, check_node_count
-from gpumod.memory import frees_on_shortage, memory_guard
-from gpumod.randomness import Rng
+from gpumod.runtime.memory import frees_on_shortage, memory_guard
+from gpumod.runtime.randomness import Rng
 
 # The heaviest node of a block expects this many times the edges of the lightest.
 _DEGREE_RANGE = 30.0

@@ -14,7 +14,7 @@ from scipy import sparse
 from gpumod.backend import CPU, Array, Backend, Csr, adopt, backend_of, select_backend
 from gpumod.backend.contract.sparse import offset_dtype
 from gpumod.errors import InputError, check_integer
-from gpumod.limits import MAX_NODES
+from gpumod.runtime.limits import MAX_NODES
 
 # Weights are held relative to the largest. Below this ratio a product of two would underflow.
 SMALLEST_WEIGHT = 1e-100

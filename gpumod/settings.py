@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from gpumod.backend import Csr
 from gpumod.choices import SOUGHT, Method, Structure
 from gpumod.errors import InputError, check_choice, check_integer
-from gpumod.limits import MAX_CLUSTERS
+from gpumod.runtime.limits import MAX_CLUSTERS
 from gpumod.spectral.operator import default_regularization, is_dense
 from gpumod.spectral.solve import MAX_PRODUCTS, SOLVERS
 

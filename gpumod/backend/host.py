@@ -4,7 +4,7 @@ import sys
 
 from gpumod.backend.contract.sparse import Backend
 from gpumod.backend.reference import CPU
-from gpumod.limits import LIBRARY_ROOM, has_room
+from gpumod.runtime.limits import LIBRARY_ROOM, has_room
 
 # Loading Numba and its cache takes about as long as NumPy needs for a graph with this many entries.
 COMPILED_WORK = 20_000

@@ -33,8 +33,8 @@ from gpumod.io import TABLE_SUFFIXES, check_outputs, read_labels
 from gpumod.io.id_counter import counter_path
 from gpumod.io.output import is_stream
 from gpumod.io.source import STANDARD, open_source
-from gpumod.progress import Phases
 from gpumod.report import REPORT_SUFFIXES, check_report_extra, render_report
+from gpumod.runtime.progress import Phases
 from gpumod.settings import Settings
 from gpumod.spectral.solve import SOLVERS
 

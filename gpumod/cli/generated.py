@@ -15,7 +15,7 @@ from gpumod.cli.terminal import aligned, progress, show, tell
 from gpumod.datasets import planted_partition
 from gpumod.io import EDGE_SUFFIXES, TABLE_SUFFIXES, check_outputs, write_edges
 from gpumod.io.source import STANDARD
-from gpumod.progress import Phases
+from gpumod.runtime.progress import Phases
 
 # The demo's graph. On the CPU it is as large as a laptop clusters in a few seconds.
 _GPU_NODES, _CPU_NODES, _BLOCKS = 1_000_000, 50_000, 16

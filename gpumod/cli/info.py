@@ -11,7 +11,7 @@ from gpumod.backend.selection import backend_to_check, describe_devices
 from gpumod.cli.options import DEVICE_VARIABLE, general
 from gpumod.cli.terminal import aligned, complain, show
 from gpumod.report.quoting import visible
-from gpumod.resources import usable_cores
+from gpumod.runtime.resources import usable_cores
 
 _DISTRIBUTION = "gpumod-cluster"
 _LIBRARIES = "numpy scipy numba pyarrow networkx pandas scikit-learn matplotlib jinja2"

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from gpumod.backend import select_backend
 from gpumod.graph import Graph
 from gpumod.io import FORMATS, read_graph
-from gpumod.progress import Phases
+from gpumod.runtime.progress import Phases
 
 DEVICE_VARIABLE = "GPUMOD_DEVICE"
 

@@ -29,7 +29,7 @@ from gpumod.io.output import suffix_among
 from gpumod.io.source import STANDARD
 from gpumod.mca import Analysis, ZeroMeanWarning, analyze, plot_scores
 from gpumod.mca.decomposition import MAX_PRODUCTS
-from gpumod.progress import Phases
+from gpumod.runtime.progress import Phases
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 

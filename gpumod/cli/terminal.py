@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from gpumod.progress import Listener, listening
 from gpumod.report.quoting import visible
+from gpumod.runtime.progress import Listener, listening
 
 
 def show(text: object) -> None:

@@ -16,7 +16,7 @@ from gpumod.io.arguments import listed, refusal
 from gpumod.io.cells import Table
 from gpumod.io.source import HEAD_BYTES, Source, parsing
 from gpumod.io.tables import arrow_table
-from gpumod.limits import check_declared_size
+from gpumod.runtime.limits import check_declared_size
 
 
 def read_parquet(source: Source) -> Table:

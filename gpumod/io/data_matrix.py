@@ -18,7 +18,7 @@ from gpumod.io.layout import read_layout
 from gpumod.io.lines import Text
 from gpumod.io.matrices import DataMatrix
 from gpumod.io.source import Source
-from gpumod.limits import MAX_WIDE_LINE_LENGTH
+from gpumod.runtime.limits import MAX_WIDE_LINE_LENGTH
 
 # What pandas, R and people call a column of row names, without punctuation.
 _ID_NAMES = ("", "id", "unnamed0", "indexlevel0")

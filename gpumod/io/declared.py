@@ -17,7 +17,7 @@ from gpumod.io.delimited import Dialect, read_columns
 from gpumod.io.lines import Text, split_lines
 from gpumod.io.matrices import from_entries, from_rows, matrix_nodes
 from gpumod.io.source import Source
-from gpumod.limits import MAX_WIDE_LINE_LENGTH, check_declared_size
+from gpumod.runtime.limits import MAX_WIDE_LINE_LENGTH, check_declared_size
 
 _BANNER = "%%?matrixmarket matrix (coordinate|array) (real|double|integer|pattern) "
 _BANNER += "(general|symmetric)"

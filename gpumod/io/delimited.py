@@ -19,8 +19,8 @@ from gpumod.errors import InputError
 from gpumod.io.arguments import SPACES, shown
 from gpumod.io.cells import Cells, integers_if_canonical, is_number, joined, matches
 from gpumod.io.lines import Block, Text, count_line_ends, split_lines
-from gpumod.limits import THREAD_ROOM, has_room, require_room
-from gpumod.threads import parallel_map
+from gpumod.runtime.limits import THREAD_ROOM, has_room, require_room
+from gpumod.runtime.threads import parallel_map
 
 # This many blocks are parsed side by side.
 BATCH_BLOCKS = 8

@@ -11,7 +11,7 @@ from gpumod.io.arguments import SPACES, TextOptions
 from gpumod.io.cells import SAMPLE_ROWS, Cells, Table, is_number, is_value
 from gpumod.io.delimited import HASHTAG, SPREADSHEET_ERROR, Dialect, read_columns, split_rows
 from gpumod.io.lines import Block, Text, count_line_ends
-from gpumod.limits import MAX_COLUMNS, MAX_LINE_LENGTH
+from gpumod.runtime.limits import MAX_COLUMNS, MAX_LINE_LENGTH
 
 # In order of preference: a comma is often inside a name or a number, and a tab seldom is.
 DELIMITERS = ("\t", ";", ",", "|", SPACES)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gpumod.errors import InputError
 from gpumod.io.arguments import refusal
 from gpumod.io.source import Source, rejoined
-from gpumod.limits import MAX_LINE_LENGTH
+from gpumod.runtime.limits import MAX_LINE_LENGTH
 
 # Text is parsed this many characters at a time. Only a block's last line can pass the limit.
 BLOCK = MAX_LINE_LENGTH

@@ -21,7 +21,7 @@ from gpumod.io.lines import Text
 from gpumod.io.matrices import from_entries, from_rows
 from gpumod.io.source import Source
 from gpumod.io.tables import some_reversed
-from gpumod.limits import MAX_WIDE_LINE_LENGTH, check_declared_size
+from gpumod.runtime.limits import MAX_WIDE_LINE_LENGTH, check_declared_size
 
 _EDGE_SECTIONS = ("edges", "arcs", "edgeslist", "arcslist", "matrix")
 _DRAWING_KEYS = ("c", "l", "p", "w")  # colour, label, pattern and width, where a weight would be

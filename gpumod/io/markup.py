@@ -17,7 +17,7 @@ from gpumod.io.ids import labels_or_ids, written_ids
 from gpumod.io.lines import Text
 from gpumod.io.networks import Edge, from_attributed
 from gpumod.io.source import Source, parsing
-from gpumod.limits import MAX_WIDE_LINE_LENGTH
+from gpumod.runtime.limits import MAX_WIDE_LINE_LENGTH
 
 # Expat's codes for a document that ends too soon.
 _CUT_SHORT = (3, 5, 6, 20)

@@ -19,7 +19,7 @@ from typing import IO, Any, TypeAlias
 
 from gpumod.errors import InputError
 from gpumod.io.arguments import listed, one_line, refusal
-from gpumod.limits import require_room
+from gpumod.runtime.limits import require_room
 
 FilePath: TypeAlias = str | os.PathLike[str]
 

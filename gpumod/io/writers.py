@@ -11,7 +11,7 @@ from gpumod.graph import Graph
 from gpumod.io.id_counter import METADATA_KEY, counter_path, counter_text
 from gpumod.io.output import Outputs, check_outputs, is_stream, suffix_among
 from gpumod.io.source import FilePath
-from gpumod.limits import require_room
+from gpumod.runtime.limits import require_room
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".csv.gz", ".tsv.gz")
 EDGE_SUFFIXES = (*TABLE_SUFFIXES, ".txt", ".gz")  # the last two are tab-separated

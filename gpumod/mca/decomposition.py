@@ -14,9 +14,9 @@ from gpumod.errors import ConvergenceWarning, InputError, callers_depth, check_i
 from gpumod.mca.data import as_rectangular, column_names, refuse_non_finite
 from gpumod.mca.eigenpairs import TOLERANCES, Request, Solution, leading_pairs, working_memory
 from gpumod.mca.rectangular import Rectangular
-from gpumod.memory import frees_on_shortage, memory_guard
 from gpumod.partition.kmeans import weighted_kmeans
-from gpumod.progress import Listener, Phases, listening
+from gpumod.runtime.memory import frees_on_shortage, memory_guard
+from gpumod.runtime.progress import Listener, Phases, listening
 
 # Each product reads all the data. Pure noise, the slowest case, takes about a hundred.
 MAX_PRODUCTS = 1000

@@ -14,7 +14,7 @@ from gpumod.backend import CPU, Array
 from gpumod.backend.contract.blocks import PLAIN, Recurrence
 from gpumod.mca.features import Complement, Features
 from gpumod.mca.rectangular import Rectangular
-from gpumod.randomness import Rng
+from gpumod.runtime.randomness import Rng
 from gpumod.spectral.solve import solve, solve_memory
 
 # Residuals as a share of the largest eigenvalue: the default in each type, and the least asked for.

@@ -20,7 +20,7 @@ from numpy.typing import DTypeLike
 
 from gpumod.backend import Array, Backend
 from gpumod.backend.selection import is_sparse
-from gpumod.threads import parallel_map, slices
+from gpumod.runtime.threads import parallel_map, slices
 
 # A float64 copy of a band is at most the values' size over this. Fewer bands are quicker on a GPU.
 _BAND_SHARE = 4

@@ -7,7 +7,7 @@ from gpumod.backend.contract.moves import Objective
 from gpumod.partition.levels import Partition, contract, renumber
 from gpumod.partition.multilevel import move_nodes
 from gpumod.partition.objectives import modularity
-from gpumod.randomness import Rng
+from gpumod.runtime.randomness import Rng
 
 
 def pieces(found: Partition) -> Partition:

@@ -12,7 +12,7 @@ from scipy.special import expit, logit, logsumexp
 
 from gpumod.backend import CPU
 from gpumod.partition.weights import CappedWeights
-from gpumod.threads import parallel_map
+from gpumod.runtime.threads import parallel_map
 
 _BAND_ENTRIES = 1 << 18
 

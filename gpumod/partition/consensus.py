@@ -9,7 +9,7 @@ import numpy as np
 from gpumod.backend.contract.moves import Modularity
 from gpumod.partition.levels import Partition, contract
 from gpumod.partition.multilevel import bottom_up, move_nodes
-from gpumod.randomness import Rng
+from gpumod.runtime.randomness import Rng
 
 # If the core groups are over this share of the nodes, the passes agree on too little to go on.
 _MOST_CORES = 0.8

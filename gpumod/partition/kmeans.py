@@ -8,10 +8,10 @@ import numpy as np
 
 from gpumod.backend import Array, Backend, adopt, backend_of, select_backend
 from gpumod.backend.contract.lloyd import Points, Run, Sample
-from gpumod.blas import one_blas_thread
 from gpumod.errors import InputError, check_integer
-from gpumod.limits import MAX_CLUSTERS
-from gpumod.randomness import Rng
+from gpumod.runtime.blas import one_blas_thread
+from gpumod.runtime.limits import MAX_CLUSTERS
+from gpumod.runtime.randomness import Rng
 
 # Seeds and restarts are tried on a sample of this size, when there are over twice as many points.
 _SAMPLE = 8192

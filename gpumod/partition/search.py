@@ -16,7 +16,7 @@ from gpumod.partition.description import Description
 from gpumod.partition.effort import Effort
 from gpumod.partition.levels import Partition
 from gpumod.partition.multilevel import Criterion, move_nodes, objective_near, v_cycle
-from gpumod.randomness import Rng, Step
+from gpumod.runtime.randomness import Rng, Step
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from gpumod.backend import Array
 from gpumod.backend.contract.moves import INNER, SIZE, VOLUME
 from gpumod.partition import objectives
 from gpumod.partition.levels import Partition
-from gpumod.randomness import Rng
+from gpumod.runtime.randomness import Rng
 from gpumod.spectral.chebyshev import Interval, chebyshev_terms
 from gpumod.spectral.operator import REGULARIZATION, SparseOperator
 

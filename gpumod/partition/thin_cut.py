@@ -5,7 +5,7 @@ from gpumod.partition import objectives
 from gpumod.partition.levels import Partition
 from gpumod.partition.merging import merge_down
 from gpumod.partition.multilevel import coarsen, uncoarsen
-from gpumod.randomness import Rng
+from gpumod.runtime.randomness import Rng
 
 
 def thin_cut(level: Level, k: int, least_size: float, rng: Rng) -> Partition:

@@ -12,8 +12,8 @@ from gpumod.partition.search import Search
 from gpumod.partition.tree import Leaves
 from gpumod.pipeline import thresholds
 from gpumod.pipeline.scales import has_structure_between, shapes_at_a_gap
-from gpumod.progress import Phases
-from gpumod.randomness import Step
+from gpumod.runtime.progress import Phases
+from gpumod.runtime.randomness import Step
 
 
 @dataclass(frozen=True, eq=False)

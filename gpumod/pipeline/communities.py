@@ -18,7 +18,7 @@ from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.paper import by_verdict
 from gpumod.pipeline.run import Run
 from gpumod.pipeline.verdict import Diagnosis, find_verdict
-from gpumod.randomness import Step
+from gpumod.runtime.randomness import Step
 
 
 def ladder(run: Run) -> Answer:

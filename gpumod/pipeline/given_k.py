@@ -10,7 +10,7 @@ from gpumod.partition.splitting import split_up
 from gpumod.pipeline import thresholds
 from gpumod.pipeline.answer import Answer
 from gpumod.pipeline.run import Run
-from gpumod.randomness import Step
+from gpumod.runtime.randomness import Step
 from gpumod.spectral.solve import NARROW_BLOCK, WIDE_BLOCK, Eigenpairs
 
 

@@ -17,7 +17,7 @@ from gpumod.pipeline.answer import Labels
 from gpumod.pipeline.communities import at_resolution
 from gpumod.pipeline.run import Run
 from gpumod.pipeline.scales import falls, has_structure_between
-from gpumod.randomness import Step
+from gpumod.runtime.randomness import Step
 
 # With structure at every scale, the levels at these resolutions are as good a choice as any.
 _RESOLUTIONS = (4, 1, 1 / 4, 1 / 16)

@@ -13,7 +13,7 @@ from gpumod.partition.thin_cut import thin_cut
 from gpumod.pipeline import thresholds
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.run import Run
-from gpumod.randomness import Step
+from gpumod.runtime.randomness import Step
 from gpumod.spectral.solve import Eigenpairs
 from gpumod.spectral.verdict import Verdict
 

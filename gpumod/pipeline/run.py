@@ -12,12 +12,10 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend import Array, Csr, select_backend
-from gpumod.blas import one_blas_thread
 from gpumod.choices import Method, Structure
 from gpumod.errors import ConvergenceWarning, callers_depth
 from gpumod.graph import Graph
 from gpumod.io import as_graph
-from gpumod.memory import memory_guard, require_memory
 from gpumod.partition import objectives
 from gpumod.partition.components import gather_components, split_by_component
 from gpumod.partition.description import Description
@@ -30,8 +28,10 @@ from gpumod.partition.weights import CappedWeights, as_edge_counts, capped_near_
 from gpumod.pipeline import thresholds
 from gpumod.pipeline.answer import Labels, Solution
 from gpumod.pipeline.candidates import Candidates
-from gpumod.progress import Listener, Phases, listening
-from gpumod.randomness import Rng, Step
+from gpumod.runtime.blas import one_blas_thread
+from gpumod.runtime.memory import memory_guard, require_memory
+from gpumod.runtime.progress import Listener, Phases, listening
+from gpumod.runtime.randomness import Rng, Step
 from gpumod.settings import Settings
 from gpumod.spectral.embedding import embed
 from gpumod.spectral.operator import (

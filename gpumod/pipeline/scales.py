@@ -10,7 +10,7 @@ from gpumod.partition.levels import Partition, level_of
 from gpumod.partition.multilevel import bottom_up
 from gpumod.partition.tree import Leaves, Tree
 from gpumod.pipeline import thresholds
-from gpumod.randomness import Rng
+from gpumod.runtime.randomness import Rng
 
 
 def has_structure_between(level: Level, edges: float, rng: Rng) -> bool:

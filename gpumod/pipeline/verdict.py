@@ -8,11 +8,11 @@ import numpy as np
 from gpumod.backend import CPU, Array, Csr
 from gpumod.backend.contract.moves import INNER
 from gpumod.choices import Structure
-from gpumod.limits import MAX_CLUSTERS
 from gpumod.partition.levels import Partition, contract, finest_level
 from gpumod.pipeline.run import Run
 from gpumod.pipeline.thresholds import CLEAR_GAP, NO_GAP, SMALL
-from gpumod.randomness import Rng, Step
+from gpumod.runtime.limits import MAX_CLUSTERS
+from gpumod.runtime.randomness import Rng, Step
 from gpumod.spectral.bounds import lanczos_quadrature
 from gpumod.spectral.counting import Count, Counter
 from gpumod.spectral.ideal import count_cliques, count_even_components, count_parts

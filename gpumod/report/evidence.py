@@ -8,11 +8,11 @@ import numpy as np
 
 from gpumod.backend import CPU, Array
 from gpumod.errors import ConvergenceWarning
-from gpumod.memory import frees_on_shortage
 from gpumod.pipeline.run import open_run
 from gpumod.pipeline.verdict import find_verdict
-from gpumod.progress import Listener
 from gpumod.results.result import Result
+from gpumod.runtime.memory import frees_on_shortage
+from gpumod.runtime.progress import Listener
 from gpumod.settings import Settings
 from gpumod.spectral.verdict import Verdict
 

@@ -10,10 +10,10 @@ from typing import Any
 from gpumod.errors import require_extra
 from gpumod.io import Outputs, check_outputs
 from gpumod.io.source import FilePath
-from gpumod.progress import Listener
 from gpumod.report import evidence, plots, wording
 from gpumod.report.quoting import shell_line, shortened, visible
 from gpumod.results.result import Result
+from gpumod.runtime.progress import Listener
 from gpumod.spectral.verdict import Verdict
 
 REPORT_SUFFIXES = (".html", ".htm")

@@ -13,7 +13,6 @@ from gpumod.backend import CPU, Array
 from gpumod.choices import Basis, Method, Structure
 from gpumod.errors import require_extra
 from gpumod.graph import Graph
-from gpumod.memory import frees_on_shortage
 from gpumod.partition.confidence import confidence
 from gpumod.partition.scores import Scores
 from gpumod.pipeline.answer import Answer, Labels, Solution
@@ -26,6 +25,7 @@ from gpumod.results.hierarchy import Hierarchy
 from gpumod.results.padding import pad_rows
 from gpumod.results.turnover import Turnover, kind_of
 from gpumod.results.wording import describe
+from gpumod.runtime.memory import frees_on_shortage
 from gpumod.settings import Settings
 from gpumod.spectral.verdict import Verdict
 

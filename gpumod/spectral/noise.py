@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpumod.backend import Array, Csr
-from gpumod.memory import require_memory
-from gpumod.randomness import Rng
+from gpumod.runtime.memory import require_memory
+from gpumod.runtime.randomness import Rng
 from gpumod.spectral.bounds import spectral_bounds
 from gpumod.spectral.operator import SparseOperator, is_dense
 from gpumod.spectral.solve import solve

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpumod.backend import Array
-from gpumod.randomness import Rng
+from gpumod.runtime.randomness import Rng
 from gpumod.spectral.bounds import SpectralBounds
 from gpumod.spectral.operator import Operator
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumod.backend import Array
-from gpumod.randomness import Rng
+from gpumod.runtime.randomness import Rng
 from gpumod.spectral.bounds import SpectralBounds, spectral_bounds
 from gpumod.spectral.chebyshev import converge, first_round
 from gpumod.spectral.lanczos import lanczos

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from gpumod import threads
 from gpumod.backend import CPU, select_backend
 from gpumod.backend.checks.lloyd import checks
 from gpumod.backend.compiled import COMPILED
@@ -18,7 +17,8 @@ from gpumod.backend.cuda import lloyd as launches
 from gpumod.backend.cuda.catalogue import kernels
 from gpumod.backend.cuda.launcher import Launcher
 from gpumod.partition.kmeans import kmeans
-from gpumod.randomness import Rng
+from gpumod.runtime import threads
+from gpumod.runtime.randomness import Rng
 from tests.backend.cases import arrays, assert_identical, assert_matches_twin, run, to
 
 DTYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])

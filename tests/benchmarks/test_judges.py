@@ -8,7 +8,7 @@ from benchmarks import clustering, components, stock
 from benchmarks.graphs import Planted
 from benchmarks.model import Case
 from gpumod.backend import CPU
-from gpumod.progress import Phases
+from gpumod.runtime.progress import Phases
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from benchmarks.model import Case
 from benchmarks.nightly import Nights, rerun
 from benchmarks.workloads import WORKLOADS
 from gpumod.backend import CPU
-from gpumod.progress import Phases
+from gpumod.runtime.progress import Phases
 
 
 def test_a_public_graph_loses_its_weights_and_its_lone_nodes(tmp_path):

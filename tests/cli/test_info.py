@@ -8,7 +8,7 @@ import pytest
 from gpumod.backend import selection
 from gpumod.backend.cuda.catalogue import kernels
 from gpumod.backend.cuda.launcher import Launcher
-from gpumod.resources import usable_cores
+from gpumod.runtime.resources import usable_cores
 
 
 @pytest.fixture

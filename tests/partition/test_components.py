@@ -3,7 +3,7 @@ import numpy as np
 
 from gpumod.partition import objectives
 from gpumod.partition.components import connected, gather_components, pieces
-from gpumod.randomness import Rng
+from gpumod.runtime.randomness import Rng
 from tests.oracles import cliques, host, same_partition
 from tests.partition.cases import (
     assert_true_totals,

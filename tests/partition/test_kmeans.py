@@ -9,7 +9,7 @@ from sklearn.cluster import KMeans
 from gpumod import InputError, weighted_kmeans
 from gpumod.backend import select_backend
 from gpumod.partition.kmeans import kmeans
-from gpumod.randomness import Rng
+from gpumod.runtime.randomness import Rng
 from tests.oracles import same_partition
 
 

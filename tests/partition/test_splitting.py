@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from gpumod.partition.splitting import halve, split, split_up
-from gpumod.randomness import Rng
+from gpumod.runtime.randomness import Rng
 from tests.oracles import cliques, host, nests, same_partition
 from tests.partition.cases import assert_true_totals, level_of, partition_of, weighted_at_random
 

@@ -9,9 +9,9 @@ from pytest import approx
 import gpumod
 from gpumod.backend import CPU
 from gpumod.backend.compiled import COMPILED
-from gpumod.blas import one_blas_thread
 from gpumod.choices import Method
-from gpumod.randomness import Rng
+from gpumod.runtime.blas import one_blas_thread
+from gpumod.runtime.randomness import Rng
 from gpumod.spectral.bounds import lanczos_quadrature
 from gpumod.spectral.embedding import embed
 from gpumod.spectral.operator import modularity_operator, node_weights
@@ -192,7 +192,7 @@ def test_the_same_bits_on_any_number_of_threads(monkeypatch):
     results = []
     for cores in (1, 2, 5):
         with ThreadPoolExecutor(cores) as pool:
-            monkeypatch.setattr("gpumod.threads._pool", lambda _, both=(pool, cores): both)
+            monkeypatch.setattr("gpumod.runtime.threads._pool", lambda _, both=(pool, cores): both)
             operator = modularity_operator(matrix, matrix.degrees, np.float32)
             results.append(solve(operator, 12, tol=1e-4, rng=Rng(COMPILED, 0), rounds=2))
         np.testing.assert_array_equal(results[-1].vectors, results[0].vectors)

@@ -11,8 +11,8 @@ from gpumod.backend.compiled.product import aligned, prepare_product, product, v
 from gpumod.backend.contract.blocks import GRAM_ROWS, random_scale
 from gpumod.backend.reference import random
 from gpumod.backend.reference.blocks import ReferenceBlocks
-from gpumod.blas import blas_is_held, one_blas_thread
-from gpumod.threads import parallel_map, slices
+from gpumod.runtime.blas import blas_is_held, one_blas_thread
+from gpumod.runtime.threads import parallel_map, slices
 
 # Each task keeps a total of its own, so their number is bounded.
 _MOST_TASKS = 64

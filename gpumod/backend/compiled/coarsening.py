@@ -10,7 +10,7 @@ from gpumod.backend.compiled.rows import rows_of, tasks
 from gpumod.backend.compiled.sparse import inside_weights
 from gpumod.backend.contract.moves import INNER, SIZE
 from gpumod.backend.contract.sparse import Csr, Level
-from gpumod.threads import parallel_map
+from gpumod.runtime.threads import parallel_map
 
 _VACANT = -1
 

@@ -11,7 +11,7 @@ import numba.extending
 from llvmlite import ir
 from numba.core import cgutils, event, types
 
-from gpumod.progress import announce
+from gpumod.runtime.progress import announce
 
 _intrinsic: Any = numba.extending.intrinsic  # what it returns has other arguments than it took
 

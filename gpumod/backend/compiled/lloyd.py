@@ -8,7 +8,7 @@ import numpy as np
 from gpumod.backend.compiled.jit import jit
 from gpumod.backend.contract.lloyd import Points, Sample
 from gpumod.backend.reference.lloyd import Assignment, ReferenceKMeans
-from gpumod.threads import parallel_map, slices
+from gpumod.runtime.threads import parallel_map, slices
 
 # A chunk is worth waking a thread for from this many multiplications. Each has its own totals, so
 # there are only so many.

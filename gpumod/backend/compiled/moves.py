@@ -20,7 +20,7 @@ from gpumod.backend.contract.moves import (
     Objective,
 )
 from gpumod.backend.contract.sparse import Level
-from gpumod.threads import parallel_map
+from gpumod.runtime.threads import parallel_map
 
 # A cluster's row holds its term beside its totals, so that weighing it costs one cache line.
 _TERM = 3

@@ -12,7 +12,7 @@ from gpumod.backend.compiled.jit import jit, prefetch
 from gpumod.backend.compiled.tiles import add_scaled, load, store, tiling, zeros
 from gpumod.backend.contract.blocks import Recurrence, check_operands
 from gpumod.backend.contract.sparse import Csr
-from gpumod.threads import parallel_map
+from gpumod.runtime.threads import parallel_map
 
 _LINE = 64  # bytes
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpumod.backend.contract.sparse import Csr
-from gpumod.threads import slices
+from gpumod.runtime.threads import slices
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 

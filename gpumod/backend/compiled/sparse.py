@@ -7,7 +7,7 @@ import numpy as np
 from gpumod.backend.compiled.jit import helper, jit, prefetch
 from gpumod.backend.compiled.rows import rows_of, tasks
 from gpumod.backend.contract.sparse import Csr
-from gpumod.threads import parallel_map
+from gpumod.runtime.threads import parallel_map
 
 _AHEAD = 32  # entries between asking for a column's value and using it
 

@@ -12,7 +12,7 @@ from gpumod.backend.contract.sparse import Backend, Csr, offset_dtype
 from gpumod.backend.reference import coarsening, moves, random, sparse
 from gpumod.backend.reference.blocks import ReferenceBlocks
 from gpumod.backend.reference.lloyd import ReferenceKMeans
-from gpumod.resources import free_memory
+from gpumod.runtime.resources import free_memory
 
 
 class ReferenceBackend(ReferenceBlocks, ReferenceKMeans, Backend):

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from gpumod.backend.contract.blocks import GRAM_ROWS, BlockSteps, Recurrence, random_scale
 from gpumod.backend.contract.sparse import Csr
-from gpumod.threads import slices
+from gpumod.runtime.threads import slices
 
 
 class ReferenceBlocks(BlockSteps):

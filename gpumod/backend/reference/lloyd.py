@@ -6,7 +6,7 @@ import numpy as np
 
 from gpumod.backend.contract.lloyd import LEAST_MASS, NEGLIGIBLE, KMeansSteps, Points, Run, Sample
 from gpumod.backend.reference.random import uniform
-from gpumod.threads import slices
+from gpumod.runtime.threads import slices
 
 _DISTANCES = 1 << 19  # held at once
 

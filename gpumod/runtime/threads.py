@@ -8,7 +8,7 @@ from functools import cache
 from itertools import count
 from typing import Any, TypeVar
 
-from gpumod.resources import usable_cores
+from gpumod.runtime.resources import usable_cores
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")

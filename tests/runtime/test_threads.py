@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from gpumod.threads import parallel_map, slices
+from gpumod.runtime.threads import parallel_map, slices
 
 # Prints a digest of the answers for each number of threads, and then a forked child's.
 PROGRAM = """
@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 import gpumod
-from gpumod import threads
+from gpumod.runtime import threads
 
 edges = sparse.triu(gpumod.datasets.planted_partition(12_000, 6, 24, 0.5)[0].to_scipy()).tocoo()
 graph = gpumod.Graph.from_edges(*edges.coords, np.random.default_rng(0).uniform(1, 2, edges.nnz))

@@ -4,7 +4,7 @@ from threading import Barrier
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from gpumod.blas import blas_is_held, one_blas_thread
+from gpumod.runtime.blas import blas_is_held, one_blas_thread
 
 
 def threads():

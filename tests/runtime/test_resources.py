@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from gpumod import resources
 from gpumod.backend import CPU
+from gpumod.runtime import resources
 
 CORES, MEMORY = 64, 10**6
 NO_LIMIT_V1 = 2**63 - 4096

@@ -1,0 +1,1 @@
+"""What every layer may use: threads, BLAS, memory, limits, progress and random numbers."""
