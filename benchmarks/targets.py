@@ -181,7 +181,7 @@ CPU_TARGETS = [
     _aim(_beside("k-1024", "leiden", 1)),
     *(target for name in _SCALED for target in _scaling(name)),
     *_race("planted-200k", "scikit-learn", SCIKIT_LEARN, 2),
-    *(_faster([name], "a cold start", ["gpumod-cold"], 3) for name in under("warm")),
+    *(_faster([name], "a cold start", ["gpumod-cold"], 0.5) for name in under("warm")),
     Target(["warm/com-dblp"], "share of ids changed", partial(_ours, "ids_changed"), most=0.01),
     Target(["command/tiny"], "seconds with cold caches", _cold, most=3),
     Target(

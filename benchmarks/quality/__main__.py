@@ -9,12 +9,13 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from benchmarks.quality import agreement, engine, nightly
+from benchmarks.quality import ablation, agreement, engine, faults, nightly, real
 from benchmarks.quality.tables import Options, Target, markdown
 
 SECTIONS = {
     section.__name__: section
-    for section in (*agreement.SECTIONS, *engine.SECTIONS, *nightly.SECTIONS)
+    for module in (agreement, real, faults, engine, nightly, ablation)
+    for section in module.SECTIONS
 }
 
 
@@ -35,8 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("|---|" + "--:|" * (len(header) - 1))
         for item in section:
             if isinstance(item, Target):
-                print(f"\n{'Met' if item.met else 'MISSED'}: {item.claim}.")
-                missed |= not item.met
+                print(f"\n{item.outcome}: {item.claim}.")
+                missed |= item.outcome == "MISSED"
             else:
                 print(markdown(item), flush=True)
     return int(missed)

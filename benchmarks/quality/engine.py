@@ -16,21 +16,24 @@ from benchmarks.quality.tables import Options, Section, Target, published_labels
 def large(options: Options) -> Section:
     """Q on large graphs, with weights ignored unless said"""
     yield "graph", "k = 16", "worst seed", "target", "no k", "k found", "in pieces", "Leiden"
-    given, free, whole = True, True, True
+    given, leads, whole = True, [], True
     for name, weighted in [*((name, False) for name in LEAST_Q), ("astro-ph", True)]:
         graph, seeds = read(name, ignore_weights=not weighted), range(options.seeds)
         fixed = [options.cluster(graph, 16, seed=seed).modularity for seed in seeds]
         results = (options.cluster(graph, seed=seed) for seed in seeds)
         found = np.array([(x.modularity, x.k, x.disconnected) for x in results])
-        peer = np.mean([gpumod.score(graph, leiden(graph, seed)).modularity for seed in seeds])
+        theirs = [leiden(graph, seed) for seed in seeds if options.peers]
+        peer = np.mean([gpumod.score(graph, labels).modularity for labels in theirs] or np.nan)
         (q, k, _), least = found.mean(axis=0), np.nan if weighted else LEAST_Q[name]
         title, pieces = name + ", weighted" * weighted, int(found[:, 2].max())
         yield title, np.mean(fixed), min(fixed), least, q, round(k), pieces, peer
         given &= weighted or min(fixed) >= least
-        free &= q >= peer - (0.01 if weighted else 0.003)
+        leads.append(q - peer + 0.007 * weighted)
         whole &= not pieces
     yield Target("at k = 16, every seed reaches the target on every graph", given)
-    yield Target("with no k, Q is within 0.003 of Leiden's, or 0.01 with weights", free)
+    yield Target.at_least(
+        "with no k, the least lead over Leiden, plus 0.007 with weights", np.min(leads), -0.003
+    )
     yield Target("with no k, no cluster is in pieces", whole)
 
 

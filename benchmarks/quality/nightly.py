@@ -1,56 +1,96 @@
 """Warm starts on graphs that change, and the confidence of each label."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import roc_auc_score
 from sklearn.metrics.cluster import contingency_matrix
 
 import gpumod
-from benchmarks import spoilers
+from benchmarks import spoilers, temporal
+from benchmarks.graphs import GRAPHS
 from benchmarks.quality.tables import Options, Section, Target, read
 
 _NIGHTS = 30
 
+# The share of ids that changed each night in release 0.2.0, at 1% of the edges a night.
+_CHURN = {"cora": 0.0475, "pubmed": 0.0424, "com-dblp": 0.0271}
 
-def _moved(before: gpumod.Result, after: gpumod.Result) -> float:
-    return float((before.labels != after.labels).mean())
+
+def _warm_nights(graphs: Iterable[gpumod.Graph], options: Options, seed: int) -> np.ndarray:
+    """A row a night after the first: the ids changed, the shortfall, k over a cold run's, and
+    whether the cold answer was taken. The shortfall is measured here, on the reported scores.
+    """
+    warm, rows = None, []
+    for graph in graphs:
+        before, warm = warm, options.cluster(graph, init=warm, seed=seed)
+        if before is not None:
+            changes, opposed = warm.changes, warm.kind == "anticommunity"
+            cold = options.cluster(graph, seed=seed)
+            if (cold.kind == "anticommunity") != opposed:  # the earlier kind has stayed
+                cold = options.cluster(graph, structure=warm.kind, seed=seed)
+            ours, theirs = (getattr(x.scores, changes.criterion) for x in (warm, cold))
+            shortfall = 0.0 if ours == theirs else 1 - ours / theirs
+            moved = changes.nodes_moved / (warm.sizes.sum() - changes.nodes_new)
+            rows.append([moved, shortfall, warm.k / cold.k, changes.step == "cold"])
+    return np.array(rows)
+
+
+def _rewirings(graph: gpumod.Graph, share: float, nights: int, seed: int) -> Iterator[gpumod.Graph]:
+    rng = np.random.default_rng(seed)
+    yield graph
+    for _ in range(nights):
+        yield (graph := spoilers.rewired(graph, share, rng))
 
 
 def nights(options: Options) -> Section:
-    """The share of nodes that change id in a warm start, and Q after 30 nights at 1% a night"""
-    yield "graph", "none changed", "0.1% changed", "0.1%, cold", "1% a night", "Q warm", "Q cold"
+    """The share of nodes that change id when edges give way to random ones"""
+    yield "graph", "none changed", "0.1% changed", "1% a night", "cold nights", "worst shortfall"
     table = []
-    for name in ("cora", "pubmed", "com-dblp"):
+    for name in _CHURN:
         first, rows = read(name), []
         for seed in range(options.seeds):
-            rng, cold = np.random.default_rng(seed), options.cluster(first, seed=seed)
-            changed = spoilers.rewired(first, 0.001, rng)
-            runs = ((first, cold), (changed, cold), (changed, None))
-            row = [
-                _moved(cold, options.cluster(graph, init=init, seed=seed)) for graph, init in runs
-            ]
-            graph, warm, churn = first, cold, []
-            for _ in range(_NIGHTS):
-                graph, before = spoilers.rewired(graph, 0.01, rng), warm
-                warm = options.cluster(graph, init=before, seed=seed)
-                churn.append(_moved(before, warm))
-            rows.append(
-                [
-                    *row,
-                    np.mean(churn),
-                    warm.modularity,
-                    options.cluster(graph, seed=seed).modularity,
-                ]
+            same, few, many = (
+                _warm_nights(_rewirings(first, share, count, seed), options, seed)
+                for share, count in ((0, 1), (0.001, 1), (0.01, _NIGHTS))
             )
-        table += rows
-        *shares, warm_q, cold_q = np.mean(rows, axis=0)
-        yield name, *(f"{share:.2%}" for share in shares), warm_q, cold_q
-    same, few, _, _, warm_q, cold_q = np.transpose(table)
+            worst = np.r_[same, few, many][:, 1].max()
+            rows.append([same[0, 0], few[0, 0], many[:, 0].mean(), many[:, 3].mean(), worst])
+        table.append([*np.mean(rows, axis=0)[:4], np.max(rows, axis=0)[4]])
+        yield name, *(f"{share:z.2%}" for share in table[-1])
+    same, few, many, _, worst = np.transpose(table)
     yield Target("with no edge changed, no node changes id", not same.any())
     yield Target("with 0.1% changed, at most 1% do", few.max() <= 0.01)
-    yield Target(
-        "after 30 nights, Q is within 0.01 of a cold run's", (cold_q - warm_q).max() <= 0.01
-    )
+    yield Target("at 1% a night, no more do than in 0.2.0", (many <= [*_CHURN.values()]).all())
+    yield Target("every night is within 2% of a cold run", worst.max() <= 0.02)
+
+
+def sequences(options: Options) -> Section:
+    """Nightly files in which nodes and edges come and go"""
+    yield "sequence", "nights", "ids changed", "cold nights", "most k over cold", "worst shortfall"
+    messages = temporal.read_messages(GRAPHS.parent / "temporal" / "collegemsg.tsv.gz")
+    each = {
+        "collegemsg in a 30-day window": lambda _: (temporal.window(messages, x) for x in range(10, 121)),
+        "collegemsg, day 10 and day 69": lambda _: (temporal.window(messages, x) for x in (10, 69)),
+        "new orders for the same products": lambda seed: (temporal.orders(x, seed) for x in range(11)),
+    }  # fmt: skip
+    worst = 0.0
+    for name, graphs in each.items():
+        rows = np.vstack(
+            [_warm_nights(graphs(seed), options, seed) for seed in range(options.seeds)]
+        )
+        (moved, _, _, cold), (_, shortfall, ratio, _) = rows.mean(axis=0), rows.max(axis=0)
+        yield (
+            name,
+            len(rows) // options.seeds,
+            f"{moved:.2%}",
+            f"{cold:.2%}",
+            ratio,
+            f"{shortfall:z.2%}",
+        )
+        worst = max(worst, shortfall)
+    yield Target("every night is within 2% of a cold run", worst <= 0.02)
 
 
 def events(options: Options) -> Section:
@@ -104,4 +144,4 @@ def confidence(options: Options) -> Section:
     yield Target("the mean is within 0.05 of the share that is right", calibrated)
 
 
-SECTIONS = (nights, events, confidence)
+SECTIONS = (nights, sequences, events, confidence)

@@ -21,11 +21,25 @@ class Options:
     def cluster(self, graph: gpumod.Graph, k: int | None = None, **more: Any) -> gpumod.Result:
         return gpumod.cluster(graph, k, device=self.device, **more)
 
+    def labels(self, graph: gpumod.Graph, seed: int) -> np.ndarray:
+        """With no k, in the form of a peer."""
+        return self.cluster(graph, seed=seed).labels
+
 
 @dataclass(frozen=True)
 class Target:
     claim: str
-    met: bool
+    met: bool | None  # None if a figure that it needs was not measured
+
+    @classmethod
+    def at_least(cls, what: str, figure: float, least: float) -> "Target":
+        if np.isnan(figure):
+            return cls(f"{what} is at least {least:g}", None)
+        return cls(f"{what} is at least {least:g}; it is {figure:z.4f}", bool(figure >= least))
+
+    @property
+    def outcome(self) -> str:
+        return "Not measured" if self.met is None else "Met" if self.met else "MISSED"
 
 
 Section = Iterator[Row | Target]  # a header, then rows, then targets
