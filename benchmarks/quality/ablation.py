@@ -44,20 +44,26 @@ _WITH_NO_K: dict[str, Switch] = {
     "the spectrum's look at a giant cluster": _threshold("GIANT", 1),
     "P for a thin cut": _threshold("THIN_MODULARITY", math.inf),
     "shapes at a gap": _threshold("STEEP_FALL", math.inf),
-    "a component at a time": partial(patch.object, Run, "by_component", lambda run: [(slice(None), run)]),
+    "a component at a time": partial(
+        patch.object, Run, "by_component", lambda run: [(slice(None), run)]
+    ),
     "the consensus of passes": _single_pass,
     "the finer start": partial(patch.object, Candidates, "_or_finer", lambda _, found: found),
-    "clusters denser than chance": partial(patch.object, communities, "without_sparse_clusters", lambda found, _: found),
+    "clusters denser than chance": partial(
+        patch.object, communities, "without_sparse_clusters", lambda found, _: found
+    ),
     "the description's cap": _threshold("EDGE_QUANTILE", 1),
     "following heavy edges": _threshold("HEAVY_GAIN", math.inf),
-}  # fmt: skip
+}
 _WITH_K: dict[str, Switch] = {
     "nothing": nullcontext,
-    "the graph's own k clusters": partial(patch.object, given_k, "_natural_clusters", lambda *_: None),
+    "the graph's own k clusters": partial(
+        patch.object, given_k, "_natural_clusters", lambda *_: None
+    ),
     "the spectral start": partial(patch.object, given_k, "_solve_if_it_pays", lambda *_: None),
     "Q_τ for too many single nodes": _threshold("SINGLE_NODES", 1),
     "following heavy edges": _threshold("HEAVY_GAIN", math.inf),
-}  # fmt: skip
+}
 
 
 @cache

@@ -77,13 +77,15 @@ WITH_NO_K = {
     "amazon-electronics: Q": Case(partial(_modularity, "amazon-electronics"), 0.76),
     "word-eat: Q": Case(partial(_modularity, "word-eat"), 0.47),
     "retail: Q": Case(partial(_modularity, "retail"), 0.2),
-    "six faint blocks beside a 5-clique: AMI": Case(partial(_agreement, _beside_a_clique, False), 0.38),
+    "six faint blocks beside a 5-clique: AMI": Case(
+        partial(_agreement, _beside_a_clique, False), 0.38
+    ),
     "two planted graphs side by side: AMI": Case(partial(_agreement, _side_by_side, False), 0.8),
     "20 hubs and their followers: AMI": Case(partial(_agreement, _followers, False), 0.95),
     "a tree: Q": Case(_tree, 0.9),
     "email-eu-core: the least density over chance": Case(_least_density, 1),
     "random weights on 100,000 random nodes: the weight inside": Case(_uncut_share, 1),
-}  # fmt: skip
+}
 WITH_K = {
     f"{name}, k given: AMI": Case(partial(_agreement, lambda _, x=name: _points(x), True), 0.43)
     for name in ("clinc", "dna")

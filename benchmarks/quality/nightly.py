@@ -71,10 +71,14 @@ def sequences(options: Options) -> Section:
     yield "sequence", "nights", "ids changed", "cold nights", "most k over cold", "worst shortfall"
     messages = temporal.read_messages(GRAPHS.parent / "temporal" / "collegemsg.tsv.gz")
     each = {
-        "collegemsg in a 30-day window": lambda _: (temporal.window(messages, x) for x in range(10, 121)),
+        "collegemsg in a 30-day window": lambda _: (
+            temporal.window(messages, x) for x in range(10, 121)
+        ),
         "collegemsg, day 10 and day 69": lambda _: (temporal.window(messages, x) for x in (10, 69)),
-        "new orders for the same products": lambda seed: (temporal.orders(x, seed) for x in range(11)),
-    }  # fmt: skip
+        "new orders for the same products": lambda seed: (
+            temporal.orders(x, seed) for x in range(11)
+        ),
+    }
     worst = 0.0
     for name, graphs in each.items():
         rows = np.vstack(

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from gpumod.backend import Array, Level
-from gpumod.backend.contract.moves import Modularity, Moves, Objective
+from gpumod.backend.contract.moves import SIZE, Modularity, Moves, Objective
 from gpumod.partition.description import Description
 from gpumod.partition.levels import Partition, contract
 from gpumod.partition.objectives import modularity
@@ -118,18 +118,29 @@ def uncoarsen(
     free: bool = False,
     constrained: bool = False,
     anywhere: bool = True,
+    price: float = 0.0,
 ) -> Partition:
     """Make moves on each level, from a partition of the coarsest down to the finest.
 
     If k is `free`, clusters may be emptied. If `constrained`, they stay within the coarsening's
     clusters. With k fixed, a small level's groups may move `anywhere`, even with no edge there.
+    A group moves only if it gains the `price` for each of its nodes.
     """
     for depth, level in reversed(list(enumerate(coarsening.levels))):
         if depth < len(coarsening.groups):
             found = found.prolonged(level, coarsening.groups[depth])
         tries_all = anywhere and not free and level.size * found.k <= _ANYWHERE_PAIRS
         within = coarsening.constraints[depth] if constrained else None
-        found = move_nodes(found, objective, rng, anywhere=tries_all, may_empty=free, within=within)
+        min_gain = price * level.totals[:, SIZE] if price else None
+        found = move_nodes(
+            found,
+            objective,
+            rng,
+            anywhere=tries_all,
+            may_empty=free,
+            within=within,
+            min_gain=min_gain,
+        )
     return found.closed_up() if free else found
 
 
@@ -148,12 +159,17 @@ def refined_top(coarsening: Coarsening, criterion: Criterion | Objective, rng: R
     )
 
 
-def v_cycle(start: Partition, objective: Objective, rng: Rng, free: bool = False) -> Partition:
-    """A partition that scores no worse. If k is `free`, clusters may split and merge."""
+def v_cycle(
+    start: Partition, objective: Objective, rng: Rng, free: bool = False, price: float = 0.0
+) -> Partition:
+    """A partition that scores no worse. If k is `free`, clusters may split and merge.
+
+    With a `price` on each node that changes its cluster, none splits.
+    """
     grouping = objective if free else modularity(start.level.total)
     coarsening = coarsen(start.level, grouping, rng, start.labels)
     top = coarsening.levels[-1]
     found = Partition(top, coarsening.constraints[-1], top.backend.asarray(start.totals))
-    if free:
+    if free and not price:
         found = max(bottom_up(top, objective, rng), found, key=lambda found: found.value(objective))
-    return uncoarsen(coarsening, found, objective, rng, free)
+    return uncoarsen(coarsening, found, objective, rng, free, price=price)

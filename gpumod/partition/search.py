@@ -94,6 +94,11 @@ class Search:
                 break
         return found
 
+    def priced_cycle(self, start: Partition, free: bool, price: float) -> Partition:
+        """One V-cycle in which a group must gain this much for each of its nodes."""
+        objective = objective_near(start := self.own(start), self.criterion)
+        return self.best([v_cycle(start, objective, self.rng(Step.CYCLES), free, price), start])
+
     def connected(self, found: Partition) -> Partition:
         found = self.own(found)
         return connected(found, objective_near(found, self.criterion), self.rng(Step.MOVES))

@@ -1,6 +1,7 @@
 """A warm start: the earlier clusters, changed until they are about as good as a cold run's."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +21,12 @@ from gpumod.pipeline.verdict import find_verdict
 # With these, the criterion chose the number of clusters too, so it can judge any other number.
 _CHOSEN_BY_CRITERION = (Basis.MODULARITY, Basis.DESCRIPTION, Basis.RESOLUTION)
 
+# In the first V-cycle, a group must gain this share of a node's minimum for each of its nodes. So
+# the few repairs that matter are made, and not the many that change ids for next to nothing.
+_GROUP_PRICE = 0.1
+
+_ROUNDING = 1e-9  # a criterion under this is zero
+
 
 @dataclass(frozen=True, eq=False)
 class Earlier:
@@ -38,7 +45,7 @@ class WarmStart:
     earlier: Earlier
     ids: np.ndarray  # of the answer's clusters
     step: WarmStep  # the last that any large component needed
-    shortfall: float  # from the cold answer, as a share of its criterion; the largest of any
+    shortfall: float  # from the cold answer, as a share of its criterion
     cold_basis: Basis
 
 
@@ -52,8 +59,13 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> WarmStart:
     earlier = replace(earlier, kind=earlier.kind or _apparent_kind(run, earlier.ids))
     cold = _cold_answer(run, k, earlier)
     with run.phases.phase("refine"):
-        parts, steps, shortfalls = zip(*(_follow(part, earlier.ids) for part in cold), strict=True)
-        answer = joined(run, list(parts))
+        target = _reported(run, joined(run, cold))
+        # Parts are judged on capped weights. If the whole falls short on the user's, try harder.
+        for margin in (thresholds.NEAR, thresholds.NEAR / 4, 0):
+            parts, steps = zip(*(_follow(part, earlier.ids, margin) for part in cold), strict=True)
+            loss = target - _reported(run, answer := joined(run, list(parts)))
+            if (shortfall := loss / max(abs(target), _ROUNDING)) <= thresholds.NEAR:
+                break
     with run.phases.phase("match"):
         labels = CPU.asarray(answer.labels.values)
         ids = inherited_ids(earlier.ids, labels)
@@ -61,17 +73,25 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> WarmStart:
         born = born[np.argsort(-np.bincount(labels)[born], kind="stable")]
         ids[born] = earlier.unused_id + np.arange(len(born))
     # What became of a few strays says nothing of the graph.
-    large = sum(x.run.matrix.entries >= thresholds.SMALL * cold[0].run.matrix.entries for x in cold)
-    step, shortfall = max(steps[:large], key=list(WarmStep).index), max(shortfalls[:large])
+    least = thresholds.SMALL * cold[0].run.matrix.entries
+    large = sum(part.run.matrix.entries >= least for part in cold)
+    step = max(steps[:large], key=list(WarmStep).index)
     warm = replace(answer, basis=Basis.INIT, solution=None)
     return WarmStart(warm, earlier, ids, step, shortfall, answer.basis)
 
 
-def _follow(part: Part, earlier: np.ndarray) -> tuple[Part, WarmStep, float]:
-    """The first of three steps whose clusters are near enough to a part's cold answer."""
+def _reported(run: Run, answer: Answer) -> float:
+    """An answer's criterion as its result will give it, turned so that more is better."""
+    if answer.search and run.settings.resolution is not None:
+        return answer.search.value(Partition.of(answer.search.level, *answer.labels))
+    return answer.kind.sign * getattr(run.score(answer.labels), answer.objective or "modularity")
+
+
+def _follow(part: Part, earlier: np.ndarray, margin: float) -> tuple[Part, WarmStep]:
+    """The first step whose clusters are within this share of a part's cold answer."""
     cold, search = part.answer, part.answer.search
     if search is None or (earlier := earlier[part.nodes]).max() < 0:
-        return part, WarmStep.MOVES, 0.0
+        return part, WarmStep.MOVES
     anchor, labels = Partition.of(search.level, *cold.labels), CPU.asarray(cold.labels.values)
     free, target = cold.basis in _CHOSEN_BY_CRITERION, search.value(anchor)
     least_gain = thresholds.MIN_GAIN * search.edge_value(anchor)
@@ -84,22 +104,23 @@ def _follow(part: Part, earlier: np.ndarray) -> tuple[Part, WarmStep, float]:
     start = found = Partition.of(search.level, numbers, len(ids))
     min_gain = np.select([earlier < 0, earlier == placed], [0.0, np.inf], least_gain)
 
-    for step in (WarmStep.MOVES, WarmStep.CYCLES):
-        if step is WarmStep.MOVES:
-            found = search.moves(found, free, search.level.backend.asarray(min_gain))
-        else:
-            found = search.cycles(found, free)
+    for step, improve in (
+        (WarmStep.MOVES, partial(search.moves, min_gain=search.level.backend.asarray(min_gain))),
+        (WarmStep.CYCLES, partial(search.priced_cycle, price=_GROUP_PRICE * least_gain)),
+        (WarmStep.CYCLES, search.cycles),
+    ):
+        found = improve(found, free)
         if cold.kind is Structure.COMMUNITY and cold.basis not in (Basis.GIVEN, Basis.MAX_K):
             found = finished(part.run, found, search, dense=cold.basis is not Basis.RESOLUTION)
-        # The cold answer must also earn each id that it would change. That finds the one block
-        # among hundreds that has split, which hardly shows in the criterion.
+        # The cold answer also wins if it earns each id that it would change. That finds the one
+        # block among hundreds that has split, which hardly shows in the criterion.
         ours, loss = CPU.asarray(found.labels), target - search.value(found)
         changed = np.count_nonzero(inherited_ids(ours, labels)[labels] != ours)
-        near = loss <= min(thresholds.NEAR * abs(target), least_gain * changed)
-        if not changed or (near and (free or _is_comparable(found.k, cold))):
+        is_near = margin > 0 and loss <= min(margin * abs(target), least_gain * changed)
+        if not changed or (is_near and (free or _is_comparable(found.k, cold))):
             answer = replace(cold, start=Labels.of(start), labels=Labels.of(found))
-            return part._replace(answer=answer), step, loss / abs(target) if changed else 0.0
-    return part, WarmStep.COLD, 0.0
+            return part._replace(answer=answer), step
+    return part, WarmStep.COLD
 
 
 def _is_comparable(k: int, cold: Answer) -> bool:

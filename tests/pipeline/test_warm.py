@@ -61,7 +61,7 @@ def test_every_night_is_within_two_percent_of_a_cold_run():
             getattr(x.scores, warm.changes.criterion) for x in (warm, gpumod.cluster(graph))
         )
         assert ours >= 0.98 * cold
-        assert warm.changes.shortfall == pytest.approx(1 - ours / cold, abs=0.002)
+        assert warm.changes.shortfall == pytest.approx(1 - ours / cold, abs=1e-9)
         steps.add(warm.changes.step)
     assert "moves" in steps and len(steps) > 1
 
