@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpumod.backend import Array, Csr
-from gpumod.backend.contract.moves import Objective
+from gpumod.backend import CPU, Array, Csr
+from gpumod.backend.contract.moves import SIZE, Objective
 from gpumod.partition.levels import Partition, contract, renumber
 from gpumod.partition.multilevel import move_nodes
 from gpumod.partition.objectives import modularity
@@ -20,11 +20,17 @@ def pieces(found: Partition) -> Partition:
 
 
 def connected(found: Partition, objective: Objective, rng: Rng) -> Partition:
-    """Split each cluster into its pieces, and let those join a neighbour where that gains."""
-    if (split := pieces(found)) is found:
+    """Split each cluster into its pieces. All but its largest may join a neighbour."""
+    if (split := pieces(found := found.closed_up())) is found:
         return found
     coarse, groups = contract(split)
-    joined = move_nodes(Partition.singletons(coarse), objective, rng, may_empty=True)
+    cluster_of = found.level.backend.xp.empty(split.k, np.int32)
+    cluster_of[groups] = found.labels
+    cluster_of, order = CPU.asarray(cluster_of), np.argsort(-split.table[:, SIZE], kind="stable")
+    min_gain = np.zeros(split.k)
+    min_gain[order[np.unique(cluster_of[order], return_index=True)[1]]] = np.inf
+    start, min_gain = Partition.singletons(coarse), coarse.backend.asarray(min_gain)
+    joined = move_nodes(start, objective, rng, may_empty=True, min_gain=min_gain)
     return pieces(joined.closed_up()).prolonged(found.level, groups)
 
 

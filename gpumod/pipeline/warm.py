@@ -59,12 +59,13 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> WarmStart:
     earlier = replace(earlier, kind=earlier.kind or _apparent_kind(run, earlier.ids))
     cold = _cold_answer(run, k, earlier)
     with run.phases.phase("refine"):
-        target = _reported(run, joined(run, cold))
+        targets = _reported(run, joined(run, cold))
         # Parts are judged on capped weights. If the whole falls short on the user's, try harder.
         for margin in (thresholds.NEAR, thresholds.NEAR / 4, 0):
             parts, steps = zip(*(_follow(part, earlier.ids, margin) for part in cold), strict=True)
-            loss = target - _reported(run, answer := joined(run, list(parts)))
-            if (shortfall := loss / max(abs(target), _ROUNDING)) <= thresholds.NEAR:
+            losses = targets - _reported(run, answer := joined(run, list(parts)))
+            shortfalls = losses / np.maximum(abs(targets), _ROUNDING)
+            if shortfalls.max() <= thresholds.NEAR:
                 break
     with run.phases.phase("match"):
         labels = CPU.asarray(answer.labels.values)
@@ -77,14 +78,18 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> WarmStart:
     large = sum(part.run.matrix.entries >= least for part in cold)
     step = max(steps[:large], key=list(WarmStep).index)
     warm = replace(answer, basis=Basis.INIT, solution=None)
-    return WarmStart(warm, earlier, ids, step, shortfall, answer.basis)
+    return WarmStart(warm, earlier, ids, step, float(shortfalls[0]), answer.basis)
 
 
-def _reported(run: Run, answer: Answer) -> float:
-    """An answer's criterion as its result will give it, turned so that more is better."""
+def _reported(run: Run, answer: Answer) -> np.ndarray:
+    """An answer's criterion as its result gives it, and Q if that must agree. More is better."""
     if answer.search and run.settings.resolution is not None:
-        return answer.search.value(Partition.of(answer.search.level, *answer.labels))
-    return answer.kind.sign * getattr(run.score(answer.labels), answer.objective or "modularity")
+        return np.array([answer.search.value(Partition.of(answer.search.level, *answer.labels))])
+    scores = run.score(answer.labels)
+    figures = [getattr(scores, answer.objective or "modularity")]
+    if answer.basis not in _CHOSEN_BY_CRITERION:
+        figures.append(scores.modularity)
+    return answer.kind.sign * np.array(figures)
 
 
 def _follow(part: Part, earlier: np.ndarray, margin: float) -> tuple[Part, WarmStep]:
@@ -117,17 +122,19 @@ def _follow(part: Part, earlier: np.ndarray, margin: float) -> tuple[Part, WarmS
         ours, loss = CPU.asarray(found.labels), target - search.value(found)
         changed = np.count_nonzero(inherited_ids(ours, labels)[labels] != ours)
         is_near = margin > 0 and loss <= min(margin * abs(target), least_gain * changed)
-        if not changed or (is_near and (free or _is_comparable(found.k, cold))):
+        if not changed or (is_near and (free or _is_comparable(found, anchor, cold, margin))):
             answer = replace(cold, start=Labels.of(start), labels=Labels.of(found))
             return part._replace(answer=answer), step
     return part, WarmStep.COLD
 
 
-def _is_comparable(k: int, cold: Answer) -> bool:
-    """More clusters would win on a criterion that cannot choose their number."""
-    if cold.basis in (Basis.GIVEN, Basis.MAX_K):
-        return k == cold.labels.k
-    return k <= (1 + thresholds.SMALL) * cold.labels.k
+def _is_comparable(found: Partition, anchor: Partition, cold: Answer, margin: float) -> bool:
+    """A criterion that cannot choose k may favour more clusters, or whiskers. Q does not."""
+    assert cold.search
+    spare = 0 if cold.basis in (Basis.GIVEN, Basis.MAX_K) else thresholds.SMALL * anchor.k
+    by_q = cold.search.by(replace(cold.search.modularity, sign=float(cold.kind.sign)))
+    is_as_high = by_q.value(found) >= by_q.value(anchor) - margin * abs(by_q.value(anchor))
+    return abs(found.k - anchor.k) <= spare and is_as_high
 
 
 def _cold_answer(run: Run, k: int | None, earlier: Earlier) -> list[Part]:
