@@ -56,6 +56,11 @@ struct Objective {
     bool likelihood;
     double rate, factor, constant, per_volume, per_node;
 
+    // With a constant penalty, a node's gain is linear in its weight to a cluster. Else this is 0.
+    __device__ double slope() const {
+        return likelihood || per_volume != 0 || per_node != 0 ? 0 : 2 * factor / constant;
+    }
+
     __device__ double term(Totals of) const {
         const double expected = rate * of.volume * of.volume;
         if (likelihood) return likelihood_term(of, expected, factor, constant);
@@ -64,7 +69,10 @@ struct Objective {
     }
 
     // What a cluster's term gains once a node has joined it (way = 1) or left it (way = -1).
-    __device__ double change(Totals of, Totals node, double link, double way) const {
+    // A linear one leaves out the node's own term, which it takes along.
+    __device__ double change(Totals of, Totals node, double link, double way, double slope) const {
+        const double others = way > 0 ? of.volume : of.volume - node.volume;
+        if (slope != 0) return way * slope * (link - rate * node.volume * others);
         return term({of.inner + way * (node.inner + 2 * link), of.volume + way * node.volume,
                      of.size + way * node.size}) - term(of);
     }
@@ -228,13 +236,14 @@ struct Mover {
         }
         team.sync();
 
+        const double slope = objective.slope();
         double gain = -infinity();
         int target = k;
         for (i64 i = team.lane(); i < (anywhere ? k : links.probe.slots); i += team.size) {
             const int cluster = anywhere ? int(i) : links.clusters[i];
             if (cluster == NONE || cluster == home) continue;
             const double link = anywhere ? links.to(cluster) : links.weights[i];
-            const double joining = objective.change(frozen.totals[cluster], own, link, 1);
+            const double joining = objective.change(frozen.totals[cluster], own, link, 1, slope);
             if (joining > gain || (joining == gain && cluster < target))
                 gain = joining, target = cluster;
         }
@@ -245,8 +254,10 @@ struct Mover {
         if (team.lane() > 0) return NONE;
 
         const Totals from = frozen.totals[home], to = frozen.totals[target];
-        const double needed = margin * (fabs(objective.term(from)) + fabs(objective.term(to)));
-        gain = best + objective.change(from, own, home_link, -1);
+        const double needed =
+            margin * (slope != 0 ? fabs(slope) * own.volume
+                                 : fabs(objective.term(from)) + fabs(objective.term(to)));
+        gain = best + objective.change(from, own, home_link, -1, slope);
         return gain > needed + (min_gain ? min_gain[node] : 0) ? target : NONE;
     }
 

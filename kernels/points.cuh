@@ -1,6 +1,7 @@
 // What the k-means kernels share: points in their frame, and sums over a block in a fixed order.
 #pragma once
 #include "common.cuh"
+#include "random.cuh"
 
 // A block that does a whole run by itself. Each of its threads may have 128 registers.
 constexpr int RUN_THREADS = 512;
@@ -22,10 +23,7 @@ struct Points {
 
 // How far along the odds the j-th of `count` draws lies, given its place in the SplitMix64 stream.
 __device__ inline double share_of_draw(int j, int count, u64 seed, i64 place) {
-    u64 word = seed + u64(place + 1) * 0x9E3779B97F4A7C15ull;
-    word = (word ^ (word >> 30)) * 0xBF58476D1CE4E5B9ull;
-    word = (word ^ (word >> 27)) * 0x94D049BB133111EBull;
-    return (j + double((word ^ (word >> 31)) >> 11) * 0x1p-53) / count;
+    return (j + double(random_word(seed, place) >> 11) * 0x1p-53) / count;
 }
 
 // The least of some values and where it is. The lowest place wins a tie.

@@ -23,6 +23,9 @@ _SETTLED = 1e-3
 # Groups need not be the best ones, only small and cohesive, so few sweeps are spent on them.
 _GROUPING_SWEEPS = 4
 
+# A level that keeps over this share of the nodes of the one before is the last.
+_STALLED = 0.99
+
 # Up to this many (node, cluster) pairs, a level's nodes try every cluster when k is fixed. That
 # lets a whole component move, and a cluster that is stranded on one grow.
 _ANYWHERE_PAIRS = 1 << 16
@@ -107,6 +110,8 @@ def coarsen(
         levels.append(level := coarse)
         all_groups.append(groups)
         constraints.append(within)
+        if coarse.size > _STALLED * moved.level.size:
+            break
     return Coarsening(levels, all_groups, constraints)
 
 

@@ -28,34 +28,17 @@ class Tree:
 
     @classmethod
     def of(cls, level: Level) -> "Tree":
-        totals = level.backend.to_host(level.totals)
-        merges = with_joins(level.backend.average_linkage(level), totals[:, VOLUME])
-        return cls.of_merges(totals, merges, level.total)
+        level = level.to(level.backend.for_level(0))
+        merges = with_joins(level.backend.average_linkage(level), level.totals[:, VOLUME])
+        return cls.of_merges(level, merges)
 
     @classmethod
-    def of_merges(cls, totals: np.ndarray, merges: np.ndarray, total: float) -> "Tree":
-        """From rows of a leaf of each side and the resolution, which join all the leaves."""
-        ends, resolutions = merges[:, :2].astype(np.int64), merges[:, 2]
-        above, rows, children = list(range(2 * len(totals) - 1)), totals.tolist(), []
-
-        # A branch is named by a leaf of its heavier side, so undoing a merge cuts off the lighter.
-        names = list(range(len(totals)))
-
-        def branch(leaf: int) -> int:
-            while above[leaf] != leaf:
-                above[leaf] = above[above[leaf]]
-                leaf = above[leaf]
-            return leaf
-
-        for (one, other), resolution in zip(ends.tolist(), resolutions.tolist(), strict=True):
-            one, other = branch(one), branch(other)
-            above[one] = above[other] = len(rows)
-            (e, v, n), (f, w, m) = rows[one], rows[other]
-            rows.append([e + f + 2 * resolution * v * w / total, v + w, n + m])
-            children.append((one, other))
-            names.append(names[one if v >= w else other])
-        pairs = np.array(children, np.int64).reshape(-1, 2)
-        return cls(np.array(names)[pairs], pairs, resolutions, np.array(rows))
+    def of_merges(cls, level: Level, merges: np.ndarray) -> "Tree":
+        """From rows of a leaf of each side and the resolution, which join a host level's nodes."""
+        ends, resolutions = merges[:, :2].astype(np.int64, order="C"), merges[:, 2].copy()
+        totals, children = np.r_[level.totals, np.empty((len(ends), 3))], np.empty_like(ends)
+        level.backend.join_branches(ends, resolutions, level.total, totals, children)
+        return cls(ends, children, resolutions, totals)
 
     @cached_property
     def modularities(self) -> np.ndarray:

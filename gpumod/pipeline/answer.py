@@ -43,15 +43,8 @@ class Answer:
     converged: bool = True
 
     @classmethod
-    def of(
-        cls,
-        start: Partition,
-        found: Partition,
-        basis: Basis,
-        search: Search,
-        solution: Solution | None = None,
-    ) -> "Answer":
-        return cls(Labels.of(start), Labels.of(found), basis, search, solution=solution)
+    def of(cls, start: Partition, found: Partition, basis: Basis, search: Search) -> "Answer":
+        return cls(Labels.of(start), Labels.of(found), basis, search)
 
     @property
     def objective(self) -> str | None:

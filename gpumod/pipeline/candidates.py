@@ -28,32 +28,33 @@ class Candidates:
         """P, from one multilevel pass on Q."""
         return self._pass_and_groups[0]
 
-    @cached_property
-    def groups(self) -> Leaves:
+    @property
+    def groups(self) -> Partition:
         """G, which the description makes bottom-up of that pass's first coarse level."""
-        return Leaves(self._pass_and_groups[1])
+        return self._pass_and_groups[1]
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether there is structure between G's clusters, so that no planted partition fits."""
+        return self._pass_and_groups[2]
 
     @cached_property
-    def _pass_and_groups(self) -> tuple[Partition, Partition]:
+    def _pass_and_groups(self) -> tuple[Partition, Partition, bool]:
+        """All three need the first coarse level, which is too large to keep."""
         by_q, by_length = self.modularity, self.description
         with self.phases.phase("bottom-up"):
             rng = by_q.rng(Step.PASS)
             coarsening = coarsen(by_q.level, by_q.criterion, rng)
             first = refined_top(coarsening, by_q.criterion, rng)
             if not coarsening.groups:
-                return first, by_length.own(first)
+                return first, by_length.own(first), False
             coarse, groups = coarsening.levels[1], coarsening.groups[0]
             del coarsening
             if by_length.level is not by_q.level:
                 coarse, groups = contract(Partition.of(by_length.level, groups, coarse.size))
             found = bottom_up(coarse, by_length.criterion, rng)
-            return first, found.prolonged(by_length.level, groups)
-
-    @cached_property
-    def is_nested(self) -> bool:
-        """Whether there is structure at every scale, so that no planted partition fits."""
-        rng = self.description.rng(Step.GROUPING)
-        return has_structure_between(self.groups.level, self.edges, rng)
+            is_nested = has_structure_between(contract(found)[0], self.edges, rng)
+            return first, found.prolonged(by_length.level, groups), is_nested
 
     def consensus(self, resolution: float = 1.0) -> Partition:
         """P, made steadier by further passes. Their core groups are joined at this resolution."""
@@ -66,7 +67,7 @@ class Candidates:
     @cached_property
     def planted(self) -> Leaves:
         """F, the connected partition of shortest description that V-cycles reach from P."""
-        search, groups = self.description, self.groups.partition
+        search, groups = self.description, self.groups
         start = self.consensus() if search.effort.all_starts else self.first_pass
         if groups.k > start.k:  # merging is surer than splitting
             start = search.best([start, groups])
@@ -93,7 +94,7 @@ class Candidates:
         """The finest clusters that stand out: F, or in a nested graph G after moves."""
         if not self.is_nested:
             return self.planted
-        return Leaves(self.description.moves(self.groups.partition, free=True))
+        return Leaves(self.description.moves(self.groups, free=True))
 
     @cached_property
     def shapes(self) -> Partition | None:

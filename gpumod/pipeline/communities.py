@@ -133,13 +133,14 @@ def _by_modularity(run: Run) -> Answer:
 
 
 def _by_count(run: Run, diagnosis: Diagnosis) -> Answer:
-    pairs = run.solve(diagnosis.verdict.k - 1, start=diagnosis.vectors)
+    k = diagnosis.verdict.k
+    pairs = run.solve(k - 1, start=diagnosis.vectors, rough=k > run.effort.columns)
     labels, solution = run.kmeans(pairs, free=True)
     start = Partition.of(run.candidates.modularity.level, *labels)
     search = run.candidates.description if run.candidates.saves(start) else run.penalized
     with run.phases.phase("refine"):
         answer = _answer(run, start, search.moves(start), Basis.COUNT, search)
-    describes = answer.labels.k == diagnosis.verdict.k
+    describes = answer.labels.k == k and pairs.tol == run.settings.tol
     return replace(answer, solution=solution if describes else None, converged=pairs.converged)
 
 

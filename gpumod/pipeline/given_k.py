@@ -1,5 +1,7 @@
 """The default with k given: of a few starts, the one that ends with the shortest description."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gpumod.backend.contract.moves import SIZE
@@ -21,6 +23,7 @@ def given_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
     if pairs := pairs or _solve_if_it_pays(run, k):
         labels, solution = run.kmeans(pairs)
         spectral = Partition.of(search.level, *labels)
+        solution = solution if pairs.tol == run.settings.tol else None
 
     with run.phases.phase("refine"):
         has_gap = pairs and pairs.gap > thresholds.CLEAR_GAP
@@ -40,18 +43,22 @@ def given_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
         else:
             start, search = plain or spectral or start, run.penalized
             found = search.moves(start)
-    return Answer.of(start, found, Basis.GIVEN, search, solution)
+    answer = Answer.of(start, found, Basis.GIVEN, search)
+    return replace(answer, solution=solution, converged=not pairs or pairs.converged)
 
 
 def _solve_if_it_pays(run: Run, k: int) -> Eigenpairs | None:
-    """With structure at every scale, a large graph's eigenvectors sit on a few nodes each."""
+    """On a large graph the spectrum helps only at a gap, or where moves have found too little."""
     if k <= run.effort.columns:
         return run.solve(k - 1)
-    glimpse = run.solve(k - 1, rounds=1) if k <= NARROW_BLOCK else None
-    has_gap = glimpse and glimpse.gap > thresholds.CLEAR_GAP
-    if has_gap or (k <= WIDE_BLOCK and not run.candidates.is_nested):
-        return run.solve(k - 1, resume=glimpse)
-    return None
+    if k <= NARROW_BLOCK and (pairs := run.solve_at_gap(k - 1)):
+        return pairs
+    candidates = run.candidates
+    if k > WIDE_BLOCK or candidates.is_nested:
+        return None
+    planted = candidates.planted.partition
+    is_enough = candidates.fits(planted) and _count_sizeable(planted, k) >= k
+    return None if is_enough else run.solve(k - 1, rough=True)
 
 
 def _count_sizeable(found: Partition, k: int) -> int:

@@ -50,7 +50,7 @@ def nest(run: Run, labels: Labels, has_parts: bool) -> Nesting:
     below = with_joins(backend.average_linkage(inside), volumes, clusters)
     above = backend.average_linkage(contract(Partition.of(level, clusters, answer.k))[0])
     above[:, :2] = np.unique(clusters, return_index=True)[1][above[:, :2].astype(int)]
-    tree = Tree.of_merges(level.totals, with_joins(np.r_[below, above], volumes), level.total)
+    tree = Tree.of_merges(level, with_joins(np.r_[below, above], volumes))
 
     resolutions = np.maximum.accumulate(tree.resolutions[::-1])[::-1]
     levels = _worth_a_look(run, level, tree, resolutions, answer.k)

@@ -33,6 +33,7 @@ from gpumod.runtime.memory import memory_guard, require_memory
 from gpumod.runtime.progress import Listener, Phases, listening
 from gpumod.runtime.randomness import Rng, Step
 from gpumod.settings import Settings
+from gpumod.spectral.bounds import lanczos_quadrature
 from gpumod.spectral.embedding import embed
 from gpumod.spectral.operator import (
     REGULARIZATION,
@@ -48,6 +49,9 @@ _ENDS = {1: "positive", -1: "negative", 0: "both"}
 # Bytes that a run holds for each entry of the matrix, besides the graph: the operator's values
 # while solving, and as much again in passing.
 _BYTES_AN_ENTRY = 12
+
+# Moves make as much of k-means at this residual as they do at any smaller one.
+_ROUGH = 0.03
 
 
 @contextmanager
@@ -140,10 +144,6 @@ class Run:
     def rng(self, step: Step) -> Rng:
         return Rng(self.matrix.backend, self.settings.seed, step)
 
-    def operator(self, matrix: Csr) -> SparseOperator:
-        weights = node_weights(matrix, self.settings.method, self.settings.regularization or 0.0)
-        return modularity_operator(matrix, weights, np.dtype(self.settings.dtype))
-
     @property
     def solved_matrix(self) -> Csr:
         """The paper's methods take the weights as they are."""
@@ -155,31 +155,48 @@ class Run:
         structure: Structure = Structure.COMMUNITY,
         *,
         start: Array | None = None,
-        rounds: int | None = None,
-        resume: Eigenpairs | None = None,
+        rough: bool = False,
         matrix: Csr | None = None,
     ) -> Eigenpairs:
-        """Eigenpairs of the whole graph. `solve` explains `start`, `rounds` and `resume`."""
+        """Eigenpairs of the whole graph. `rough` ones will do for a start, but not as evidence."""
+        with self.phases.phase("solve"):
+            operator = self._operator(matrix or self.solved_matrix, count)
+            start = None if start is None else start[:, :count].astype(self.settings.dtype)
+            return self._solve(operator, count, structure, rough, start=start)
+
+    def solve_at_gap(self, count: int) -> Eigenpairs | None:
+        """The same, but only if a few Lanczos steps hint at a clear gap after so many."""
+        with self.phases.phase("solve"):
+            operator = self._operator(self.solved_matrix, count)
+            rule = lanczos_quadrature(operator, self.rng(Step.LANCZOS))
+            if not rule.hints_at_gap(count, operator.size, thresholds.HINTED_GAP):
+                return None
+            return self._solve(operator, count, Structure.COMMUNITY, False, bounds=rule.bounds)
+
+    def _operator(self, matrix: Csr, count: int) -> SparseOperator:
+        settings, dtype = self.settings, np.dtype(self.settings.dtype)
+        blocks = solve_memory(matrix.size, count, settings.solver, dtype)
+        require_memory(matrix.backend, blocks + _BYTES_AN_ENTRY * matrix.entries)
+        weights = node_weights(matrix, settings.method, settings.regularization or 0.0)
+        return modularity_operator(matrix, weights, dtype)
+
+    def _solve(
+        self, operator: SparseOperator, count: int, structure: Structure, rough: bool, **known: Any
+    ) -> Eigenpairs:
         settings = self.settings
         assert settings.tol is not None
-        with self.phases.phase("solve"):
-            matrix = matrix or self.solved_matrix
-            blocks = solve_memory(matrix.size, count, settings.solver, np.dtype(settings.dtype))
-            require_memory(matrix.backend, blocks + _BYTES_AN_ENTRY * matrix.entries)
-            pairs = solve(
-                self.operator(matrix),
-                count,
-                _ENDS[structure.sign],
-                solver=settings.solver,
-                tol=settings.tol,
-                rng=self.rng(Step.RESUMED_SOLVE if resume else Step.SOLVE),
-                max_products=settings.max_products,
-                start=None if start is None else start[:, :count].astype(settings.dtype),
-                rounds=rounds,
-                resume=resume,
-                note=self.phases.note,
-            )
-        if rounds is None and not pairs.converged:
+        pairs = solve(
+            operator,
+            count,
+            _ENDS[structure.sign],
+            solver=settings.solver,
+            tol=max(settings.tol, _ROUGH * rough),
+            rng=self.rng(Step.SOLVE),
+            max_products=settings.max_products,
+            note=self.phases.note,
+            **known,
+        )
+        if not pairs.converged:
             warnings.warn(pairs.shortfall(), ConvergenceWarning, stacklevel=callers_depth())
         return pairs
 

@@ -48,6 +48,9 @@ LEAST_SHARE_OF_Q = 0.1
 NO_GAP = 0.1
 CLEAR_GAP = 0.3
 
+# A few Lanczos steps blur a clear gap, so a fall of this much is already worth a solve.
+HINTED_GAP = 0.2
+
 # A cluster under this share of the mean size is small, and one under its square is tiny.
 SMALL = 0.2
 

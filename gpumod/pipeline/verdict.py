@@ -93,7 +93,7 @@ def _pure_pattern(run: Run, pattern: Csr, nothing_found: bool) -> tuple[Structur
 
 def _count(run: Run, matrix: Csr, most: int, rng: Rng) -> Diagnosis:
     sought, model = run.settings.structure, noise_model(matrix, rng)
-    rule = lanczos_quadrature(model.operator, _LANCZOS_STEPS, rng)
+    rule = lanczos_quadrature(model.operator, rng, _LANCZOS_STEPS)
     low_effort = run.effort.columns < NARROW_BLOCK
     upward = Counter(model.operator, rule.bounds, rng, run.phases.note, low_effort)
     downward = replace(upward, operator=Negated(model.operator), bounds=rule.bounds.negated())

@@ -58,6 +58,8 @@ class Needed:
     verdict: Verdict | None
     solution: Solution | None
     converged: bool
+    start: Labels | None  # of refinement, unless that is the labels themselves
+    objective: str | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,8 +74,6 @@ class Result:
     unused_id: int  # above every id so far, those of ended clusters too
 
     scores: Scores
-    unrefined: Scores  # of the start that refinement took
-    objective: str | None  # the score that refinement raised, or lowered for anticommunities
     bound: float | None
 
     settings: dict[str, Any]  # `cluster(graph, **settings)` repeats the run, given the same `init`
@@ -85,19 +85,15 @@ class Result:
         """Score an answer on the user's own weights, and number its clusters."""
         backend, solution, kind = run.matrix.backend, answer.solution, answer.kind
         with run.phases.phase("score"):
-            scores = unrefined = run.score(answer.labels)
-            # No score holds Q at another resolution.
-            objective = answer.objective if run.settings.resolution in (None, 1) else None
-            if objective and answer.start.values is not answer.labels.values:
-                unrefined = run.score(answer.start)
-                gain = getattr(scores, objective) - getattr(unrefined, objective)
-                if kind.sign * gain < 0:  # moves weigh capped weights, and more than a score
-                    unrefined, objective = scores, None
+            scores = run.score(answer.labels)
             order = np.argsort(-scores.sizes, kind="stable")
             ids = warm.ids if warm else order.argsort()
             labels = backend.asarray(ids, np.int32)[backend.asarray(answer.labels.values)]
             changes = Turnover.of(warm, CPU.asarray(labels), scores.modularity) if warm else None
             labels = pad_rows(run.graph, labels, -1)
+        # No score holds Q at another resolution.
+        objective = answer.objective if run.settings.resolution in (None, 1) else None
+        start = None if answer.start.values is answer.labels.values else answer.start
         is_bounded = kind.sign and run.settings.method is not Method.REGULARIZED
         return cls(
             graph=run.graph,
@@ -107,12 +103,10 @@ class Result:
             changes=changes,
             unused_id=int(max(ids.max() + 1, warm.earlier.unused_id if warm else 0)),
             scores=scores.reordered(order),
-            unrefined=unrefined.reordered(np.argsort(-unrefined.sizes, kind="stable")),
-            objective=objective,
             bound=solution.pairs.bound(kind.sign) if solution and is_bounded else None,
             settings={"k": k, **_settled(run.settings, answer, k).as_keywords()},
             timings=dict(run.phases.timings),
-            needed=Needed(kind, answer.verdict, solution, answer.converged),
+            needed=Needed(kind, answer.verdict, solution, answer.converged, start, objective),
         )
 
     # The evidence. Each piece that the labels did not need is computed on first use, in a run of
@@ -145,6 +139,29 @@ class Result:
     @property
     def _cold_basis(self) -> Basis:
         return self.changes.cold_basis if self.changes else self.basis
+
+    @property
+    def unrefined(self) -> Scores:
+        """The scores of the start that refinement took."""
+        return self._refinement[0]
+
+    @property
+    def objective(self) -> str | None:
+        """The score that refinement raised, or lowered for anticommunities."""
+        return self._refinement[1]
+
+    @cached_property
+    @frees_on_shortage
+    def _refinement(self) -> tuple[Scores, str | None]:
+        start, objective = self.needed.start, self.needed.objective
+        if not (start and objective):
+            return self.scores, objective
+        with self._reopened() as run:
+            before = run.score(start)
+        gain = getattr(self.scores, objective) - getattr(before, objective)
+        if self.needed.kind.sign * gain < 0:  # moves weigh capped weights, and more than a score
+            return self.scores, None
+        return before.reordered(np.argsort(-before.sizes, kind="stable")), objective
 
     @cached_property
     @frees_on_shortage

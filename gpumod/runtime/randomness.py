@@ -15,7 +15,7 @@ class Step(IntEnum):
     SOLVE = 1
     KMEANS = 2
     PASS = 3
-    RESUMED_SOLVE = 4
+    LANCZOS = 4
     CONSENSUS = 5
     MOVES = 6
     CYCLES = 7

@@ -1,5 +1,6 @@
 """Our own pool of threads, for work that releases the GIL. Unlike OpenMP's, it survives a fork."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,8 @@ from typing import Any, TypeVar
 
 from gpumod.runtime.resources import usable_cores
 
+_SHARED_NUMBERS = 1 << 17
+
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
@@ -18,9 +21,24 @@ def slices(length: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
-def parallel_map(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
-    """`work` on each item, in order. Items never depend on the core count, so neither do sums."""
-    if len(items) < 2:
+def pool_size() -> int:
+    return _pool(os.getpid())[1]
+
+
+def start_helpers(work: Callable[[], Any], count: int) -> None:
+    """Have this many of the pool's threads call `work` when they can. Nobody waits for them."""
+    for _ in range(count):
+        _pool(os.getpid())[0].submit(work)
+
+
+def parallel_map(
+    work: Callable[[Item], Output], items: Sequence[Item], numbers: float = math.inf
+) -> list[Output]:
+    """`work` on each item, in order. Items never depend on the core count, so neither do sums.
+
+    If it touches only so few `numbers` in all, no other thread is woken.
+    """
+    if len(items) < 2 or numbers < _SHARED_NUMBERS:
         return [work(item) for item in items]
     pool, cores = _pool(os.getpid())
     results: list[Any] = [None] * len(items)

@@ -17,6 +17,8 @@ _STEPS = 12
 # The share of the spectrum's width by which the ends are pushed out, beyond their residuals.
 _SAFETY = 0.005
 
+_DEVIATIONS = 3
+
 
 @dataclass(frozen=True)
 class SpectralBounds:
@@ -64,8 +66,15 @@ class Quadrature:
         ends = (values[0] - slack[0], values[0], values[-1], values[-1] + slack[-1])
         return SpectralBounds(*map(float, ends))
 
+    def hints_at_gap(self, count: int, size: int, fall: float) -> bool:
+        """Whether the values fall by this share after about the `count` largest eigenvalues."""
+        values, above = self.values[::-1], size * np.cumsum(self.weights[::-1])[:-1]
+        # What one random vector holds of so many eigenvectors is χ², whose root is nearly normal.
+        is_likely = abs(np.sqrt(2 * above) - np.sqrt(2 * count)) < _DEVIATIONS
+        return bool((is_likely & (values[1:] < (1 - fall) * values[:-1]) & (values[:-1] > 0)).any())
 
-def lanczos_quadrature(operator: Operator, steps: int, rng: Rng) -> Quadrature:
+
+def lanczos_quadrature(operator: Operator, rng: Rng, steps: int = _STEPS) -> Quadrature:
     """A value for each step, or fewer if fewer steps span every distinct eigenvalue."""
     start, steps = rng.block(operator.size, 1, operator.dtype), min(steps, operator.size)
     alphas, betas = operator.backend.tridiagonalise(operator.apply, start, steps)
@@ -77,4 +86,4 @@ def lanczos_quadrature(operator: Operator, steps: int, rng: Rng) -> Quadrature:
 
 
 def spectral_bounds(operator: Operator, rng: Rng) -> SpectralBounds:
-    return lanczos_quadrature(operator, _STEPS, rng).bounds
+    return lanczos_quadrature(operator, rng).bounds

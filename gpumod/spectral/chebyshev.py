@@ -91,10 +91,10 @@ def first_round(problem: Problem) -> Ritz:
     return filtered_ritz(problem, block, _guessed_noise(problem), FIRST_DEGREE)
 
 
-def converge(problem: Problem, ritz: Ritz, rounds: float = math.inf) -> Ritz:
+def converge(problem: Problem, ritz: Ritz) -> Ritz:
     """Filter until the problem is finished, damping what lies below the block's own values."""
     limit = 2 * FIRST_DEGREE
-    while not problem.finished(ritz.residuals) and rounds > 0:
+    while not problem.finished(ritz.residuals):
         damped = _unwanted(problem, ritz, limit)
         block, degree = ritz.vectors, _degree_needed(problem, ritz, damped)
         if degree > limit and block.shape[1] < problem.width:
@@ -102,7 +102,7 @@ def converge(problem: Problem, ritz: Ritz, rounds: float = math.inf) -> Ritz:
             block = problem.widened(block, problem.width)
             damped, degree = _guessed_noise(problem), FIRST_DEGREE
         before = problem.products
-        ritz, rounds = filtered_ritz(problem, block, damped, min(limit, degree)), rounds - 1
+        ritz = filtered_ritz(problem, block, damped, min(limit, degree))
         if problem.products - before > limit:
             limit = min(2 * limit, _LAST_DEGREE)
     return ritz

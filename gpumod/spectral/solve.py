@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -37,14 +35,6 @@ _BLOCKS_HELD_BY_DEFAULT = 6
 _DENSE_COPIES = 4
 
 
-class Checkpoint(NamedTuple):
-    """Where the filter stopped at one end, which is the top of the operator or of its negation."""
-
-    ritz: Ritz
-    bounds: SpectralBounds
-    products: int
-
-
 @dataclass(frozen=True, eq=False)
 class Eigenpairs:
     """Eigenpairs, the most extreme first."""
@@ -57,7 +47,6 @@ class Eigenpairs:
     tol: float
     solver: str
     products: int
-    checkpoints: tuple[Checkpoint, ...] = ()  # one an end, if the solve was given `rounds`
 
     @property
     def converged(self) -> bool:
@@ -128,15 +117,12 @@ def solve(
     max_products: int = MAX_PRODUCTS,
     bounds: SpectralBounds | None = None,
     start: Array | None = None,
-    rounds: int | None = None,
-    resume: Eigenpairs | None = None,
     note: Callable[[str], None] = lambda detail: None,
 ) -> Eigenpairs:
     """`count` eigenpairs from the "positive" end, the "negative" end, or "both" by magnitude.
 
     An iterative solver begins from the columns of `start`, the likeliest first, which need not be
-    orthonormal or even independent. `rounds` stops the Chebyshev filter early; the other solvers
-    run to the end. The same call with those pairs as `resume` goes on, and repeats no product.
+    orthonormal or even independent.
     """
     if count == 0:
         nothing = operator.backend.xp.zeros((operator.size, 0), operator.dtype)
@@ -144,26 +130,16 @@ def solve(
     width = block_width(count, operator.size)
     if solver == "auto":
         solver = "dense" if is_small(operator.size, width) else "chebyshev"
-    checkpoints = resume.checkpoints if resume else ()
-    if not checkpoints:
-        bounds = bounds or spectral_bounds(operator, rng)
+    known = bounds or spectral_bounds(operator, rng)
 
-    def one_end(sign: int, checkpoint: Checkpoint | None) -> Eigenpairs:
-        side, ritz, products = operator if sign > 0 else Negated(operator), None, 0
-        if checkpoint:
-            ritz, known, products = checkpoint
-        else:
-            assert bounds
-            known = bounds if sign > 0 else bounds.negated()
-        problem = Problem(side, count, width, known, tol, max_products, rng, note, start, products)
-        ritz = _largest(problem, solver, ritz, math.inf if rounds is None else rounds)
-        pairs = _wanted(problem, ritz, solver, sign)
-        reached = Checkpoint(ritz, problem.bounds, problem.products)
-        return pairs if rounds is None else replace(pairs, checkpoints=(reached,))
+    def one_end(sign: int) -> Eigenpairs:
+        side, its = (operator, known) if sign > 0 else (Negated(operator), known.negated())
+        problem = Problem(side, count, width, its, tol, max_products, rng, note, start)
+        return _wanted(problem, _largest(problem, solver), solver, sign)
 
-    signs = {"positive": (1,), "negative": (-1,), "both": (1, -1)}[end]
-    ends = [one_end(*at) for at in zip(signs, checkpoints or [None] * len(signs), strict=True)]
-    return _by_magnitude(operator, *ends) if end == "both" else ends[0]
+    if end == "both":
+        return _by_magnitude(operator, one_end(1), one_end(-1))
+    return one_end({"positive": 1, "negative": -1}[end])
 
 
 def dense_pairs(matrix: np.ndarray, count: int, sign: int, tol: float) -> Eigenpairs:
@@ -190,13 +166,9 @@ def _any_basis(problem: Problem) -> Array:
     return full_basis(problem.operator.backend, block, problem.width, problem.rng)
 
 
-def _largest(problem: Problem, solver: str, ritz: Ritz | None, rounds: float) -> Ritz:
+def _largest(problem: Problem, solver: str) -> Ritz:
     if solver == "chebyshev" and problem.bounds.norm:
-        if ritz is None:
-            return converge(problem, first_round(problem), rounds - 1)
-        return converge(problem, ritz, rounds)
-    if ritz is not None:
-        return ritz
+        return converge(problem, first_round(problem))
     methods = {"dense": _dense, "lobpcg": lobpcg, "lanczos": lanczos}
     basis = methods[solver](problem) if problem.bounds.norm else _any_basis(problem)
     problem.products += 1
@@ -233,5 +205,4 @@ def _by_magnitude(operator: Operator, top: Eigenpairs, bottom: Eigenpairs) -> Ei
         following=float(max(values[order[count]], top.following, bottom.following, key=abs)),
         norm=max(top.norm, bottom.norm),
         products=top.products + bottom.products,
-        checkpoints=top.checkpoints + bottom.checkpoints,
     )

@@ -121,18 +121,6 @@ def test_the_gap_is_estimated_from_the_guards(solver):
         assert pairs.gap == approx(1 - values[count] / values[count - 1], abs=0.06)
 
 
-@pytest.mark.parametrize("end", ["positive", "negative", "both"])
-def test_a_solve_goes_on_where_it_stopped(end):
-    graph = exact("grid", "normalized")[0]
-    whole = solved(graph, "normalized", "float32", 6, end, tol=1e-4)
-    first = solved(graph, "normalized", "float32", 6, end, tol=1e-4, rounds=1)
-    assert not first.converged
-    assert first.products <= 13 * len(first.checkpoints) < whole.products
-    rest = solved(graph, "normalized", "float32", 6, end, tol=1e-4, resume=first)
-    assert rest.products == whole.products
-    np.testing.assert_array_equal(rest.vectors, whole.vectors)
-
-
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_a_start_saves_products_and_may_be_dependent(solver):
     graph, matrix, values = exact("grid", "normalized")
@@ -150,15 +138,15 @@ def test_a_lean_block_widens_only_without_a_gap(monkeypatch, blocks, width):
     monkeypatch.setattr("gpumod.spectral.chebyshev._UNCACHED", 0)
     graph, _ = gpumod.datasets.planted_partition(1000, blocks, 30, exponent=None)
     matrix = dense_modularity(graph, "regularized")
-    pairs = solved(graph, "regularized", "float32", 3, tol=1e-4, rounds=99)
+    pairs = solved(graph, "regularized", "float32", 3, tol=1e-4)
     check(pairs, matrix, np.linalg.eigvalsh(matrix)[::-1][:3], 1e-4)
-    assert pairs.checkpoints[0].ritz.vectors.shape[1] == width
+    assert pairs.vectors.base.shape[1] == width
 
 
 def test_the_quadrature_matches_moments_and_encloses_the_spectrum():
     graph, matrix, values = exact("grid", "normalized")
     operator = modularity_operator(graph.linked, graph.linked.degrees, np.float64)
-    rule = lanczos_quadrature(operator, 20, Rng(CPU, 0))
+    rule = lanczos_quadrature(operator, Rng(CPU, 0), 20)
     start = Rng(CPU, 0).block(len(matrix), 1, np.float64)[:, 0]
     image = start = start / np.linalg.norm(start)
     for power in range(40):
@@ -171,7 +159,7 @@ def test_the_quadrature_matches_moments_and_encloses_the_spectrum():
 def test_the_quadrature_stops_when_it_has_every_distinct_eigenvalue(device):
     matrix = GRAPHS["complete bipartite"]().to(device).linked
     operator = modularity_operator(matrix, matrix.degrees, np.float32)
-    rule = lanczos_quadrature(operator, 12, Rng(matrix.backend, 0))
+    rule = lanczos_quadrature(operator, Rng(matrix.backend, 0), 12)
     assert rule.values == approx([-1, 0], abs=1e-5)
 
 
@@ -194,6 +182,6 @@ def test_the_same_bits_on_any_number_of_threads(monkeypatch):
         with ThreadPoolExecutor(cores) as pool:
             monkeypatch.setattr("gpumod.runtime.threads._pool", lambda _, both=(pool, cores): both)
             operator = modularity_operator(matrix, matrix.degrees, np.float32)
-            results.append(solve(operator, 12, tol=1e-4, rng=Rng(COMPILED, 0), rounds=2))
+            results.append(solve(operator, 12, tol=1e-4, rng=Rng(COMPILED, 0), max_products=24))
         np.testing.assert_array_equal(results[-1].vectors, results[0].vectors)
         np.testing.assert_array_equal(results[-1].residuals, results[0].residuals)

@@ -3,12 +3,13 @@
 Importing this package imports Numba, so only `gpumod.backend.host` does.
 """
 
+from functools import partial
+
 from gpumod.backend.compiled import coarsening, moves, sparse
 from gpumod.backend.compiled.blocks import CompiledBlocks
 from gpumod.backend.compiled.jit import jit
 from gpumod.backend.compiled.lloyd import CompiledKMeans
-from gpumod.backend.contract import linkage
-from gpumod.backend.reference import ReferenceBackend
+from gpumod.backend.reference import ReferenceBackend, linkage
 
 
 class CompiledBackend(CompiledBlocks, CompiledKMeans, ReferenceBackend):
@@ -19,7 +20,10 @@ class CompiledBackend(CompiledBlocks, CompiledKMeans, ReferenceBackend):
     inside_weights = staticmethod(sparse.inside_weights)
     inside_clusters = staticmethod(sparse.inside_clusters)
     components = staticmethod(sparse.components)
-    chain_merges = staticmethod(jit(linkage.chain_merges))
+    average_linkage = staticmethod(
+        partial(linkage.average_linkage, merge=jit(linkage.merge_chains))
+    )
+    join_branches = staticmethod(jit(linkage.join_branches))
     tally = staticmethod(coarsening.tally)
     move_nodes = staticmethod(moves.move_nodes)
     contract = staticmethod(coarsening.contract)

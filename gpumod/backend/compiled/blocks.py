@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpumod.backend.compiled.product import aligned, prepare_product, product, variant
+from gpumod.backend.compiled.random import word
 from gpumod.backend.contract.blocks import GRAM_ROWS, random_scale
 from gpumod.backend.reference import random
 from gpumod.backend.reference.blocks import ReferenceBlocks
@@ -57,11 +58,9 @@ def _draw(dtype: np.dtype) -> Any:
 
     def draw(seed: Any, first: int, centre: Any, scale: Any, numbers: Any) -> None:
         for at in range(len(numbers)):
-            word = np.uint64(first + at + 1) * np.uint64(0x9E3779B97F4A7C15) + seed
-            word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-            word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-            word ^= word >> np.uint64(31)
-            numbers[at] = (real(np.int64(word >> spare)) * unit - centre) * scale
+            numbers[at] = (
+                real(np.int64(word(seed, np.uint64(first + at)) >> spare)) * unit - centre
+            ) * scale
 
     return variant(draw, dtype)
 

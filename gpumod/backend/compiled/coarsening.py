@@ -5,47 +5,34 @@ from typing import Any
 
 import numpy as np
 
-from gpumod.backend.compiled.jit import jit, prefetch
-from gpumod.backend.compiled.rows import rows_of, tasks
+from gpumod.backend.compiled.jit import jit, pick, prefetch
+from gpumod.backend.compiled.rows import rows_of, runs_of, tasks
 from gpumod.backend.compiled.sparse import inside_weights
-from gpumod.backend.contract.moves import INNER, SIZE
+from gpumod.backend.compiled.table import BLOCK_ENTRIES, VACANT, add_up, new_scratch, table_bits
+from gpumod.backend.contract.moves import INNER, SIZE, VOLUME
 from gpumod.backend.contract.sparse import Csr, Level
 from gpumod.runtime.threads import parallel_map
-
-_VACANT = -1
 
 
 def tally(level: Level, labels: np.ndarray, k: int) -> np.ndarray:
     totals = np.zeros((k, 3))
-    _add_totals(level.totals, labels, totals)
-    totals[:, INNER] += np.bincount(labels, inside_weights(level.links, labels), k)
+    _add_totals(level.totals, inside_weights(level.links, labels), labels, totals)
     return totals
 
 
 def contract(level: Level, labels: np.ndarray, k: int) -> tuple[Level, np.ndarray]:
-    links, rows = level.links, rows_of(level.links)
-    used = np.zeros(k, bool)
-    used[labels] = True
-    position = np.cumsum(used, dtype=np.int32) - 1
-    groups, count = position.take(labels), int(position[-1]) + 1
-    totals = np.zeros((count, 3))
-    _add_totals(level.totals, groups, totals)
-
-    starts, reach = np.zeros(count + 1, np.int64), np.zeros(count + 1, np.int64)
-    members = _list_members(rows[0], groups, starts, reach)
-    offsets = np.zeros(count + 1, np.int64)
+    links, rows, longest = level.links, rows_of(level.links), runs_of(level.links)[1]
+    groups, members, starts, reach, cuts = _list_members(
+        rows[0], labels, k, len(tasks(links, links.size))
+    )
+    count = len(starts) - 1
+    totals, offsets = np.empty((count, 3)), np.zeros(count + 1, np.int64)
 
     def merge_rows(part: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-        room = np.minimum(np.diff(reach[part[0] : part[1] + 1]), count)
-        indices, weights = np.empty(room.sum(), np.int32), np.empty(room.sum())
-        filled = _merge_rows(
-            *rows, groups, members, starts, *part, room.max(), totals, offsets[1:], indices, weights
-        )
-        return indices[:filled], weights[:filled]
+        listed = groups, members, starts, reach
+        return _merge_rows(*rows, longest, level.totals, *listed, *part, totals, offsets[1:])
 
-    shares = np.linspace(0, links.entries, len(tasks(links, links.size)), endpoint=False)
-    cuts = np.union1d(reach.searchsorted(shares), [count]).tolist()
-    parts = parallel_map(merge_rows, list(pairwise(cuts)))
+    parts = parallel_map(merge_rows, list(pairwise(cuts := cuts.tolist())))
     np.cumsum(offsets, out=offsets)
     indices, weights = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
 
@@ -55,75 +42,107 @@ def contract(level: Level, labels: np.ndarray, k: int) -> tuple[Level, np.ndarra
         indices[entries], weights[entries] = parts[at]
         parts[at] = indices[:0], weights[:0]
 
-    parallel_map(join, range(len(parts)))
+    parallel_map(join, range(len(parts)), len(indices))
     return Level(Csr(links.backend, offsets, indices, weights), totals, level.total), groups
 
 
 @jit
-def _add_totals(own: Any, labels: Any, totals: Any) -> None:
+def _add_totals(own: Any, inside: Any, labels: Any, totals: Any) -> None:
     for node in range(len(labels)):
-        for column in range(SIZE + 1):
-            totals[labels[node], column] += own[node, column]
+        cluster = np.uint32(labels[node])
+        totals[cluster, INNER] += own[node, INNER] + inside[node]
+        totals[cluster, VOLUME] += own[node, VOLUME]
+        totals[cluster, SIZE] += own[node, SIZE]
 
 
 @jit
-def _list_members(offsets: Any, groups: Any, starts: Any, reach: Any) -> Any:
-    """The nodes by group. `starts` and `reach` become the nodes and entries before each group."""
-    for node in range(len(groups)):
-        starts[groups[node]] += 1
-        reach[groups[node] + 1] += offsets[node + 1] - offsets[node]
-    for group in range(1, len(starts)):
-        starts[group] += starts[group - 1]
-        reach[group] += reach[group - 1]
-    members = np.empty(len(groups), np.int32)
-    for node in range(len(groups) - 1, -1, -1):
-        starts[groups[node]] -= 1
-        members[starts[groups[node]]] = node
-    return members
+def _list_members(offsets: Any, labels: Any, k: int, parts: int) -> Any:
+    """Each node's group, the nodes by group, and each group's first place and count of entries.
+
+    Last come the groups at which parts with about equally many entries begin.
+    """
+    n, tallies = len(labels), np.zeros((k, 2), np.int64)
+    for node in range(n):
+        tallies[np.uint32(labels[node]), 0] += 1
+        tallies[np.uint32(labels[node]), 1] += offsets[node + 1] - offsets[node]
+    starts, reach, cuts = (
+        np.empty(k + 1, np.int64),
+        np.empty(k, np.int64),
+        np.empty(parts + 1, np.int64),
+    )
+    count = listed = entries = cut = 0
+    for label in range(k):
+        size = tallies[label, 0]
+        if size and cut < parts and entries * parts >= cut * offsets[n]:
+            cuts[cut] = count
+            cut += 1
+        starts[count], reach[count] = listed, tallies[label, 1]
+        entries += tallies[label, 1]
+        tallies[label, 0], tallies[label, 1] = listed, count
+        listed += size
+        count += size > 0
+    starts[count], cuts[cut] = n, count
+    groups, members = np.empty(n, np.int32), np.empty(n, np.int32)
+    for node in range(n):
+        its = np.uint32(labels[node])
+        members[np.uint64(tallies[its, 0])], groups[node] = node, tallies[its, 1]
+        tallies[its, 0] += 1
+    return groups, members, starts[: count + 1], reach[:count], cuts[: cut + 1]
 
 
 @jit
 def _merge_rows(
-    offsets: Any, indices: Any, weights: Any, groups: Any, members: Any, starts: Any,
-    first: int, last: int, longest: int, totals: Any, lengths: Any, columns: Any, sums: Any,
-) -> int:  # fmt: skip
-    """Write the rows of some groups one after another, and add their inner weight to `totals`.
-
-    A slot holds a place in `columns`, and is vacant if that lies before the present row.
-    """
-    bits = 9
-    while 1 << bits < 2 * longest:
-        bits += 1
-    slots = np.empty(1 << bits, np.int64)
-    for slot in range(len(slots)):
-        slots[slot] = _VACANT
-    mask, shift = np.uint64(len(slots) - 1), np.uint64(64 - bits)
-    weighted, filled = len(weights) > 0, 0
+    offsets: Any, indices: Any, weights: Any, longest: int, own: Any, groups: Any, members: Any,
+    starts: Any, reach: Any, first: int, last: int, totals: Any, lengths: Any,
+) -> Any:  # fmt: skip
+    """The rows of some groups one after another. Their totals and lengths are filled in."""
+    k, room, most, weighted = len(totals), 0, 0, len(weights) > 0
     for group in range(first, last):
-        row, inner = filled, 0.0
+        room, most = room + min(reach[group], k), max(most, reach[group])
+    columns, merged, written = np.empty(room, np.int32), np.empty(room, np.float64), np.uint64(0)
+    gathered, clusters, links, filled, keys, sums = new_scratch(longest, most, k)
+    block_end, end, place = starts[first], starts[last], np.uint64(0)
+
+    for group in range(first, last):
+        inner, volume, size, seen, bits = 0.0, 0.0, 0.0, np.uint64(0), table_bits(reach[group], k)
+        count = np.uint64(0)
         for at in range(starts[group], starts[group + 1]):
-            if at + 16 < len(members):
-                prefetch(offsets, members[at + 16])
-                prefetch(indices, offsets[members[at + 8]])
-                prefetch(weights, offsets[members[at + 8]] * weighted)
-                ahead = members[at + 2]
-                for entry in range(offsets[ahead], min(offsets[ahead + 1], offsets[ahead] + 32)):
-                    prefetch(groups, indices[np.uint64(entry)])
-            for entry in range(offsets[members[at]], offsets[members[at] + 1]):
-                other = groups[np.uint32(indices[np.uint64(entry)])]
-                weight = weights[np.uint64(entry)] if weighted else 1.0
-                if other == group:
-                    inner += weight
-                    continue
-                place = (np.uint64(other) * np.uint64(0x9E3779B97F4A7C15)) >> shift
-                while slots[place] >= row and columns[np.uint64(slots[place])] != other:
-                    place = (place + np.uint64(1)) & mask
-                if slots[place] >= row:
-                    sums[np.uint64(slots[place])] += weight
-                else:
-                    slots[place] = filled
-                    columns[np.uint64(filled)], sums[np.uint64(filled)] = other, weight
-                    filled += 1
-        totals[group, INNER] += inner
-        lengths[group] = filled - row
-    return filled
+            if at == block_end:
+                place = np.uint64(0)
+                while block_end < end and place < BLOCK_ENTRIES:
+                    prefetch(offsets, members[np.uint64(min(block_end + 16, end - 1))])
+                    ahead = np.uint32(members[np.uint64(min(block_end + 8, end - 1))])
+                    prefetch(indices, offsets[ahead])
+                    prefetch(weights, offsets[ahead])
+                    prefetch(own, 3 * ahead + VOLUME)
+                    row = np.uint32(members[np.uint64(block_end)])
+                    for entry in range(
+                        np.uint64(offsets[row]), np.uint64(offsets[row + np.uint32(1)])
+                    ):
+                        gathered[place] = groups[np.uint32(indices[entry])]
+                        place += np.uint64(1)
+                    block_end += 1
+                place = np.uint64(0)
+            node = np.uint32(members[np.uint64(at)])
+            inner, volume, size = (
+                inner + own[node, INNER],
+                volume + own[node, VOLUME],
+                size + own[node, SIZE],
+            )
+            for entry in range(np.uint64(offsets[node]), np.uint64(offsets[node + np.uint32(1)])):
+                other, weight = gathered[place], weights[entry] if weighted else 1.0
+                inner += pick(other == group, weight, 0.0)
+                clusters[count], links[count] = other, weight
+                count += np.uint64(other != group)
+                place += np.uint64(1)
+            if count >= BLOCK_ENTRIES or at + 1 == starts[group + 1]:
+                seen = add_up(clusters, links, filled, keys, sums, count, seen, bits, k)
+                count = np.uint64(0)
+        for each in range(seen):
+            slot = filled[each]
+            columns[written + each], merged[written + each] = keys[slot], sums[slot]
+            keys[slot], sums[slot] = VACANT, 0.0
+        totals[group, INNER], totals[group, VOLUME], totals[group, SIZE] = inner, volume, size
+        lengths[group] = seen
+        written += seen
+    return columns[:written], merged[:written]

@@ -52,6 +52,18 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), emit
 
 
+@_intrinsic
+def pick(_: Any, condition: Any, one: Any, other: Any) -> Any:
+    """`one if condition else other` with no branch, for a condition that cannot be predicted."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return one(types.boolean, one, one), emit
+
+
 class _Notice(event.Listener):
     """Numba sends this event only when its cache has nothing."""
 

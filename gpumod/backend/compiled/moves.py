@@ -1,384 +1,375 @@
-"""Local moving. It makes the moves of `reference/moves.py`, visiting only the nodes concerned."""
+"""Local moving. It makes the moves of `reference/moves.py`, visiting only the nodes concerned.
 
-import math
-from dataclasses import dataclass
-from typing import Any
+The nodes are cut into runs of about equal work, and a run is one task of a phase. Each run keeps
+its lists in its own stretch of the job's arrays: first its nodes of each batch, then the movers
+among them, which stay there in case the sweep must be undone.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
-from gpumod.backend.compiled.jit import helper, jit, prefetch
-from gpumod.backend.compiled.rows import rows_of, tasks
+from gpumod.backend.compiled import team
+from gpumod.backend.compiled.choosing import Formula, choose, term
+from gpumod.backend.compiled.jit import helper, jit, pick, prefetch
+from gpumod.backend.compiled.random import word
+from gpumod.backend.compiled.rows import rows_of, runs_of
+from gpumod.backend.compiled.table import Scratch, new_scratch
 from gpumod.backend.contract.moves import (
     BATCHES,
     INNER,
     MOVE_MARGIN,
     SIZE,
     VOLUME,
-    Likelihood,
     Moves,
     Objective,
 )
 from gpumod.backend.contract.sparse import Level
-from gpumod.runtime.threads import parallel_map
 
-# A cluster's row holds its term beside its totals, so that weighing it costs one cache line.
-_TERM = 3
+_UNCONSTRAINED, _NO_NUMBERS = np.empty(0, np.int32), np.empty(0)
 
-_LOG_FACTORIALS = gammaln(np.arange(1024) + 1.0)
-_VACANT = -1
-_UNCONSTRAINED, _NO_MIN_GAIN = np.empty(0, np.int32), np.empty(0)
+# They are NumPy's integers, since Numba would compile `_run` anew for each of Python's.
+_DEAL, _CHOOSE, _MARK, _WEIGH, _MAKE, _UNDO, _SUM, _START = np.arange(8)
 
-# Whether it is a likelihood, the coefficient of vol², and the objective's other numbers.
-Formula = tuple[bool, float, float, float, float, float]
+# The places in `Job.state`.
+_SWEEP, _TURN, _HALVINGS, _STRIPES, _SIDE, _GAINED, _VALUE = range(7)
 
+_SUMMED = 1 << 13  # clusters in one task. It is fixed, so that no sum depends on the threads.
+_SHARED_ENTRIES = 1 << 12  # a phase with fewer is done by the leader alone
+_STRIPE_MOVERS = 1 << 10
 
-def _formula(objective: Objective, total: float) -> Formula:
-    if isinstance(objective, Likelihood):
-        return (
-            True,
-            objective.background / total,
-            objective.edges / 2,
-            objective.cost + 0.0,
-            0.0,
-            0.0,
-        )
-    a, b, c = map(float, (objective.constant, objective.per_volume, objective.per_node))
-    return False, objective.resolution / total, a, b, c, float(objective.sign)
+# A call comes back after so many entries, since Python cannot act on Ctrl-C before it does.
+_CALL_ENTRIES = 1 << 25
+
+_CACHED_NODES = 1 << 16  # the labels of no more than these need no prefetching
+
+_LINE = 64  # bytes in a cache line
 
 
-@dataclass(frozen=True, eq=False)
-class _Batch:
-    """The moves of one batch. `shifts` has the inner weight that each takes away and brings."""
+class Job(NamedTuple):
+    offsets: Any
+    indices: Any
+    weights: Any
+    own: Any  # each node's totals
+    bounds: Any  # of the runs
+    longest: int  # row
 
-    nodes: np.ndarray
-    sources: np.ndarray
-    targets: np.ndarray
-    shifts: np.ndarray
+    formula: Formula
+    seed: Any
+    sweeps: int
+    settled: float
+    anywhere: bool
+    may_empty: bool
+    within: Any
+    min_gain: Any
+
+    labels: Any  # from `_MARK` to `_MAKE`, a mover's is the complement of its place in the lists
+    totals: Any
+    hints: Any  # each cluster's volume if the objective is linear, and else its term
+    leaving: Any  # the size that would leave each cluster, unless clusters may be emptied
+
+    active: Any  # a row for this sweep and one for the next; each ends in a spare line for each run
+    nodes: Any
+    targets: Any
+    sources: Any
+    shifts: Any  # the inner weight that each mover takes away and brings
+    spans: Any  # (runs, BATCHES, 2): where each list starts, and its length
+    sums: Any
+    state: Any
 
 
 def move_nodes(
     level: Level, labels: np.ndarray, totals: np.ndarray, objective: Objective, rules: Moves
 ) -> tuple[np.ndarray, np.ndarray]:
-    mover = _Mover(level, labels, totals, objective, rules)
-    active, activated = np.ones(level.size, bool), np.empty(level.size, bool)
-    dealt, counts = np.empty((BATCHES, level.size), np.int32), np.empty(BATCHES, np.int64)
-    halvings, gained = 0, 0.0
-    for sweep in range(rules.sweeps):
-        skip = np.uint64((1 << min(halvings, 31)) - 1)
-        _deal(active, np.uint64(rules.seed), sweep << 32, skip, dealt, counts, activated)
-        batches, gain = [], 0.0
-        for nodes, count in zip(dealt, counts.tolist(), strict=True):
-            if count and (batch := mover.choose(nodes[:count], activated)):
-                gain += mover.make(batch)
-                batches.append(batch)
-        if batches and gain <= MOVE_MARGIN * mover.magnitude:
-            for batch in reversed(batches):
-                mover.make(
-                    _Batch(batch.nodes, batch.targets, batch.sources, batch.shifts[:, ::-1].copy())
-                )
-            halvings += 1
-            continue
-        active, activated, gained = activated, active, gained + gain
-        if not active.any() or (halvings == 0 and gain <= rules.settled * gained):
+    n, k, (bounds, longest) = level.size, len(totals), runs_of(level.links)
+    formula, lists = Formula.of(objective, level.total), np.empty((3, n), np.int32)
+    (offsets, indices, weights), (nodes, targets, sources) = rows_of(level.links), lists
+    job = Job(
+        offsets, indices, weights, level.totals, bounds, longest + k * rules.anywhere,
+        formula, np.uint64(rules.seed), rules.sweeps, float(rules.settled), rules.anywhere,
+        rules.may_empty,
+        _UNCONSTRAINED if rules.within is None else rules.within,
+        _NO_NUMBERS if rules.min_gain is None else rules.min_gain,
+        labels.copy(), totals.copy(),
+        np.empty(k),
+        _NO_NUMBERS if rules.may_empty else np.zeros(k),
+        np.ones((2, n + _LINE * len(bounds)), np.uint8), nodes, targets, sources, np.empty((n, 2)),
+        np.empty((len(bounds) - 1, BATCHES, 2), np.int64), np.empty((k // _SUMMED + 1, 2)),
+        np.zeros(_VALUE + 1),
+    )  # fmt: skip
+    size = team.team_size(level.links.entries + n)
+    while not team.run_team(_work, size, job, size):
+        pass
+    return job.labels, job.totals
+
+
+@jit
+def _work(leads: bool, board: Any, job: Job, threads: int) -> bool:
+    """Returns whether the nodes have settled."""
+    scratch = new_scratch(job.longest, job.longest, len(job.totals))
+    if leads:
+        return _lead(board, job, scratch, threads)
+    while True:
+        task = team.await_task(board)
+        if task == team.DISMISSED:
+            return True
+        _do(job, scratch, board[team.PHASE], task)
+        team.finish(board)
+
+
+@jit
+def _run(board: Any, job: Job, scratch: Scratch, phase: int, tasks: int, entries: int) -> None:
+    if tasks == 1 or entries < _SHARED_ENTRIES:
+        for task in range(tasks):
+            _do(job, scratch, phase, task)
+        return
+    team.post(board, phase, tasks)
+    while True:
+        taken = team.take(board)
+        if taken < 0:
             break
-        halvings = max(0, halvings - 1)
-    return mover.labels, np.ascontiguousarray(mover.clusters[:, :_TERM])
-
-
-class _Mover:
-    """The labels and the clusters as they stand."""
-
-    def __init__(
-        self,
-        level: Level,
-        labels: np.ndarray,
-        totals: np.ndarray,
-        objective: Objective,
-        rules: Moves,
-    ) -> None:
-        self._level, self._rules, self._rows = level, rules, rows_of(level.links)
-        self._formula = _formula(objective, level.total)
-        self._within = _UNCONSTRAINED if rules.within is None else rules.within
-        self._toll = _NO_MIN_GAIN if rules.min_gain is None else rules.min_gain
-        self._leaving = None if rules.may_empty else np.zeros(len(totals))
-        self.labels = labels.copy()
-        spare = np.empty(4 * len(totals) + 3)  # so that rows can start on 32 bytes
-        self.clusters = spare[-spare.ctypes.data // 8 % 4 :][: 4 * len(totals)].reshape(-1, 4)
-        self.magnitude = _fill(totals, self._formula, self.clusters)  # Σ |term|
-
-    def choose(self, nodes: np.ndarray, activated: np.ndarray) -> _Batch | None:
-        """What these nodes choose. `make` must follow, since the movers' labels are left marked."""
-        level, rules, labels, clusters = self._level, self._rules, self.labels, self.clusters
-        if rules.min_gain is not None:
-            nodes = nodes[rules.min_gain[nodes] < np.inf]
-        targets = np.empty(len(nodes), np.int32)
-
-        def best_moves(part: slice) -> None:
-            _best_moves(
-                *self._rows, level.totals, labels, clusters, self._formula, rules.anywhere,
-                rules.may_empty, self._within, self._toll, nodes[part], targets[part],
-            )  # fmt: skip
-
-        parallel_map(best_moves, tasks(level.links, len(nodes)))
-        if self._leaving is not None:
-            _hold_last_members(
-                level.totals, labels, clusters, nodes, targets, self._leaving, activated
-            )
-        sources = np.empty_like(targets)
-        if not (count := _mark_movers(labels, nodes, sources, targets)):
-            return None
-        batch = _Batch(nodes[:count], sources[:count], targets[:count], np.empty((count, 2)))
-
-        def weigh(part: slice) -> None:
-            _weigh_moves(
-                *self._rows, level.totals, labels, batch.nodes, batch.sources, batch.targets,
-                part.start, part.stop, rules.anywhere, batch.shifts, activated,
-            )  # fmt: skip
-
-        parallel_map(weigh, tasks(level.links, count))
-        return batch
-
-    def make(self, batch: _Batch) -> float:
-        """Make the moves, and return their gain."""
-        gain, growth = _make_moves(
-            self._level.totals, self._formula, batch.nodes, batch.sources, batch.targets,
-            batch.shifts, self.labels, self.clusters,
-        )  # fmt: skip
-        self.magnitude += growth
-        return gain
+        _do(job, scratch, phase, taken)
+        team.finish(board)
+    team.await_phase(board)
 
 
 @helper
-def _term(formula: Formula, inner: float, volume: float, size: float) -> float:
-    """`Objective.terms`, rounded as it is there."""
-    is_likelihood, rate, a, b, c, sign = formula
-    expected = rate * volume * volume
-    if not is_likelihood:
-        penalty = a + b * volume + c * size
-        return sign * (inner - expected) / (penalty if penalty else 1.0)
-    if size == 0:
-        return 0.0
-    surprise = inner * math.log(inner / expected) - inner + expected if inner > expected else 0.0
-    orders = _LOG_FACTORIALS[np.uint32(size)] if size < 1024 else math.lgamma(size + 1)
-    return a * surprise + orders - b
-
-
-@jit
-def _fill(totals: Any, formula: Formula, clusters: Any) -> float:
-    magnitude = 0.0
-    for at in range(len(totals)):
-        inner, volume, size = totals[at, INNER], totals[at, VOLUME], totals[at, SIZE]
-        clusters[at, INNER], clusters[at, VOLUME], clusters[at, SIZE] = inner, volume, size
-        clusters[at, _TERM] = _term(formula, inner, volume, size)
-        magnitude += abs(clusters[at, _TERM])
-    return magnitude
-
-
-@jit
-def _deal(
-    active: Any, seed: Any, first: int, skip: Any, dealt: Any, counts: Any, activated: Any
-) -> None:
-    """List the nodes of each batch. Those that sit the sweep out stay active."""
-    for batch in range(BATCHES):
-        counts[batch] = 0
-    for node in range(len(active)):
-        activated[node] = False
-        if active[node]:
-            word = np.uint64(first + node + 1) * np.uint64(0x9E3779B97F4A7C15) + seed
-            word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-            word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-            word ^= word >> np.uint64(31)
-            if word & skip:
-                activated[node] = True
-            else:
-                turn = (word >> np.uint64(32)) % np.uint64(BATCHES)
-                dealt[turn, np.uint64(counts[turn])] = node
-                counts[turn] += 1
-
-
-@jit
-def _best_moves(
-    offsets: Any, indices: Any, weights: Any, own: Any, labels: Any, clusters: Any,
-    formula: Formula, anywhere: bool, may_empty: bool, within: Any, min_gain: Any,
-    nodes: Any, targets: Any,
-) -> None:  # fmt: skip
-    """Each node's best cluster, or `_VACANT` if it stays.
-
-    A node's weight to each cluster is summed in a hash table that stays in the first cache.
-    Unsigned indices spare Numba's test for negative ones.
-    """
-    k, count, most = len(clusters), len(nodes), 0
-    for node in nodes:
-        most = max(most, offsets[node + 1] - offsets[node])
-    most, bits = k if anywhere else min(most, k), 9
-    while 1 << bits < 2 * most:
-        bits += 1
-    slots = np.empty(1 << bits, np.int32)
-    for slot in range(len(slots)):
-        slots[slot] = _VACANT
-    found, found_slots = np.empty(most, np.uint32), np.empty(most, np.uint32)
-    links = np.empty(most, np.float64)
-    mask, shift = np.uint64(len(slots) - 1), np.uint64(64 - bits)
-    weighted, constrained = len(weights) > 0, len(within) > 0
-
-    for at in range(count):
-        if at + 8 < count:
-            ahead = np.uint32(nodes[at + 8])
-            prefetch(indices, offsets[ahead])
-            prefetch(weights, offsets[ahead] * weighted)
-            prefetch(own, 3 * ahead)
-            prefetch(clusters, 4 * labels[ahead])
-            ahead = np.uint32(nodes[at + 2])
-            for entry in range(offsets[ahead], min(offsets[ahead + 1], offsets[ahead] + 32)):
-                prefetch(labels, indices[np.uint64(entry)])
-        node = np.uint32(nodes[at])
-        home, home_link, seen = np.uint32(labels[node]), 0.0, 0
-        begin, end = offsets[node], offsets[node + 1]
-        # To try every cluster, a node gets a further entry of no weight to each.
-        for entry in range(begin, end + k * anywhere):
-            if entry < end:
-                neighbour = np.uint32(indices[np.uint64(entry)])
-                cluster = np.uint32(labels[neighbour])
-                weight = weights[np.uint64(entry)] if weighted else 1.0
-            else:
-                neighbour, cluster, weight = node, np.uint32(entry - end), 0.0
-            if cluster == home:
-                home_link += weight
-                continue
-            if constrained and within[neighbour] != within[node]:
-                continue
-            place = (cluster * np.uint64(0x9E3779B97F4A7C15)) >> shift
-            while slots[place] != _VACANT and found[np.uint32(slots[place])] != cluster:
-                place = (place + np.uint64(1)) & mask
-            if slots[place] == _VACANT:
-                prefetch(clusters, 4 * cluster)
-                slots[place], found[seen], found_slots[seen] = seen, cluster, place
-                links[seen] = weight
-                seen += 1
-            else:
-                links[np.uint32(slots[place])] += weight
-
-        targets[at] = _VACANT
-        inner, volume, size = own[node, INNER], own[node, VOLUME], own[node, SIZE]
-        best, target = -np.inf, home
-        for each in range(seen):
-            cluster = found[each]
-            slots[found_slots[each]] = _VACANT
-            joining = -clusters[cluster, _TERM] + _term(
-                formula,
-                clusters[cluster, INNER] + (inner + 2 * links[each]),
-                clusters[cluster, VOLUME] + volume,
-                clusters[cluster, SIZE] + size,
-            )
-            if joining > best or (joining == best and cluster < target):
-                best, target = joining, cluster
-        if seen and (may_empty or clusters[home, SIZE] > size):
-            leaving = -clusters[home, _TERM] + _term(
-                formula,
-                clusters[home, INNER] - (inner + 2 * home_link),
-                clusters[home, VOLUME] - volume,
-                clusters[home, SIZE] - size,
-            )
-            needed = MOVE_MARGIN * (abs(clusters[home, _TERM]) + abs(clusters[target, _TERM]))
-            if best + leaving > needed + (min_gain[node] if len(min_gain) else 0.0):
-                targets[at] = target
-
-
-@jit
-def _hold_last_members(
-    own: Any, labels: Any, clusters: Any, nodes: Any, targets: Any, leaving: Any, activated: Any
-) -> None:
-    """If all of a cluster would leave, all of it stays. `leaving` is zero before and after."""
-    for at in range(len(nodes)):
-        if targets[at] != _VACANT:
-            leaving[labels[nodes[at]]] += own[nodes[at], SIZE]
-    for at in range(len(nodes)):
-        if targets[at] != _VACANT:
-            home = labels[nodes[at]]
-            if leaving[home] == clusters[home, SIZE]:
-                targets[at], activated[nodes[at]] = _VACANT, True
-    for node in nodes:
-        leaving[labels[node]] = 0
-
-
-@jit
-def _mark_movers(labels: Any, nodes: Any, sources: Any, targets: Any) -> int:
-    """Close the lists up on the movers. A mover's label becomes the complement of its place."""
+def _listed(spans: Any, turn: int) -> int:
     count = 0
-    for at in range(len(nodes)):
-        if targets[at] != _VACANT:
-            node = nodes[at]
-            nodes[count], sources[count], targets[count] = node, labels[node], targets[at]
-            labels[node] = ~count
-            count += 1
+    for run in range(len(spans)):
+        count += spans[run, turn, 1]
     return count
 
 
+@helper
+def _sums(job: Job) -> tuple[float, float]:
+    value = magnitude = 0.0
+    for task in range(len(job.sums)):
+        value, magnitude = value + job.sums[task, 0], magnitude + job.sums[task, 1]
+    return value, magnitude
+
+
+@helper
+def _lead(board: Any, job: Job, scratch: Scratch, threads: int) -> bool:
+    state, spans, n, k = job.state, job.spans, len(job.labels), len(job.totals)
+    runs, degree, visited = len(spans), 1 + len(job.indices) // n, 0
+    if state[_SWEEP] == 0:
+        _run(board, job, scratch, _START, len(job.sums), k)
+        state[_VALUE] = _sums(job)[0]
+
+    while state[_SWEEP] < job.sweeps:
+        if visited > _CALL_ENTRIES:
+            return False
+        _run(board, job, scratch, _DEAL, runs, n)
+        moved = 0
+        for turn in range(BATCHES):
+            state[_TURN], choosers = turn, _listed(spans, turn)
+            visited += choosers * degree
+            _run(board, job, scratch, _CHOOSE, runs * (choosers > 0), choosers * degree)
+            if not job.may_empty:
+                _hold_last_members(job, turn)
+            movers = _listed(spans, turn)
+            if movers:
+                stripes = min(threads, 1 + movers // _STRIPE_MOVERS)
+                state[_STRIPES] = stripes
+                _run(board, job, scratch, _MARK, runs, movers)
+                _run(board, job, scratch, _WEIGH, runs, movers * degree)
+                _run(board, job, scratch, _MAKE, stripes, movers * _SHARED_ENTRIES)
+                moved += movers
+        state[_SWEEP] += 1
+
+        gain = 0.0
+        if moved:
+            _run(board, job, scratch, _SUM, len(job.sums), k)
+            value, magnitude = _sums(job)
+            gain = value - state[_VALUE]
+            if gain <= MOVE_MARGIN * magnitude:
+                state[_STRIPES] = 1
+                for turn in range(BATCHES - 1, -1, -1):
+                    state[_TURN] = turn
+                    _do(job, scratch, _UNDO, np.int64(0))
+                state[_HALVINGS] += 1
+                continue
+            state[_VALUE] = value
+        state[_GAINED], state[_SIDE] = state[_GAINED] + gain, 1 - state[_SIDE]
+        if state[_HALVINGS] == 0 and gain <= job.settled * state[_GAINED]:
+            break
+        state[_HALVINGS] = max(0, state[_HALVINGS] - 1)
+    return True
+
+
 @jit
-def _weigh_moves(
-    offsets: Any, indices: Any, weights: Any, own: Any, labels: Any, nodes: Any, sources: Any,
-    targets: Any, first: int, last: int, anywhere: bool, shifts: Any, activated: Any,
-) -> None:  # fmt: skip
+def _do(job: Job, scratch: Scratch, phase: int, task: int) -> None:
+    turn = int(job.state[_TURN])
+    if phase == _DEAL:
+        _deal(job, task)
+    elif phase == _CHOOSE:
+        first, count = job.spans[task, turn, 0], job.spans[task, turn, 1]
+        job.spans[task, turn, 1] = choose(job, scratch, first, first + count) if count else 0
+    elif phase == _MARK:
+        _mark(job, task, turn)
+    elif phase == _WEIGH:
+        _weigh(job, task, turn)
+    elif phase in (_MAKE, _UNDO):
+        _make(job, task, turn, phase == _UNDO)
+    else:
+        _sum_terms(job, task, phase == _START)
+
+
+@helper
+def _span(spans: Any, run: int, turn: int) -> Any:
+    first = np.uint64(spans[run, turn, 0])
+    return range(first, first + np.uint64(spans[run, turn, 1]))
+
+
+@helper
+def _deal(job: Job, run: int) -> None:
+    """List a run's nodes by batch. Those that sit the sweep out stay active."""
+    side, spans, nodes, turns = int(job.state[_SIDE]), job.spans[run], job.nodes, job.targets
+    active, activated, min_gain = job.active[side], job.active[1 - side], job.min_gain
+    stream = np.uint64(job.state[_SWEEP]) << np.uint64(32)
+    skip = np.uint64((1 << min(int(job.state[_HALVINGS]), 31)) - 1)
+    first, last = np.uint64(job.bounds[run]), np.uint64(job.bounds[run + 1])
+    listed, end = job.sources, first
+    for node in range(first, last):
+        listed[end], activated[node] = node, 0
+        end += np.uint64(active[node])
+    for turn in range(BATCHES):
+        spans[turn, 1] = 0
+    for at in range(first, end):
+        chooser = np.uint32(listed[at])
+        bits = word(job.seed, stream + chooser)
+        if bits & skip:
+            activated[chooser], turns[at] = 1, -1
+        elif len(min_gain) and min_gain[chooser] == np.inf:
+            turns[at] = -1
+        else:
+            turns[at] = (bits >> np.uint64(32)) % np.uint64(BATCHES)
+            spans[np.uint32(turns[at]), 1] += 1
+    start = job.bounds[run]
+    for turn in range(BATCHES):
+        spans[turn, 0] = start
+        start += spans[turn, 1]
+        spans[turn, 1] = 0
+    for at in range(first, end):
+        if turns[at] >= 0:
+            dealt = np.uint32(turns[at])
+            nodes[np.uint64(spans[dealt, 0] + spans[dealt, 1])] = listed[at]
+            spans[dealt, 1] += 1
+
+
+@helper
+def _hold_last_members(job: Job, turn: int) -> None:
+    """If all of a cluster would leave, all of it stays. `leaving` is zero before and after."""
+    spans, nodes, labels, leaving = job.spans, job.nodes, job.labels, job.leaving
+    totals, targets, own = job.totals, job.targets, job.own
+    activated = job.active[1 - int(job.state[_SIDE])]
+    for run in range(len(spans)):
+        for at in _span(spans, run, turn):
+            leaving[labels[nodes[at]]] += own[nodes[at], SIZE]
+    for run in range(len(spans)):
+        for at in _span(spans, run, turn):
+            if leaving[labels[nodes[at]]] == totals[labels[nodes[at]], SIZE]:
+                targets[at], activated[nodes[at]] = -1, 1
+    for run in range(len(spans)):
+        kept = spans[run, turn, 0]
+        for at in _span(spans, run, turn):
+            leaving[labels[nodes[at]]] = 0
+            nodes[kept], targets[kept] = nodes[at], targets[at]
+            kept += targets[at] >= 0
+        spans[run, turn, 1] = kept - spans[run, turn, 0]
+
+
+@helper
+def _mark(job: Job, run: int, turn: int) -> None:
+    labels, nodes, sources = job.labels, job.nodes, job.sources
+    for at in _span(job.spans, run, turn):
+        node = np.uint32(nodes[at])
+        sources[at], labels[node] = labels[node], ~np.int32(at)
+
+
+@helper
+def _weigh(job: Job, run: int, turn: int) -> None:
     """The inner weight that each mover takes away and brings. It activates its neighbours."""
-    weighted = len(weights) > 0
-    for at in range(first, last):
-        if at + 8 < last:
-            prefetch(indices, offsets[nodes[at + 8]])
-            prefetch(weights, offsets[nodes[at + 8]] * weighted)
-            ahead = np.uint32(nodes[at + 2])
-            for entry in range(offsets[ahead], min(offsets[ahead + 1], offsets[ahead] + 32)):
-                prefetch(labels, indices[np.uint64(entry)])
-        node, source, target = nodes[at], sources[at], targets[at]
+    offsets, indices, weights = job.offsets, job.indices, job.weights
+    own, labels = job.own, job.labels
+    nodes, sources, targets, shifts = job.nodes, job.sources, job.targets, job.shifts
+    activated, anywhere = job.active[1 - int(job.state[_SIDE])], job.anywhere
+    weighted, spare = len(weights) > 0, np.uint64(len(labels) + _LINE * (run + 1))
+    far = np.uint64(len(labels) > _CACHED_NODES)
+    last = np.uint64(job.spans[run, turn, 0] + job.spans[run, turn, 1])
+    for at in _span(job.spans, run, turn):
+        if at + np.uint64(6) < last:
+            ahead = np.uint32(nodes[at + np.uint64(6)])
+            prefetch(indices, offsets[ahead])
+            prefetch(weights, offsets[ahead] * weighted)
+            ahead = np.uint32(nodes[at + np.uint64(3)])
+            for entry in range(
+                np.uint64(offsets[ahead]), np.uint64(offsets[ahead + np.uint32(1)]) * far
+            ):
+                prefetch(labels, indices[entry])
+        node, source, target = np.uint32(nodes[at]), sources[at], targets[at]
         lost = won = own[node, INNER]
-        for entry in range(offsets[node], offsets[node + 1]):
-            neighbour = np.uint32(indices[np.uint64(entry)])
-            weight = weights[np.uint64(entry)] if weighted else 1.0
+        for entry in range(np.uint64(offsets[node]), np.uint64(offsets[node + np.uint32(1)])):
+            neighbour = np.uint64(np.uint32(indices[entry]))
+            label = labels[neighbour]
+            moves = label < 0
+            place = pick(moves, np.uint64(np.uint32(~label)), at)
+            was, now = pick(moves, sources[place], label), pick(moves, targets[place], label)
             # An edge counts from both ends. A neighbour that moves too adds its own end itself.
-            was = now = labels[neighbour]
-            if was < 0:
-                was, now = sources[np.uint32(~now)], targets[np.uint32(~now)]
-            else:
-                weight *= 2
+            weight = (weights[entry] if weighted else 1.0) * (2 - moves)
             lost += weight * (was == source)
             won += weight * (now == target)
-            if not activated[neighbour] and (anywhere or now != target):
-                activated[neighbour] = True
+            activated[pick(anywhere | (now != target), neighbour, spare)] = 1
         shifts[at, 0], shifts[at, 1] = lost, won
 
 
-@jit
-def _make_moves(
-    own: Any, formula: Formula, nodes: Any, sources: Any, targets: Any, shifts: Any,
-    labels: Any, clusters: Any,
-) -> tuple[float, float]:  # fmt: skip
-    """Returns the change in the sum of the terms, and in the sum of their magnitudes."""
-    count, gain, growth = len(nodes), 0.0, 0.0
-    stale, stales = np.empty(2 * count, np.int32), 0
-    before = np.empty(2 * count, np.float64)
-    for at in range(count):
-        if at + 16 < count:
-            prefetch(clusters, 4 * sources[at + 16])
-            prefetch(clusters, 4 * targets[at + 16])
-            prefetch(own, 3 * nodes[at + 16])
-        node = nodes[at]
-        labels[node] = targets[at]
-        for side in range(2):
-            cluster, way = (targets[at], 1.0) if side else (sources[at], -1.0)
-            clusters[cluster, INNER] += way * shifts[at, side]
-            clusters[cluster, VOLUME] += way * own[node, VOLUME]
-            clusters[cluster, SIZE] += way * own[node, SIZE]
-            if not math.isnan(clusters[cluster, _TERM]):
-                stale[stales], before[stales] = cluster, clusters[cluster, _TERM]
-                clusters[cluster, _TERM] = np.nan
-                stales += 1
-    for at in range(stales):
-        prefetch(clusters, 4 * stale[min(at + 16, stales - 1)])
-        cluster = stale[at]
-        term = _term(
-            formula, clusters[cluster, INNER], clusters[cluster, VOLUME], clusters[cluster, SIZE]
-        )
-        clusters[cluster, _TERM] = term
-        gain += term - before[at]
-        growth += abs(term) - abs(before[at])
-    return gain, growth
+@helper
+def _make(job: Job, stripe: int, turn: int, undo: bool) -> None:
+    """Make a batch's moves, or undo them, in one stripe of the clusters and one of the runs."""
+    spans, nodes, own, labels, totals = job.spans, job.nodes, job.own, job.labels, job.totals
+    ends, shifts, hints, formula = (job.sources, job.targets), job.shifts, job.hints, job.formula
+    k, runs, stripes = len(totals), len(spans), int(job.state[_STRIPES])
+    low, high = k * stripe // stripes, k * (stripe + 1) // stripes
+    for side in range(2):
+        clusters, way = ends[side], 1.0 if side != undo else -1.0
+        for run in range(runs):
+            for at in _span(spans, run, turn):
+                ahead = clusters[min(at + np.uint64(12), np.uint64(len(nodes) - 1))]
+                prefetch(totals, 3 * ahead + VOLUME)
+                prefetch(hints, ahead)
+                cluster = np.uint32(clusters[at])
+                if (low <= cluster) & (cluster < high):
+                    node = np.uint32(nodes[at])
+                    totals[cluster, INNER] += way * shifts[at, side]
+                    totals[cluster, VOLUME] += way * own[node, VOLUME]
+                    totals[cluster, SIZE] += way * own[node, SIZE]
+                    hints[cluster] = totals[cluster, VOLUME] if formula.slope else np.nan
+    for side in range(0 if formula.slope else 2):
+        clusters = ends[side]
+        for run in range(runs):
+            for at in _span(spans, run, turn):
+                cluster = np.uint32(clusters[at])
+                if (low <= cluster) & (cluster < high) and np.isnan(hints[cluster]):
+                    hints[cluster] = _term_of(formula, totals, cluster)
+    clusters = job.sources if undo else job.targets
+    for run in range(runs * stripe // stripes, runs * (stripe + 1) // stripes):
+        for at in _span(spans, run, turn):
+            labels[np.uint32(nodes[at])] = clusters[at]
+
+
+@helper
+def _term_of(formula: Formula, totals: Any, cluster: int) -> float:
+    return term(formula, totals[cluster, INNER], totals[cluster, VOLUME], totals[cluster, SIZE])
+
+
+@helper
+def _sum_terms(job: Job, task: int, is_first: bool) -> None:
+    """The sum of some clusters' terms, and of their magnitudes."""
+    totals, hints, formula, value, magnitude = job.totals, job.hints, job.formula, 0.0, 0.0
+    for cluster in range(task * _SUMMED, min(len(totals), (task + 1) * _SUMMED)):
+        each = _term_of(formula, totals, cluster) if is_first or formula.slope else hints[cluster]
+        if is_first:
+            hints[cluster] = totals[cluster, VOLUME] if formula.slope else each
+        value, magnitude = value + each, magnitude + abs(each)
+    job.sums[task, 0], job.sums[task, 1] = value, magnitude

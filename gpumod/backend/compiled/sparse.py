@@ -1,9 +1,11 @@
 """Passes over a matrix's entries that look each column up."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from gpumod.backend.compiled.atomics import atomic_load, exchange_if
 from gpumod.backend.compiled.jit import helper, jit, prefetch
 from gpumod.backend.compiled.rows import rows_of, tasks
 from gpumod.backend.contract.sparse import Csr
@@ -13,6 +15,8 @@ _AHEAD = 32  # entries between asking for a column's value and using it
 
 # Joining each node to this many neighbours settles nearly all of a large component.
 _FIRST_JOINS = 2
+
+_UNLABELLED = np.empty(0, np.int32)
 
 
 def neighbour_sums(matrix: Csr, values: np.ndarray) -> np.ndarray:
@@ -46,18 +50,18 @@ def inside_clusters(matrix: Csr, labels: np.ndarray) -> Csr:
 
 
 def components(matrix: Csr, labels: np.ndarray | None = None) -> np.ndarray:
-    """Union-find on one thread, over the few edges that all threads have found to matter."""
+    """Lock-free union-find. After a first few joins, nearly every edge finds its ends joined."""
     offsets, indices, _ = rows_of(matrix)
-    labels = np.zeros(matrix.size, np.int32) if labels is None else labels
-    roots, unsettled = np.arange(matrix.size, dtype=np.int32), np.ones(matrix.size, bool)
-    _join(offsets, indices, labels, unsettled, _FIRST_JOINS, roots)
-
-    def look(part: slice) -> None:
-        _find_unsettled(offsets, indices, labels, roots, part.start, part.stop, unsettled)
-
-    parallel_map(look, tasks(matrix, matrix.size))
-    _join(offsets, indices, labels, unsettled, matrix.size, roots)
+    labels = _UNLABELLED if labels is None else np.ascontiguousarray(labels, np.int32)
+    roots, parts = np.arange(matrix.size, dtype=np.int32), tasks(matrix, matrix.size)
+    for most in (_FIRST_JOINS, matrix.size):
+        parallel_map(partial(_on_slice, _join, offsets, indices, labels, most, roots), parts)
+        parallel_map(partial(_on_slice, _point_at_roots, roots), parts, matrix.size)
     return roots
+
+
+def _on_slice(step: Any, *arguments: Any) -> None:
+    step(*arguments[:-1], arguments[-1].start, arguments[-1].stop)
 
 
 @jit
@@ -107,44 +111,44 @@ def _copy_inside(
 
 
 @helper
-def _root(parents: Any, node: int) -> int:
-    """Points each node on the way at its grandparent."""
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
+def _root(parents: Any, node: Any) -> int:
+    """Points each node on the way at its grandparent. Racing threads only ever write ancestors."""
+    while True:
+        parent = atomic_load(parents, node)
+        grandparent = atomic_load(parents, parent)
+        if parent == grandparent:
+            return parent
+        parents[np.uint32(node)] = grandparent
+        node = np.int64(grandparent)
 
 
 @jit
-def _join(offsets: Any, indices: Any, labels: Any, chosen: Any, most: int, parents: Any) -> None:
-    """Join each chosen node to `most` neighbours of its cluster, and point all nodes at roots.
+def _join(
+    offsets: Any, indices: Any, labels: Any, most: int, parents: Any, first: int, last: int
+) -> None:
+    """Join each node to those of its first `most` neighbours that are in its cluster.
 
     A parent is always a lower node, so each root is its tree's lowest.
     """
-    for node in range(len(parents)):
-        if chosen[node]:
-            joined = 0
-            for entry in range(offsets[node], offsets[node + 1]):
-                if labels[indices[entry]] == labels[node]:
-                    one, other = _root(parents, node), _root(parents, np.int64(indices[entry]))
-                    parents[max(one, other)] = min(one, other)
-                    joined += 1
-                    if joined == most:
+    labelled, final = len(labels) > 0, len(indices) - 1
+    for node in range(first, last):
+        for entry in range(offsets[node], min(offsets[node + 1], offsets[node] + most)):
+            prefetch(parents, indices[np.uint64(min(entry + _AHEAD, final))])
+            neighbour = np.uint32(indices[np.uint64(entry)])
+            is_apart = parents[neighbour] != parents[np.uint32(node)]
+            if is_apart and (not labelled or labels[neighbour] == labels[np.uint32(node)]):
+                while True:
+                    one, other = _root(parents, node), _root(parents, np.int64(neighbour))
+                    higher = max(one, other)
+                    if one == other or exchange_if(parents, higher, higher, min(one, other)):
                         break
-    for node in range(len(parents)):
-        parents[node] = parents[parents[node]]
 
 
 @jit
-def _find_unsettled(
-    offsets: Any, indices: Any, labels: Any, roots: Any, first: int, last: int, unsettled: Any
-) -> None:
-    """Mark the nodes that have a neighbour in their cluster with a lower root."""
-    final = len(indices) - 1
-    for row in range(first, last):
-        unsettled[row] = False
-        for entry in range(offsets[row], offsets[row + 1]):
-            prefetch(roots, indices[np.uint64(min(entry + _AHEAD, final))])
-            root = np.uint32(roots[np.uint32(indices[np.uint64(entry)])])
-            if (root < roots[row]) & (labels[root] == labels[row]):
-                unsettled[row] = True
+def _point_at_roots(parents: Any, first: int, last: int) -> None:
+    """Each node writes only its own entry, so no other thread can put back a lower ancestor."""
+    for node in range(first, last):
+        root = parents[node]
+        while parents[np.uint32(root)] != root:
+            root = parents[np.uint32(root)]
+        parents[node] = root

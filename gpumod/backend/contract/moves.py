@@ -1,7 +1,7 @@
 """What local moving raises, and the rules that it follows."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 from scipy.special import gammaln
@@ -34,6 +34,14 @@ class Modularity:
     sign: float = 1.0
     resolution: float = 1.0
 
+    @property
+    def slope(self) -> float:
+        """If the penalty is constant, what a unit of weight that joins a cluster adds; else 0.
+
+        A node of volume v and weight w to a cluster gains slope·(w − resolution·v·vol/S) there.
+        """
+        return 0.0 if self.per_volume or self.per_node else 2 * self.sign / self.constant
+
     def terms(self, totals: np.ndarray, total: float) -> np.ndarray:
         """Each cluster's share of the objective. An empty cluster's is zero."""
         inner, volume, size = np.moveaxis(totals, -1, 0)
@@ -53,6 +61,7 @@ class Likelihood:
     edges: float  # to a unit of weight
     background: float = 1.0  # the rate of edges between clusters, over that of a random graph
     cost: float = 0.0  # of describing one more cluster
+    slope: ClassVar = 0.0  # it is not linear in the weight
 
     def terms(self, totals: np.ndarray, total: float) -> np.ndarray:
         """Each cluster's share of the objective. An empty cluster's is zero."""

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpumod.backend.contract import linkage
 from gpumod.backend.contract.blocks import BlockSteps
 from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.lloyd import KMeansSteps
-from gpumod.backend.contract.moves import VOLUME, Moves, Objective
+from gpumod.backend.contract.moves import Moves, Objective
 
 
 def offset_dtype(entries: int) -> type[np.signedinteger]:
@@ -243,13 +242,14 @@ class Backend(BlockSteps, KMeansSteps):
     def average_linkage(self, level: Level) -> np.ndarray:
         """Merge a level's linked nodes, the largest γ = w_ab·S/(vol_a·vol_b) first.
 
-        Returns, on the host, a row for each merge in that order: a node of each side, and γ.
+        Returns, on the host, a row for each merge in that order: a node of each side, and γ. Each
+        merge depends on the last, so a GPU leaves this step and the next to the host.
         """
-        links, merges = level.links, np.empty((level.size, 3))
-        arrays = (links.offsets, links.indices, links.values(), level.totals[:, VOLUME])
-        types = (np.int64, np.int32, np.float64, np.float64)
-        copies = [x.astype(dtype) for x, dtype in zip(self.download(*arrays), types, strict=True)]
-        merges = merges[: self.for_level(0).chain_merges(*[*copies, merges])] * [1, 1, level.total]
-        return merges[np.argsort(-merges[:, 2], kind="stable")]
+        host = self.for_level(0)
+        return host.average_linkage(level.to(host))
 
-    chain_merges = staticmethod(linkage.chain_merges)
+    def join_branches(
+        self, ends: Array, resolutions: Array, total: float, totals: Array, children: Array
+    ) -> None:
+        """Complete a tree's arrays on the host, as `reference/linkage.py` spells out."""
+        self.for_level(0).join_branches(ends, resolutions, total, totals, children)

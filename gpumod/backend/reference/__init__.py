@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.sparse import Backend, Csr, offset_dtype
-from gpumod.backend.reference import coarsening, moves, random, sparse
+from gpumod.backend.reference import coarsening, linkage, moves, random, sparse
 from gpumod.backend.reference.blocks import ReferenceBlocks
 from gpumod.backend.reference.lloyd import ReferenceKMeans
 from gpumod.runtime.resources import free_memory
@@ -57,6 +57,8 @@ class ReferenceBackend(ReferenceBlocks, ReferenceKMeans, Backend):
     tally = staticmethod(coarsening.tally)
     move_nodes = staticmethod(moves.move_nodes)
     contract = staticmethod(coarsening.contract)
+    average_linkage = staticmethod(linkage.average_linkage)
+    join_branches = staticmethod(linkage.join_branches)
 
 
 CPU = ReferenceBackend()

@@ -8,7 +8,16 @@ undone, and only half as many nodes take part in the next.
 
 import numpy as np
 
-from gpumod.backend.contract.moves import BATCHES, INNER, MOVE_MARGIN, SIZE, Moves, Objective
+from gpumod.backend.contract.moves import (
+    BATCHES,
+    INNER,
+    MOVE_MARGIN,
+    SIZE,
+    VOLUME,
+    Modularity,
+    Moves,
+    Objective,
+)
 from gpumod.backend.contract.sparse import Level
 from gpumod.backend.reference.coarsening import tally
 from gpumod.backend.reference.random import words
@@ -70,6 +79,10 @@ def _best_moves(
     def change(node: np.ndarray, cluster: np.ndarray, link: np.ndarray, way: int) -> np.ndarray:
         """What a cluster's term gains once the node has joined it (way = 1) or left it (−1)."""
         brought = level.totals[node]
+        if isinstance(objective, Modularity) and objective.slope:  # its own term goes with it
+            others = totals[cluster, VOLUME] - (way < 0) * brought[:, VOLUME]
+            pull = objective.resolution / level.total * brought[:, VOLUME]
+            return way * objective.slope * (link - pull * others)
         brought[:, INNER] += 2 * link
         return objective.terms(totals[cluster] + way * brought, level.total) - now[cluster]
 
@@ -83,6 +96,8 @@ def _best_moves(
 
     gain = joining[best] + change(node, home, home_link[node], -1)
     needed = MOVE_MARGIN * (np.abs(now[home]) + np.abs(now[target]))
+    if objective.slope:
+        needed = MOVE_MARGIN * (abs(objective.slope) * level.totals[node, VOLUME])
     pays = gain > needed + (0 if rules.min_gain is None else rules.min_gain[node])
     if not rules.may_empty:
         pays &= totals[home, SIZE] > level.totals[node, SIZE]
