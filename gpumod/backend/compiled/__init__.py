@@ -3,7 +3,8 @@
 Importing this package imports Numba, so only `gpumod.backend.host` does.
 """
 
-from gpumod.backend.compiled import coarsening, moves, sparse
+from gpumod.backend import screen
+from gpumod.backend.compiled import coarsening, moves, nearest, sparse
 from gpumod.backend.compiled.blocks import CompiledBlocks
 from gpumod.backend.compiled.jit import jit
 from gpumod.backend.compiled.lloyd import CompiledKMeans
@@ -19,6 +20,8 @@ class CompiledBackend(CompiledBlocks, CompiledKMeans, ReferenceBackend):
     inside_weights = staticmethod(sparse.inside_weights)
     inside_clusters = staticmethod(sparse.inside_clusters)
     components = staticmethod(sparse.components)
+    prepare_search = screen.prepare_search
+    nearest = nearest.nearest
     chain_merges = staticmethod(jit(linkage.chain_merges))
     tally = staticmethod(coarsening.tally)
     move_nodes = staticmethod(moves.move_nodes)

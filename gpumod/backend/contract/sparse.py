@@ -15,6 +15,7 @@ from gpumod.backend.contract.blocks import BlockSteps
 from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.lloyd import KMeansSteps
 from gpumod.backend.contract.moves import VOLUME, Moves, Objective
+from gpumod.backend.contract.nearest import NearestSteps
 
 
 def offset_dtype(entries: int) -> type[np.signedinteger]:
@@ -155,7 +156,7 @@ class Level:
         return Level(links, totals, self.total)
 
 
-class Backend(BlockSteps, KMeansSteps):
+class Backend(BlockSteps, KMeansSteps, NearestSteps):
     """One device, with all its steps. Labels are int32."""
 
     def download(self, *arrays: Array) -> list[np.ndarray]:

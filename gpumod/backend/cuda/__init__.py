@@ -6,8 +6,9 @@ CuPy is handed in, never imported here, so this package loads on a machine witho
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpumod.backend import screen
 from gpumod.backend.contract.device import Array
-from gpumod.backend.cuda import build, coarsening, moves, sparse, sums
+from gpumod.backend.cuda import build, coarsening, moves, nearest, sparse, sums
 from gpumod.backend.cuda.blocks import CudaBlocks
 from gpumod.backend.cuda.gpu import on_gpu
 from gpumod.backend.cuda.lloyd import CudaKMeans
@@ -15,6 +16,9 @@ from gpumod.backend.cuda.lloyd import CudaKMeans
 
 class CudaBackend(CudaBlocks, CudaKMeans):
     """Get one from `select_backend`, which keeps one for each GPU."""
+
+    quick_search = np.inf
+    query_band = 1 << 18
 
     @on_gpu
     def uniform(self, count: int, seed: int, dtype: DTypeLike = np.float64) -> Array:
@@ -29,6 +33,8 @@ class CudaBackend(CudaBlocks, CudaKMeans):
     inside_weights = on_gpu(sparse.inside_weights)
     components = on_gpu(sparse.components)
     neighbour_sums = on_gpu(sparse.neighbour_sums)
+    prepare_search = on_gpu(screen.prepare_search)
+    nearest = on_gpu(nearest.nearest)
     tally = on_gpu(coarsening.tally)
     move_nodes = on_gpu(moves.move_nodes)
     contract = on_gpu(coarsening.contract)

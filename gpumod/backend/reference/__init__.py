@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.sparse import Backend, Csr, offset_dtype
-from gpumod.backend.reference import coarsening, moves, random, sparse
+from gpumod.backend.reference import coarsening, moves, nearest, random, sparse
 from gpumod.backend.reference.blocks import ReferenceBlocks
 from gpumod.backend.reference.lloyd import ReferenceKMeans
 from gpumod.runtime.resources import free_memory
@@ -22,6 +22,8 @@ class ReferenceBackend(ReferenceBlocks, ReferenceKMeans, Backend):
     roomier = "a machine with more"
     serial_sparse = True
     csr_array = csr_array
+    quick_search = 1e11  # about a second on two cores
+    query_band = 1 << 14
 
     def __reduce__(self) -> str:
         return "CPU"  # there is one, so a pickled graph finds it again
@@ -54,6 +56,8 @@ class ReferenceBackend(ReferenceBlocks, ReferenceKMeans, Backend):
     neighbour_sums = staticmethod(sparse.neighbour_sums)
     inside_weights = staticmethod(sparse.inside_weights)
     components = staticmethod(sparse.components)
+    prepare_search = staticmethod(nearest.prepare_search)
+    nearest = staticmethod(nearest.nearest)
     tally = staticmethod(coarsening.tally)
     move_nodes = staticmethod(moves.move_nodes)
     contract = staticmethod(coarsening.contract)
