@@ -22,7 +22,7 @@ def command(line, status=0):
 
 
 assert PACKAGE.is_relative_to(sys.prefix), PACKAGE
-for extra in ("cupy", "jinja2", "matplotlib", "networkx", "pandas", "sklearn"):
+for extra in ("cupy", "faiss", "jinja2", "matplotlib", "networkx", "pandas", "sklearn"):
     assert find_spec(extra) is None, f"{extra} came with the plain install"
 
 assert catalogue.folder() == PACKAGE / "kernels"

@@ -6,13 +6,14 @@ from typing import Any
 from gpumod.runtime import startup as _startup  # noqa: F401 (it acts when loaded, so it is first)
 
 # isort: split
-from gpumod import datasets, mca
+from gpumod import datasets, mca, tl
 from gpumod.api import cluster, diagnose, score, spectrum, sweep
 from gpumod.errors import ConvergenceWarning, InputError, InsufficientMemory
 from gpumod.graph import Graph
 from gpumod.io import as_graph, read_graph
 from gpumod.partition.kmeans import KMeans, weighted_kmeans
 from gpumod.partition.scores import Scores
+from gpumod.points import neighbors
 from gpumod.results.hierarchy import Hierarchy
 from gpumod.results.result import Result, Spectrum
 from gpumod.results.turnover import Turnover
@@ -37,10 +38,12 @@ __all__ = [
     "datasets",
     "diagnose",
     "mca",
+    "neighbors",
     "read_graph",
     "score",
     "spectrum",
     "sweep",
+    "tl",
     "weighted_kmeans",
 ]
 

@@ -40,7 +40,10 @@ def test_the_image_pins_a_version_that_each_dependency_allows():
     pairs = (line.split("==") for line in lines if not line.startswith("#"))
     pins = {canonicalize_name(name): version for name, version in pairs}
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = [project["optional-dependencies"][name] for name in ("cuda12", "networkx", "report")]
+    extras = [
+        project["optional-dependencies"][name]
+        for name in ("cuda12", "neighbors", "networkx", "report")
+    ]
     for group in (project["dependencies"], *extras):
         for wanted in map(Requirement, group):
             assert pins[canonicalize_name(wanted.name)] in wanted.specifier, wanted

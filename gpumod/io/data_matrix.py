@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from gpumod.errors import InputError
 from gpumod.io.arguments import Column, Locate, TextOptions, refusal, shown
 from gpumod.io.binary import read_array
-from gpumod.io.cells import Table, is_number
+from gpumod.io.cells import Cells, Table, first_row, is_number
 from gpumod.io.columns import find_column, simplified
 from gpumod.io.delimited import Dialect
 from gpumod.io.ids import checked_ids
@@ -94,18 +96,49 @@ def from_table(table: Table, id_column: Column | None, drop: Sequence[Column]) -
     cells, columns = table.read(features + ids, ids), [names[at] for at in features]
     if not len(cells.columns[0]):
         raise InputError(f"{table.name} has no rows of numbers")
-    values = np.empty((len(cells.columns[0]), len(features)), order="F")
-    for slot, name in enumerate(columns):
-        values[:, slot] = cells.numbers(slot, f"value in column {shown(name)}", _REMEDY)
+    if any(map(_holds_lists, cells.columns[: len(features)])):
+        values, columns = _with_lists(cells, columns)
+    else:
+        values = np.empty((len(cells.columns[0]), len(features)), order="F")
+        for slot, name in enumerate(columns):
+            values[:, slot] = cells.numbers(slot, f"value in column {shown(name)}", _REMEDY)
     _check_finite(values, [*map(shown, columns)], cells.locate)
     row_names = checked_ids(cells.columns[-1], "id", cells.locate).to_numpy() if ids else None
     notes = tuple(f"ids from the column {shown(names[at])}" for at in ids)
     return DataMatrix(np.ascontiguousarray(values), columns, row_names, notes)
 
 
+def _holds_lists(column: pa.ChunkedArray) -> bool:
+    kind = getattr(column.type, "storage_type", column.type)  # a tensor is stored as a list
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def _with_lists(cells: Cells, names: list[str]) -> tuple[np.ndarray, list[str]]:
+    """The values and names of features that include lists, whose precision is kept."""
+    blocks, columns = [], []
+    for slot, (name, column) in enumerate(zip(names, cells.columns, strict=False)):
+        what = f"value in column {shown(name)}"
+        if not _holds_lists(column):
+            blocks.append(cells.numbers(slot, what, _REMEDY)[:, None])
+            columns.append(name)
+            continue
+        column = column.cast(getattr(column.type, "storage_type", column.type))
+        lengths = pc.list_value_length(column).fill_null(0)
+        width = pc.mode(lengths)[0]["mode"].as_py() or pc.max(lengths).as_py() or 1
+        if (row := first_row(pc.not_equal(lengths, width))) >= 0:
+            cause = f"has {lengths[row]} numbers in column {shown(name)}, and not {width}"
+            raise refusal(f"{cells.locate(row)} {cause}", _REMEDY)
+        flat = pc.list_flatten(column)
+        if not (pa.types.is_floating(flat.type) or pa.types.is_integer(flat.type)):
+            raise refusal(f"the column {shown(name)} holds lists of {flat.type}", _REMEDY)
+        blocks.append(flat.to_numpy().reshape(-1, width))  # a missing value becomes NaN
+        columns += [f"{name}[{at}]" for at in range(width)]
+    return np.hstack(blocks), columns
+
+
 def _check_finite(values: Any, columns: list[str], locate: Locate) -> None:
     if not np.isfinite(values.data if sparse.issparse(values) else values).all():
-        entries = sparse.coo_array(values)
+        entries = sparse.coo_array(values.astype(np.promote_types(values.dtype, np.float32)))
         at = np.isfinite(entries.data).argmin()
         cause = f"has {entries.data[at]} in column {columns[entries.col[at]]}, which must be finite"
         raise refusal(f"{locate(entries.row[at])} {cause}", _REMEDY)

@@ -12,28 +12,30 @@ from gpumod.errors import InsufficientMemory
 # Asking the system takes longer than a job of this size does.
 _NOT_WORTH_ASKING = 1 << 20
 
+_REMEDY = "Ask for fewer clusters or components, keep the default solver"
+
 Arguments = ParamSpec("Arguments")
 Output = TypeVar("Output")
 
 
-def require_memory(backend: Backend, needed: int) -> None:
+def require_memory(backend: Backend, needed: int, remedy: str = _REMEDY) -> None:
     """Call before a large allocation: on the host, the system may kill rather than refuse."""
     if needed > _NOT_WORTH_ASKING and needed > (free := backend.free_memory()):
-        raise _shortage(backend, f"about {_amount(needed)}", free)
+        raise _shortage(backend, f"about {_amount(needed)}", free, remedy)
 
 
 @contextmanager
-def memory_guard(backend: Backend, needed: int = 0) -> Iterator[None]:
+def memory_guard(backend: Backend, needed: int = 0, remedy: str = _REMEDY) -> Iterator[None]:
     """Work on a device that is expected to need this many more bytes."""
     with backend.active():
-        require_memory(backend, needed)
+        require_memory(backend, needed, remedy)
         free = backend.free_memory()
         try:
             yield
         except InsufficientMemory:
             raise
         except MemoryError:
-            raise _shortage(backend, f"over {_amount(max(needed, free))}", free) from None
+            raise _shortage(backend, f"over {_amount(max(needed, free))}", free, remedy) from None
 
 
 def frees_on_shortage(work: Callable[Arguments, Output]) -> Callable[Arguments, Output]:
@@ -55,10 +57,10 @@ def frees_on_shortage(work: Callable[Arguments, Output]) -> Callable[Arguments, 
     return freeing
 
 
-def _shortage(backend: Backend, needed: str, free: int) -> InsufficientMemory:
+def _shortage(backend: Backend, needed: str, free: int, remedy: str) -> InsufficientMemory:
     return InsufficientMemory(
         f"not enough memory on {backend.name}: the job needs {needed} and {_amount(free)} is free. "
-        f"Ask for fewer clusters or components, keep the default solver, or use {backend.roomier}."
+        f"{remedy}, or use {backend.roomier}."
     )
 
 

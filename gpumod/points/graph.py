@@ -1,0 +1,152 @@
+"""`neighbors`: the graph that links each point to its nearest."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpumod.backend import Array, Backend, Csr
+from gpumod.errors import InputError
+from gpumod.graph import Changes, Graph, check_node_count, graph_of
+from gpumod.io.arguments import Column
+from gpumod.mca.rectangular import Rectangular
+from gpumod.points.copies import Copies
+from gpumod.points.data import REMEDY, as_data
+from gpumod.points.recipe import NEIGHBORS, Recipe
+from gpumod.points.rows import Form
+from gpumod.points.search import search
+from gpumod.runtime.memory import frees_on_shortage, memory_guard
+from gpumod.runtime.progress import Listener, Phases, listening
+
+# The copies of one row may fill this share of a point's places, or two. With no limit, a row that
+# is repeated often would link only to itself, and the graph would fall to pieces.
+_COPIES = 0.2
+
+# Building the symmetric matrix holds up to this much for each link, the result included.
+_BYTES_A_LINK = 80
+
+
+def neighbors(
+    X: Any,
+    n_neighbors: int = NEIGHBORS,
+    metric: str = "euclidean",
+    *,
+    id_column: Column | None = None,
+    drop: Column | Sequence[Column] = (),
+    device: str = "auto",
+    seed: int = 0,
+    progress: bool | Listener = False,
+) -> Graph:
+    """The geometric graph that links each row of X to its nearest, ready for `cluster`.
+
+    Two points are linked if either chose the other, and every edge weighs 1. `graph.changes.notes`
+    says whether the search was exact, or else what recall it had.
+
+    Args:
+        X: A row for each point: a NumPy, CuPy or DLPack array, a sparse matrix, a pandas, Polars or
+            Arrow table, or a file. A table's column may hold lists. It is never changed.
+        n_neighbors: The neighbours of a point, not counting itself.
+        metric: "euclidean" or "cosine". A zero vector has no direction, so no cosine and no edge.
+        id_column: The column of node ids. Left out, they come from a column called `id`, or from a
+            pandas index, or else are the row numbers from 0.
+        drop: The columns of a table that are not coordinates.
+        device: "auto", "cpu", "cuda" or "cuda:N". The graph stays there.
+        seed: The same seed gives the same graph. An exact search makes no use of it.
+        progress: True to show progress on standard error, or a function of (phase, detail).
+
+    Raises:
+        InputError: X or a setting cannot be used.
+        InsufficientMemory: The search would not fit the device.
+    """
+    recipe = Recipe(n_neighbors, metric, device, seed)
+    with listening(progress) as listener:
+        return neighbour_graph(X, recipe, Phases(listener), id_column, drop)
+
+
+@frees_on_shortage
+def neighbour_graph(
+    points: Any,
+    recipe: Recipe,
+    phases: Phases,
+    id_column: Column | None = None,
+    drop: Column | Sequence[Column] = (),
+) -> Graph:
+    with phases.phase("neighbors"):
+        data = as_data(points, id_column, drop)
+        size, home = data.matrix.shape[0], data.matrix.backend
+        check_node_count(size)
+        backend = recipe.backend_for(data.matrix)
+        with memory_guard(backend, _BYTES_A_LINK * size * min(recipe.count, size), REMEDY):
+            form = Form.of(data.matrix, backend, recipe.metric)
+            links = _links(form, data.matrix, recipe, phases)
+            adjacency = _symmetric(backend, links, size, recipe.halves)
+            with home.active():
+                nodes = home.xp.arange(size) if data.ids is None else data.ids
+            graph = graph_of(adjacency, nodes, 1.0, Changes(size, notes=data.notes + links.notes))
+    return replace(graph, home=home, geometric=True)
+
+
+class _Links(NamedTuple):
+    sources: Array  # int32 row numbers
+    targets: Array  # a line of neighbours for each, nearest first
+    complete: bool  # whether there were so few points that each chose all the others
+    notes: tuple[str, ...]
+
+
+def _links(form: Form, matrix: Rectangular, recipe: Recipe, phases: Phases) -> _Links:
+    backend, xp = form.backend, form.backend.xp
+    rows, numbers = form.rows(matrix, min(recipe.count, matrix.shape[0]))
+    zeros = matrix.shape[0] - len(numbers)
+    if len(numbers) < 2:
+        what = "rows that are not all zeros" if zeros else "rows"
+        raise InputError(f"a graph needs at least 2 {what}; the data has {len(numbers)}")
+
+    copies, most = Copies.of(backend, rows), max(2, math.ceil(_COPIES * recipe.count))
+    searched, repeated = xp.flatnonzero(copies.earlier < most), xp.flatnonzero(copies.sizes > most)
+    rows, count = form.chosen(rows, copies.earlier < most), min(recipe.count, len(searched) - 1)
+    found = search(backend, rows, rows, count + 1, recipe.seed, phases)
+    sources, targets = searched, searched.astype(np.int32)[_without_self(backend, found.rows)]
+    if len(repeated):
+        sources, targets = _with_copies(copies, repeated, most, sources, targets)
+
+    how = "exactly" if found.recall is None else f"with a recall of {found.recall:.3f} on a sample"
+    notes = [f"{count:,} nearest by {recipe.metric} distance, found {how}"]
+    notes += [f"rows that occur over {most} times: {len(repeated):,}"] * bool(len(repeated))
+    notes += [f"zero vectors, which get no edge: {zeros:,}"] * bool(zeros)
+    return _Links(numbers[sources], numbers[targets], count == len(searched) - 1, tuple(notes))
+
+
+def _with_copies(
+    copies: Copies, repeated: Array, most: int, sources: Array, targets: Array
+) -> tuple[Array, Array]:
+    """Give each row that occurs over `most` times its first copy's list, and a list of its copies.
+
+    Which copy a link goes to is drawn at random. Else a few would be hubs, and part from the rest.
+    """
+    xp, count = copies.backend.xp, targets.shape[1]
+    shared = targets[xp.searchsorted(sources, copies.first(repeated))]
+    own, twice = repeated.repeat(count).reshape(-1, count), xp.tile(repeated, 2)
+    drawn = copies.drawn(xp.concatenate([shared, own]), twice)
+    rare = xp.flatnonzero(copies.sizes[sources] <= most)
+    return xp.concatenate([sources[rare], twice]), xp.concatenate([targets[rare], drawn])
+
+
+def _without_self(backend: Backend, found: Array) -> Array:
+    """Each point's list less that point, or less its last if a search has missed the point."""
+    xp, (size, length) = backend.xp, found.shape
+    is_self = (found == xp.arange(size, dtype=np.int32)[:, None]).astype(np.int32)
+    is_self[:, -1] = 1
+    is_after = xp.arange(length - 1) >= is_self.argmax(axis=1)[:, None]
+    return xp.where(is_after, found[:, 1:], found[:, :-1])
+
+
+def _symmetric(backend: Backend, links: _Links, size: int, halves: bool) -> Csr:
+    """Where all points are linked, only the ranks can tell them apart, so they give the weights."""
+    xp, (lines, count) = backend.xp, links.targets.shape
+    weights = xp.full(lines * count, 0.5) if halves else None
+    if links.complete:
+        weights = xp.tile(0.5 / xp.arange(1.0, count + 1), lines)
+    ends = backend.asarray(links.sources).repeat(count), backend.asarray(links.targets).ravel()
+    return backend.symmetric_csr(*ends, weights, size)
