@@ -26,6 +26,7 @@ from gpumod.cli.options import (
     table_output,
     writing,
 )
+from gpumod.cli.points import GraphOrPoints
 from gpumod.cli.publishing import SUMMARY_SUFFIXES, content, json_file, publish, table, withhold
 from gpumod.cli.terminal import aligned, as_json, progress, show, tell
 from gpumod.errors import InputError
@@ -82,7 +83,7 @@ class Recipe:
 
 def cluster(
     *,
-    file: GraphFile,
+    file: GraphOrPoints,
     k: Annotated[
         int | None,
         general("The number of clusters. Left out, the graph decides.", "-k", metavar="K"),
@@ -101,7 +102,7 @@ def cluster(
     recipe: Recipe,
     quiet: Quiet = False,
 ) -> None:
-    """Cluster a graph, and write each node's cluster.
+    """Cluster a graph or a table of points, and write each node's cluster.
 
     Clusters are numbered from 0, largest first, or keep the ids of --init.
     A node with no edge gets -1.
@@ -123,7 +124,8 @@ def cluster(
 
     with progress(quiet) as listener:
         phases, page = Phases(listener), ""
-        result = gpumod.cluster(file.read(phases), k, **asdict(recipe), progress=listener or False)
+        graph = file.graph(phases, recipe.device, recipe.seed)
+        result = gpumod.cluster(graph, k, **asdict(recipe), progress=listener or False)
         result = replace(result, timings=phases.timings | result.timings)
         columns = _columns(result, levels, confidence, Phases(listener))
         if report is not None and result.converged:

@@ -14,7 +14,7 @@ from gpumod.report.quoting import visible
 from gpumod.runtime.resources import usable_cores
 
 _DISTRIBUTION = "gpumod-cluster"
-_LIBRARIES = "numpy scipy numba pyarrow networkx pandas scikit-learn matplotlib jinja2"
+_LIBRARIES = "numpy scipy numba pyarrow networkx pandas scikit-learn faiss-cpu matplotlib jinja2"
 
 
 def show_version(asked: bool) -> None:

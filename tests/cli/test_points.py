@@ -1,0 +1,96 @@
+"""cluster --points."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from pyarrow import csv, parquet
+from scipy import sparse
+
+import gpumod
+from gpumod.io import read_data_matrix
+from tests.points.cases import POINTS
+
+ROWS = POINTS.astype(np.float16)
+NAMES = [f"doc {row}" for row in range(len(ROWS))]
+LISTS = {
+    "list": pa.array(ROWS.tolist()),
+    "large": pa.array(ROWS.tolist(), pa.large_list(pa.float32())),
+    "half": pa.FixedSizeListArray.from_arrays(pa.array(ROWS.ravel()), 6),
+    "tensor": pa.FixedShapeTensorArray.from_numpy_ndarray(ROWS.astype(np.float32)),
+}
+
+
+def expected(*arguments):
+    return gpumod.cluster(gpumod.neighbors(ROWS, *arguments)).labels.tolist()
+
+
+def written():
+    return csv.read_csv("labels.csv").to_pydict()
+
+
+@pytest.mark.parametrize("kind", LISTS)
+def test_a_parquet_column_of_lists(command, kind):
+    table = pa.table({"key": NAMES, "text": NAMES, "embedding": LISTS[kind]})
+    parquet.write_table(table, "docs.parquet", row_group_size=40)
+    line = "cluster docs.parquet --points --neighbors 5 --metric cosine --id-column key --drop text"
+    log = command(f"{line} -o labels.csv --summary summary.json").err
+    assert written() == {"node": NAMES, "cluster": expected(5, "cosine")}
+    summary = json.loads(Path("summary.json").read_text())
+    assert summary["geometric"] and {"read", "neighbors"} <= summary["timings"].keys()
+    assert "5 nearest by cosine distance, found exactly" in log
+
+
+def test_lists_and_plain_columns_are_read_side_by_side():
+    parquet.write_table(
+        pa.table({"a": [[1, 2], [3, 4]], "b": [5, 6], "c": [[7], [8]]}), "t.parquet"
+    )
+    data = read_data_matrix("t.parquet")
+    assert data.values.tolist() == [[1, 2, 5, 7], [3, 4, 6, 8]]
+    assert data.columns == ["a[0]", "a[1]", "b", "c[0]"]
+
+
+@pytest.mark.parametrize("file", ["points.csv", "points.npy", "points.npz"])
+def test_whatever_mca_reads(command, file):
+    np.savetxt("points.csv", ROWS, delimiter=";")
+    np.save("points.npy", ROWS)
+    sparse.save_npz("points.npz", sparse.csr_array(ROWS.astype(float)))
+    command(f"cluster {file} --points -o labels.csv")
+    assert written() == {"node": [*range(len(ROWS))], "cluster": expected()}
+
+
+def test_the_device_reaches_the_search(command, stand_in, monkeypatch):
+    np.save("points.npy", ROWS)
+    monkeypatch.setattr(type(gpumod.backend.CPU), "nearest", None)
+    assert "on cuda:1" in command("cluster points.npy --points --device cuda:1 -o labels.csv").err
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([[1.0], [1.0, 2], [3.0, 4]], "row 1 of t.parquet has 1 numbers in column 'v', and not 2"),
+        ([[1.0, 2], None, None], "row 2 of t.parquet has 0 numbers"),
+        ([[1, 2], [3, 4], [None, 5]], "row 3 of t.parquet has nan in column 'v[0]'"),
+        ([["a"], ["b"]], "the column 'v' holds lists of string"),
+        (pa.array([[np.float16(1)], [np.float16("inf")]]), "row 2 of t.parquet has inf"),
+    ],
+)
+def test_a_bad_list_is_named_by_its_row(command, cells, message):
+    parquet.write_table(pa.table({"v": cells}), "t.parquet")
+    assert message in command("cluster t.parquet --points", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--metric cosine", "--metric is for a table of points"),
+        ("--drop label", "--drop is for a table of points"),
+        ("--points --no-bipartite", "--bipartite is for a graph"),
+        ("--points --neighbors 0", "n_neighbors must be"),
+        ("--points --metric l1", "euclidean, cosine"),
+    ],
+)
+def test_options_that_do_not_fit_are_refused_before_the_file_is_read(command, options, message):
+    assert message in command(f"cluster absent.csv {options}", status=2).err
