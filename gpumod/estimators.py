@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from gpumod.api import cluster
-from gpumod.backend import CPU
+from gpumod.backend import CPU, adopt, backend_of
+from gpumod.backend.selection import is_sparse
 from gpumod.errors import (
     InputError,
     InsufficientMemory,
@@ -16,15 +17,26 @@ from gpumod.errors import (
     check_integer,
     require_extra,
 )
+from gpumod.graph import Graph
 from gpumod.io import as_graph
+from gpumod.points.graph import neighbour_graph
+from gpumod.points.predict import predict
+from gpumod.points.recipe import METRICS, Recipe
+from gpumod.runtime.progress import Phases, listening
 
 require_extra("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, ClusterMixin  # noqa: E402
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels  # noqa: E402
-from sklearn.neighbors import NearestNeighbors, kneighbors_graph  # noqa: E402
+from sklearn.neighbors import NearestNeighbors  # noqa: E402
+from sklearn.preprocessing import normalize  # noqa: E402
 from sklearn.utils import Tags, check_random_state  # noqa: E402
-from sklearn.utils.validation import check_non_negative, validate_data  # noqa: E402
+from sklearn.utils.metaestimators import available_if  # noqa: E402
+from sklearn.utils.validation import (  # noqa: E402
+    check_is_fitted,
+    check_non_negative,
+    validate_data,
+)
 
 _PAIRWISE = ("precomputed", "precomputed_nearest_neighbors")
 
@@ -40,13 +52,15 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         resolution: Leiden's γ, with `n_clusters=None`. A higher one gives smaller clusters.
         affinity: How X becomes a graph. "precomputed": it is one, as a square matrix or in any
             other form that `gpumod.cluster` takes. "nearest_neighbors": link each sample to its
-            nearest. "precomputed_nearest_neighbors": the same, where X holds distances. Otherwise
-            a kernel of `sklearn.metrics.pairwise_kernels`, by name or as a function.
-        n_neighbors: The neighbours of a sample, itself included.
+            nearest, as `gpumod.neighbors` does. "precomputed_nearest_neighbors": the same, where X
+            holds distances. Otherwise a kernel of `sklearn.metrics.pairwise_kernels`, by name or
+            as a function.
+        n_neighbors: The neighbours of a sample, itself included; and the voters in `predict`.
+        metric: "euclidean", or "cosine" to compare the samples' directions, in a kernel too.
         gamma, degree, coef0, kernel_params: The kernel's parameters.
         random_state: An int is `gpumod.cluster`'s seed. None or a RandomState draws one.
         eigen_solver, eigen_tol, verbose: `gpumod.cluster`'s solver, tol and progress.
-        n_jobs: The parallel jobs of the neighbour search or the kernel.
+        n_jobs: The parallel jobs of a kernel, or of a search in precomputed distances.
         method, structure, refine, dimensions, regularization, max_k, device: As for
             `gpumod.cluster`.
 
@@ -64,6 +78,7 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         resolution: float | None = None,
         affinity: str | Callable[..., float] = "rbf",
         n_neighbors: int = 10,
+        metric: str = "euclidean",
         gamma: float = 1.0,
         degree: float = 3,
         coef0: float = 1,
@@ -85,6 +100,7 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         self.resolution = resolution
         self.affinity = affinity
         self.n_neighbors = n_neighbors
+        self.metric = metric
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
@@ -111,8 +127,10 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         if not callable(self.affinity):
             choices = (*_PAIRWISE, "nearest_neighbors", *kernel_metrics())
             check_choice("affinity", self.affinity, choices)
+        check_choice("metric", self.metric, METRICS)
         try:
-            seed, graph = self._seed(), self._graph(X)
+            seed, X = self._seed(), self._checked(X)
+            graph = self._graph(X, seed)
         except ValueError as error:
             raise InputError(str(error)) from None
         self.result_ = cluster(
@@ -133,39 +151,72 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         )
         if self.affinity == "precomputed":
             self.n_features_in_ = self.result_.graph.n_nodes
+        if self.affinity == "nearest_neighbors":
+            graph = _with_self_links(graph)
+        self._points = None if self.affinity in _PAIRWISE else X
         self.affinity_matrix_ = graph
         self.labels_ = self.result_.labels
         self.n_clusters_ = self.result_.k
         return self
+
+    @available_if(lambda self: self.affinity not in _PAIRWISE)
+    def predict(self, X: Any) -> Any:
+        """The commonest cluster among each row's `n_neighbors` nearest fitted samples.
+
+        A row that equals a fitted sample gets that sample's cluster.
+        """
+        check_is_fitted(self, "labels_")
+        recipe = Recipe(self.n_neighbors, self.metric, self.device, self.result_.settings["seed"])
+        try:
+            X = self._checked(X, fitting=False)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        return predict(self._points, self.labels_, X, recipe)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _graph(self, X: Any) -> Any:
-        if not _is_host_matrix(X):
-            if self.affinity != "precomputed":
-                raise InputError(
-                    f"X must be a matrix in host memory, with a row for each sample; got a "
-                    f"{type(X).__name__}. For a graph, set affinity='precomputed'"
-                )
-            return X
-        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, ensure_min_samples=2)
-        if self.affinity in _PAIRWISE:
-            check_non_negative(X, f"SpectralModularity with affinity={self.affinity!r}")
+    def _checked(self, X: Any, fitting: bool = True) -> Any:
+        searched = not fitting or self.affinity == "nearest_neighbors"
+        if _is_host_matrix(X):
+            X = validate_data(
+                self,
+                X,
+                reset=fitting,
+                accept_sparse="csr",
+                dtype=(np.float64, np.float32) if searched else np.float64,
+                ensure_all_finite=not searched,  # the search names the row
+                ensure_min_samples=2 if fitting else 1,
+            )
+            if self.affinity in _PAIRWISE:
+                check_non_negative(X, f"SpectralModularity with affinity={self.affinity!r}")
+        elif searched and backend_of(X) is not CPU:
+            X = X if is_sparse(X) else adopt(X)
+            validate_data(self, X, reset=fitting, skip_check_array=True)
+        elif self.affinity != "precomputed":
+            raise InputError(
+                f"X must be a matrix {'in host memory, ' * (not searched)}with a row for each "
+                f"sample; got a {type(X).__name__}. For a graph, set affinity='precomputed'"
+            )
+        return X
+
+    def _graph(self, X: Any, seed: int) -> Any:
         if self.affinity == "precomputed":
             return X
         if self.affinity == "nearest_neighbors":
-            links = kneighbors_graph(X, self.n_neighbors, include_self=True, n_jobs=self.n_jobs)
-        elif self.affinity == "precomputed_nearest_neighbors":
+            others = check_integer("n_neighbors", self.n_neighbors, 2) - 1
+            recipe = Recipe(others, self.metric, self.device, seed, halves=True)
+            with listening(bool(self.verbose)) as listener:
+                return neighbour_graph(X, recipe, Phases(listener))
+        if self.affinity == "precomputed_nearest_neighbors":
             search = NearestNeighbors(
                 n_neighbors=self.n_neighbors, metric="precomputed", n_jobs=self.n_jobs
             )
             links = search.fit(X).kneighbors_graph(X)
-        else:
-            return self._kernel(X)
-        return (links + links.T) / 2
+            return (links + links.T) / 2
+        return self._kernel(normalize(X) if self.metric == "cosine" else X)
 
     def _kernel(self, X: Any) -> np.ndarray:
         count = X.shape[0]
@@ -194,6 +245,11 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.affinity in _PAIRWISE
         return tags
+
+
+def _with_self_links(graph: Graph) -> sparse.csr_matrix:
+    """The matrix as SpectralClustering makes it, in which each sample is its own neighbour."""
+    return sparse.csr_matrix(graph.to_scipy() + sparse.eye_array(graph.n_nodes))
 
 
 def _is_host_matrix(X: Any) -> bool:
