@@ -5,7 +5,8 @@ Importing this package imports Numba, so only `gpumod.backend.host` does.
 
 from functools import partial
 
-from gpumod.backend.compiled import coarsening, moves, sparse
+from gpumod.backend import screen
+from gpumod.backend.compiled import coarsening, moves, nearest, sparse
 from gpumod.backend.compiled.blocks import CompiledBlocks
 from gpumod.backend.compiled.jit import jit
 from gpumod.backend.compiled.lloyd import CompiledKMeans
@@ -24,6 +25,8 @@ class CompiledBackend(CompiledBlocks, CompiledKMeans, ReferenceBackend):
         partial(linkage.average_linkage, merge=jit(linkage.merge_chains))
     )
     join_branches = staticmethod(jit(linkage.join_branches))
+    prepare_search = screen.prepare_search
+    nearest = nearest.nearest
     tally = staticmethod(coarsening.tally)
     move_nodes = staticmethod(moves.move_nodes)
     contract = staticmethod(coarsening.contract)

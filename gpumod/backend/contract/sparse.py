@@ -14,6 +14,7 @@ from gpumod.backend.contract.blocks import BlockSteps
 from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.lloyd import KMeansSteps
 from gpumod.backend.contract.moves import Moves, Objective
+from gpumod.backend.contract.nearest import NearestSteps
 
 
 def offset_dtype(entries: int) -> type[np.signedinteger]:
@@ -154,7 +155,7 @@ class Level:
         return Level(links, totals, self.total)
 
 
-class Backend(BlockSteps, KMeansSteps):
+class Backend(BlockSteps, KMeansSteps, NearestSteps):
     """One device, with all its steps. Labels are int32."""
 
     def download(self, *arrays: Array) -> list[np.ndarray]:
