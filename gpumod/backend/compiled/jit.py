@@ -1,15 +1,16 @@
-"""How functions are compiled: without the GIL, for our own threads, and cached where possible.
+"""How functions are compiled: without the GIL, for our own threads, and cached where possible."""
 
-Numba's cache notices a change only to the file that defines a function. After editing a function
-or a constant that another file compiles in, touch that file too.
-"""
-
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numba.extending
 from llvmlite import ir
-from numba.core import cgutils, event, types
+from numba.core import caching, cgutils, event, serialize, types
 
 from gpumod.runtime.progress import announce
 
@@ -17,16 +18,63 @@ _intrinsic: Any = numba.extending.intrinsic  # what it returns has other argumen
 
 COMPILING = "compiling for this CPU, once"
 
+# Every helper and constant that is compiled in comes from one of these folders.
+SOURCES = tuple(Path(__file__).parents[2] / name for name in ("backend", "runtime"))
+
+
+@cache
+def _digest(folders: tuple[Path, ...]) -> bytes:
+    files = sorted(file for folder in folders for file in folder.rglob("[!.]*.py"))
+    return sha256(b"".join(map(Path.read_bytes, files))).digest()
+
+
+class _CheckedFiles(caching.IndexDataCacheFile):
+    """A function's files in the cache. One that is damaged or stale counts as absent.
+
+    Numba writes the index before the code, so after a failed write or a race the index can name
+    the code of other sources or other argument types. Each file therefore vouches for itself.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        content = serialize.dumps((self._source_stamp, key, data))
+        super().save(key, (sha256(content).digest(), content))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):  # unpickling a damaged file can raise anything
+            checksum, content = super().load(key)
+            if checksum == sha256(content).digest():
+                stamp, stored_key, data = pickle.loads(content)
+                return data if (stamp, stored_key) == (self._source_stamp, key) else None
+        return None
+
+    def _load_index(self) -> dict[Any, str]:
+        with suppress(Exception):
+            return super()._load_index()
+        return {}
+
+
+class _Cache(caching.FunctionCache):
+    """Numba's cache, which by itself notices only edits to the file that defines the function."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp(), _digest(SOURCES)
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk costs only the next run's time
+            super().save_overload(sig, data)
+
 
 def jit(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """`numba.njit`, as a decorator with or without options."""
     if function is None:
         return lambda function: jit(function, **options)
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return numba.njit(function, cache=True, **options)
-    except RuntimeError:  # no folder is writable
-        return numba.njit(function, **options)
+    compiled: Any = numba.njit(function, **options)
+    with suppress(RuntimeError):  # no folder is writable
+        compiled._cache = _Cache(function)
+    return compiled
 
 
 def helper(function: Callable[..., Any]) -> Any:
