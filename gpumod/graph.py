@@ -180,7 +180,13 @@ class Graph:
         whether they have an edge or not. Each row adds its weight, or 1, to its unordered pair;
         with `ignore_weights` each pair counts once. With `bipartite`, sources and targets are
         different nodes even where their ids are equal. `geometric` is as in `read_graph`.
+        A row whose weight is masked is no edge, though its nodes stay.
         """
+        if np.ma.is_masked(source) or np.ma.is_masked(target):
+            raise InputError("a node id is masked: drop the rows that lack an id")
+        unmasked = (
+            np.flatnonzero(~weight.mask) if np.ma.isMA(weight) and weight.mask.any() else None
+        )
         backend = backend_of(source)
         with backend.active():
             source, target = backend.asarray(adopt(source)), backend.asarray(adopt(target))
@@ -201,6 +207,9 @@ class Graph:
                 nodes, source, target = number_nodes(source, target)
             else:
                 nodes = _declared_nodes(source, target, check_integer("n_nodes", n_nodes, 1))
+            if unmasked is not None and weight is not None:
+                kept = backend.asarray(unmasked)
+                source, target, weight = source[kept], target[kept], weight[kept]
             graph = build_graph(source, target, weight, nodes, ignore_weights=ignore_weights)
             return graph.declared(geometric)
 
@@ -357,7 +366,17 @@ def pair_namer(source: Array, target: Array, nodes: Nodes) -> Callable[[int], st
     return name
 
 
-def checked_weights(weight: Array, locate: Callable[[int], str]) -> Array:
+_MEND_ROWS = (
+    "correct or remove such rows, or if every row is an edge whatever its weight, "
+    "set ignore_weights=True (--ignore-weights)"
+)
+MEND_ENTRIES = (
+    "set such entries to 0, which means no edge, as np.where(matrix > 0, matrix, 0) or a sparse "
+    "matrix's .maximum(0) does; or take absolute values if the sign does not matter"
+)
+
+
+def checked_weights(weight: Array, locate: Callable[[int], str], remedy: str = _MEND_ROWS) -> Array:
     """Weights in float64, or an error that names the first bad one by `locate`."""
     if weight.dtype.kind not in "biuf":
         raise InputError(f"weights must be real numbers; got an array of {weight.dtype}")
@@ -369,6 +388,6 @@ def checked_weights(weight: Array, locate: Callable[[int], str]) -> Array:
         fault = "negative" if value < 0 else "non-finite"
         raise InputError(
             f"{locate(row)} has the {fault} weight {value:g}: weights must be finite and not "
-            "negative, so correct it or set ignore_weights=True (--ignore-weights)"
+            f"negative, so {remedy}"
         )
     return weight

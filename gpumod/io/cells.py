@@ -77,7 +77,7 @@ class Table:
     names: list[str] | None
     sample: list[list[str]]  # the first cells of each column
     read: Callable[[list[int], Container[int]], Cells]  # these columns, of which those are ids
-    indexed: bool = False  # whether the last column is the index, as pandas stores it
+    levels: int = 0  # how many of the last columns are the index, as pandas stores it
 
 
 def is_number(cell: str) -> bool:

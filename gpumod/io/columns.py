@@ -20,7 +20,8 @@ _WEIGHTS = (  # from the surest name to the least sure
     "(score|value|count|amount|rating|strength|similarity|affinity|correlation|frequency)s?"
     "|freq|.+weight|weight.+(?<!id)(?<!date)(?<!time)(?<!stamp)",
 )
-_NO_END = "|".join([*_WEIGHTS, r"|unnamed\d*|(edge|row)?id|index|key|ts?|time.*|date.*|year|type"])
+NAMELESS = r"|id|unnamed\d*|indexlevel\d+"  # what people and pandas call a column of row names
+_NO_END = "|".join([*_WEIGHTS, NAMELESS, "(edge|row)id|index|key|ts?|time.*|date.*|year|type"])
 _ID_WORD = "(uuid|guid|id|idx|no|nr|nbr|num|number|key|code|sku|uri|email|handle|name|title|label)?"
 
 # What pandas, Spark, Polars, Excel and R call a column that has no name.
@@ -139,6 +140,10 @@ def _ends(table: Table, given: dict[str, int]) -> list[int]:
     things = [at for at in free if names and stems.index(stems[at]) == at]
     things = [at for at in things if not re.fullmatch(_NO_END, names[at])]
     pair = named_ends(names) or twin_ends(names)
+    # pandas' index stands before the other columns, though it is stored after them.
+    index = range(len(names) - table.levels, len(names))
+    keys = [at for at in free if at in index and (at in things or table.levels > 1)]
+    free, things = (sorted(x, key=lambda at: at not in keys) for x in (free, things))
     rest = [at for at in pair if at in free] if pair else things[:] if len(things) > 1 else free
     ends = [given[end] if end in given else rest.pop(0) if rest else -1 for end in _ENDS]
     if -1 in ends or given.keys() & _ENDS:
@@ -153,6 +158,7 @@ def _ends(table: Table, given: dict[str, int]) -> list[int]:
         unclear = len(keyed) > len(keyed & {*ends}) == 1  # as in `employee_id, name, manager_id`
         unclear |= names[:2] == ["id", "name"] and bool(_numbers(table.sample[ends[1]]))
         unclear |= bool(rest) and _other_ends(table, ends[0], ends[1], rest)
+        unclear |= bool(keys) and not {*ends} <= {*keys} and len({*things} - {*keys}) > 1
     if unclear:
         among = listed(table.names) if table.names else f"the {len(table.sample)} columns"
         cause = f"it is not clear which of {among} in {table.name} are the ends of an edge"
@@ -181,6 +187,8 @@ def _weight(table: Table, others: list[int], numeric: list[int]) -> list[int]:
     plain, found = [simplified(name) for name in names or []], list[int]()
     for words, among in zip(_WEIGHTS, (others, numeric, numeric), strict=True):
         found = found or [at for at in among if names and re.fullmatch(words, plain[at])]
+    if [plain[at] for at in others if names] == ["0"]:  # what pandas calls the sizes of groups
+        found = numeric
     if not names:
         row_numbers = 0 in numeric and _counts_rows(_numbers(sample[0]))
         found = [at for at in numeric[row_numbers:] if not _is_time(sample[at])]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from gpumod.errors import InputError
-from gpumod.io.arguments import Column, Locate, TextOptions, refusal, shown
+from gpumod.io.arguments import Column, Locate, TextOptions, listed, refusal, shown
 from gpumod.io.binary import read_array
 from gpumod.io.cells import Table, is_number
 from gpumod.io.columns import find_column, simplified
@@ -18,10 +18,8 @@ from gpumod.io.layout import read_layout
 from gpumod.io.lines import Text
 from gpumod.io.matrices import DataMatrix
 from gpumod.io.source import Source
+from gpumod.io.totals import refuse_totals
 from gpumod.runtime.limits import MAX_WIDE_LINE_LENGTH
-
-# What pandas, R and people call a column of row names, without punctuation.
-_ID_NAMES = ("", "id", "unnamed0", "indexlevel0")
 
 # Each column of each block has a fixed cost, so a wide table is read in longer blocks.
 _BLOCK_A_COLUMN = 2048
@@ -60,7 +58,7 @@ def from_array(source: Source, id_column: Column | None, drop: Sequence[Column])
         cause = f"{source.name} holds {values.dtype} of shape {values.shape}"
         raise refusal(cause, "give a 2-D array of real numbers, samples by features")
     values = sparse.csr_array(values) if sparse.issparse(values) else values
-    ids, features = _choose(None, values.shape[1], id_column, drop)
+    ids, features = _choose(values.shape[1], id_column, drop)
     names = None
     if ids:
         names = (values[:, ids].toarray() if sparse.issparse(values) else values[:, ids]).ravel()
@@ -72,24 +70,24 @@ def from_array(source: Source, id_column: Column | None, drop: Sequence[Column])
 
 
 def _choose(
-    names: list[str] | None, width: int, id_column: Column | None, drop: Sequence[Column]
+    width: int, id_column: Column | None, drop: Sequence[Column], table: Table | None = None
 ) -> tuple[list[int], list[int]]:
     """The position of the id column, if there is one, and those of the features."""
+    names, levels = (table.names, table.levels) if table else (None, 0)
     dropped = {find_column(names, width, column, "drop") for column in drop}
-    if id_column is not None:
-        ids = [find_column(names, width, id_column, "id_column")]
-    else:
-        plain = [simplified(name) or name for name in names or []]
-        ends = [0, *[width - 1] * (plain[-1:] == ["indexlevel0"])] if plain else []
-        ids = [at for at in ends if plain[at] in _ID_NAMES and at not in dropped][-1:]
-    features = [at for at in range(width) if at not in dropped and at not in ids]
+    plain = [simplified(name) or name for name in names or []]
+    keys = [at for at, name in enumerate(plain) if name == "id"] + [*range(width - levels, width)]
+    keys += [0] * (plain[:1] in ([""], ["unnamed0"]))  # row names, as pandas and R write them
+    ids = [at for at in keys if at not in dropped][:1]
+    ids = ids if id_column is None else [find_column(names, width, id_column, "id_column")]
+    features = sorted({*range(width)} - {*dropped, *keys, *ids})
     if not features:
         raise InputError("no column is left to be a feature")
     return ids, features
 
 
 def from_table(table: Table, id_column: Column | None, drop: Sequence[Column]) -> DataMatrix:
-    ids, features = _choose(table.names, len(table.sample), id_column, drop)
+    ids, features = _choose(len(table.sample), id_column, drop, table)
     names = [name or str(at + 1) for at, name in enumerate(table.names or [""] * len(table.sample))]
     cells, columns = table.read(features + ids, ids), [names[at] for at in features]
     if not len(cells.columns[0]):
@@ -99,7 +97,10 @@ def from_table(table: Table, id_column: Column | None, drop: Sequence[Column]) -
         values[:, slot] = cells.numbers(slot, f"value in column {shown(name)}", _REMEDY)
     _check_finite(values, [*map(shown, columns)], cells.locate)
     row_names = checked_ids(cells.columns[-1], "id", cells.locate).to_numpy() if ids else None
+    refuse_totals(values, row_names, columns, "set `drop` to it")
     notes = tuple(f"ids from the column {shown(names[at])}" for at in ids)
+    if unused := sorted({*range(len(names))} - {*features, *ids}):
+        notes += (f"columns left out: {listed([names[at] for at in unused])}",)
     return DataMatrix(np.ascontiguousarray(values), columns, row_names, notes)
 
 

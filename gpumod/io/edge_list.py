@@ -12,6 +12,7 @@ from gpumod.io.arguments import SPACES, EdgeOptions, TextOptions, listed, refusa
 from gpumod.io.cells import TEXT, Cells, first_row, is_number, matches
 from gpumod.io.columns import kinds, named_ends, twin_ends
 from gpumod.io.delimited import Dialect
+from gpumod.io.grids import names_edges
 from gpumod.io.layout import Layout, Rows, read_layout
 from gpumod.io.lines import Text
 from gpumod.io.source import Source
@@ -41,6 +42,8 @@ def read_edge_list(source: Source, options: EdgeOptions, style: TextOptions) -> 
         dialect = replace(dialect, rewrites=(("::", " "),))
         if options.bipartite is None and re.match(rb"\d+::\d+::[\d.]+::\d{9}", source.head):
             options = replace(options, bipartite=True)
+    elif source.suffix == ".net" and re.match(rb"(?:\s|#.*+)*+\d+[ \t]+\d+\s", source.head):
+        dialect = replace(dialect, rewrites=((r"^\s*\d+\s+\d+\s*$", r"\0 1"),))  # as in Pajek
     layout = read_layout(Text(source), style, partial(_names_ends, options), dialect)
     about = "\n".join(layout.comments)
     if konect := re.match(r"(?m)%\s*(sym|asym|bip)\s+\w+\s*$", about):
@@ -69,6 +72,8 @@ def _names_ends(options: EdgeOptions, cells: list[str], below: Rows) -> bool:
     wanted = {str(name).casefold() for name in (options.source, options.target, options.weight)}
     wanted = {name for name in wanted if name != "none" and not name.isdigit()}
     if wanted and wanted <= {cell.casefold() for cell in cells}:
+        return True
+    if cells[2:] == ["0"] and names_edges(cells):  # as pandas saves the sizes of groups
         return True
     if any(map(is_number, cells)):  # as above a pivot table: userId,1,2,3
         return len(set(cells)) == len(cells) > 3 and bool(kinds(cells[:1]) or cells[0] in _CORNERS)

@@ -25,6 +25,7 @@ _SUFFIXES |= {".graph": "metis", ".npy": "npz", ".pq": "parquet"}
 # What would otherwise pass for an edge list.
 _FOREIGN = {
     "a JSON array": rb'\s*\[\s*\[\s*["\d]',
+    "a Python value, which is not JSON": rb"\s*(\[?\s*\{\s*('[^']*'|\w+)\s*:|\[\s*[\[(]['\d])",
     "DOT": rb"\s*(strict\s+)?(di)?graph(\s+\S+)?\s*\{",
     "a web page": rb"(?i)\s*<(!doctype|html)",
     "a Git LFS pointer": rb"version https://git-lfs",

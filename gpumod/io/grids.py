@@ -9,9 +9,9 @@ from gpumod.io.cells import MISSING, TEXT, Table, is_number, is_value, matches, 
 from gpumod.io.columns import kinds, named_ends, twin_ends
 from gpumod.io.ids import checked_ids, written_ids
 from gpumod.io.matrices import from_dense
+from gpumod.io.totals import refuse_totals
 
 _MARKS = {"true": "1", "false": "0"}
-MATRIX_REMEDY = "for two kinds of node set `bipartite=True`, or for edges `source` and `target`"
 
 
 def names_edges(names: list[str]) -> bool:
@@ -26,12 +26,13 @@ def _is_zero(cell: str) -> bool:
 
 def names_first(table: Table) -> Table:
     """With the last column in front if it is pandas' index, or repeats the header."""
-    *names, _ = table.names or [""]
-    if not table.indexed and {*table.sample[-1]} != {*names}:
+    *names, last = table.names or [""]
+    if table.levels != 1 and {*table.sample[-1]} != {*names}:
         return table
     order, read = [len(names), *range(len(names))], table.read
     sample = [table.sample[at] for at in order]
-    return Table(table.name, ["", *names], sample, lambda *_: read(order, order[:1]))
+    corner = last if names_edges([last, *names]) else ""
+    return Table(table.name, [corner, *names], sample, lambda *_: read(order, order[:1]))
 
 
 def row_names(table: Table, options: EdgeOptions) -> bool | None:
@@ -39,7 +40,7 @@ def row_names(table: Table, options: EdgeOptions) -> bool | None:
     names, (first, *rest), width = table.names or [], table.sample, len(table.sample)
     cells = [_MARKS.get(cell.lower(), cell) for column in rest for cell in column[:50]]
     entries = {*first} == {*names[1:]} or all(map(is_value, cells))
-    if options.source or options.target or width < 3 or not entries:
+    if options.source or options.target or width < 3 or not entries or table.levels > 1:
         return None
     text, zeros = not all(map(is_value, first)), sum(map(_is_zero, cells))
     ones = zeros and all(_is_zero(x) or x.rstrip("0").rstrip(".,") == "1" for x in cells)
@@ -74,12 +75,19 @@ def from_grid(table: Table, named: bool, options: EdgeOptions) -> Graph:
     across = written_ids(table.names[named:]) if table.names else np.arange(values.shape[1])
     down = checked_ids(columns[0], "name", locate).to_numpy() if named else np.arange(len(values))
     place = {str(name): at for at, name in enumerate(down if named else across)}
-    distinct = len(set(across)) == len(across) and len(set(down)) == len(down)
-    if options.bipartite and distinct:
-        graph = from_dense(values, options, Sides(down, across))
+    square = len(down) == len(across) == len(place) and place.keys() == set(map(str, across))
+    if options.bipartite or not square:
+        graph = from_crossed(values, Sides(down, across), options, locate(0))
         return graph.noted("read as an incidence table", *notes)
-    if not distinct or len(down) != len(across) or place.keys() != set(map(str, across)):
-        cause = "begins an adjacency matrix whose rows and columns are not the same distinct nodes"
-        raise refusal(f"{locate(0)} {cause}", f"correct the unmatched names, or {MATRIX_REMEDY}")
     graph = from_dense(values[[place[str(name)] for name in across]], options, across)
     return graph.noted("read as an adjacency matrix", *notes)
+
+
+def from_crossed(values: np.ndarray, sides: Sides, options: EdgeOptions, where: str) -> Graph:
+    """The graph of a matrix whose rows and columns have their own names."""
+    if options.bipartite and all(len({*x}) == len(x) for x in (sides.left, sides.right)):
+        return from_dense(values, options, sides)
+    refuse_totals(values, sides.left, sides.right)
+    cause = "begins an adjacency matrix whose rows and columns are not the same distinct nodes"
+    remedy = "for two kinds of node set `bipartite=True`, or for edges `source` and `target`"
+    raise refusal(f"{where} {cause}", f"correct the unmatched names, or {remedy}")

@@ -9,6 +9,7 @@ from scipy import sparse
 from gpumod.backend import Array, adopt, backend_of
 from gpumod.errors import InputError
 from gpumod.graph import (
+    MEND_ENTRIES,
     Changes,
     Graph,
     Nodes,
@@ -21,6 +22,7 @@ from gpumod.graph import (
     ready_made,
 )
 from gpumod.io.arguments import EdgeOptions, Locate, refusal
+from gpumod.io.totals import refuse_totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +69,7 @@ def from_entries(
         columns, mirrored = columns + len(nodes.left), True
     if options.ignore_weights:
         values = values != 0  # a stored zero is no more an edge than one left out
-    values = checked_weights(values, locate or pair_namer(rows, columns, nodes))
+    values = checked_weights(values, locate or pair_namer(rows, columns, nodes), MEND_ENTRIES)
     off_diagonal = rows != columns
     edge = off_diagonal & (values > 0)
     self_loops = count_true(~off_diagonal & (values > 0))
@@ -130,6 +132,9 @@ def from_dense(matrix: Any, options: EdgeOptions, nodes: Nodes | None = None) ->
         numbered = matrix_nodes(matrix.shape, options, backend.xp)
         if matrix.dtype.kind not in "biuf":
             raise InputError(f"an adjacency matrix must hold real numbers; got {matrix.dtype}")
+        if isinstance(matrix, np.ndarray):
+            names = (nodes.left, nodes.right) if isinstance(nodes, Sides) else (nodes, nodes)
+            refuse_totals(matrix, *names)
         rows, columns = backend.xp.nonzero(matrix)
         nodes = numbered if nodes is None else nodes
         return from_entries(rows, columns, matrix[rows, columns], nodes, options)

@@ -43,6 +43,8 @@ def _converted(obj: Any, options: EdgeOptions) -> Graph:
         return from_igraph(obj, options)
     if _is_a(obj, "polars", "LazyFrame"):
         obj = obj.collect()
+    if _is_a(obj, "pandas", "Series") and obj.index.nlevels > 1:
+        obj = obj.to_frame()
     if _is_a(obj, "pandas", "DataFrame") or hasattr(obj, "__arrow_c_stream__"):
         from gpumod.io import tables
 

@@ -108,6 +108,8 @@ def open_source(path: FilePath, header: bool | None = None) -> Iterator[Source]:
         raise InputError(f"expected the path of a file; got {type(path).__name__}")
     require_room()
     parts = parts_of(path)
+    if path != STANDARD and os.path.isdir(path):  # noqa: PTH112 (Path's may raise)
+        _check_whole(Path(path).absolute(), parts)
     with _open_folder(os.fspath(path), parts, header) if parts else _open_file(path) as source:
         if not source.head:
             raise InputError(f"{source.name} is empty")
@@ -170,6 +172,20 @@ def parts_of(path: FilePath) -> list[Path]:
     files = glob("**", root_dir=path, recursive=True) if path != STANDARD else []  # noqa: PTH207
     parts = (Path(path, file) for file in files if not re.search(r"(^|[/\\])_", file))
     return sorted(filter(Path.is_file, parts))
+
+
+def _check_whole(folder: Path, parts: list[Path]) -> None:
+    """Refuse a folder whose parts are not the table: some are missing, or were removed from it."""
+    depth = next(at for at, x in enumerate([folder, *folder.parents]) if "=" not in x.name)
+    homes = [folder, *folder.parents[:depth]]  # above a partition such as year=2020 is its table
+    marks = {file.name for home in homes for file in home.glob("[_.]*")}
+    for log in marks & {"_delta_log", ".hoodie", "_spark_metadata"}:
+        cause = f"is a Delta, Hudi or streaming table, and only {log} says which parts count"
+        raise refusal(f"{folder} {cause}", "export the table as plain Parquet")
+    by_spark = any(re.match(r"part-\d+-[\da-f-]{36}", part.name) for part in parts)
+    if "_temporary" in marks or (by_spark and "_SUCCESS" not in marks):
+        cause = f"{folder} has _temporary or lacks _SUCCESS, so Spark did not finish writing it"
+        raise refusal(cause, "run that job again, or if it did, remove the one and add the other")
 
 
 @contextmanager

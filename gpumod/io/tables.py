@@ -1,7 +1,9 @@
 """Graphs from tables: text, Parquet, pandas, Polars and Arrow."""
 
+import re
 from collections.abc import Callable, Container
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,10 @@ import pyarrow as pa
 
 from gpumod.errors import InputError
 from gpumod.graph import NO_EDGES, Graph, Sides, pair_namer
-from gpumod.io.arguments import EdgeOptions, Locate, one_line, refusal, shown
+from gpumod.io.arguments import EdgeOptions, Locate, listed, one_line, refusal, shown
 from gpumod.io.cells import SAMPLE_ROWS, Cells, Table, plain
-from gpumod.io.columns import choose_columns, kinds, named_ends, twin_ends
-from gpumod.io.grids import MATRIX_REMEDY, from_grid, names_edges, names_first, row_names
+from gpumod.io.columns import NAMELESS, choose_columns, kinds, named_ends, simplified, twin_ends
+from gpumod.io.grids import from_crossed, from_grid, names_edges, names_first, row_names
 from gpumod.io.ids import look_alikes, number_ends, with_integer_ids
 from gpumod.io.matrices import from_dense, from_rows
 from gpumod.io.networks import node_array
@@ -39,6 +41,9 @@ def from_table(table: Table, options: EdgeOptions, check: Check | None = None) -
     if (bipartite := options.bipartite) is None and (found := kinds(ends)):
         if bipartite := len(found) == 2:
             notes.append("the header names two kinds of thing (see --no-bipartite)")
+        elif any(re.fullmatch(NAMELESS, simplified(end)) for end in ends):
+            cause = f"{listed(ends)} in {table.name} could be one kind of node or two"
+            raise refusal(cause, "set `bipartite=True` or `bipartite=False`")
         elif not named_ends(ends) and not twin_ends(ends):
             notes.append("both ends share one set of ids (see --bipartite)")
     nodes, source, target = number_ends(cells, options.ids, bipartite)
@@ -80,12 +85,17 @@ def arrow_table(stored: Any, name: str = "the table", locate: Locate = IN_MEMORY
         stored = pa.table(stored)
     except (pa.ArrowException, TypeError) as error:
         raise InputError(f"this is not a table of edges ({one_line(error)})") from None
+    index = (stored.schema.pandas_metadata or {}).get("index_columns", [])
+    for key, x in [(str(x["name"]), x) for x in index if isinstance(x, dict) and x["name"]]:
+        run = range(x["start"], x["stop"], x["step"])  # pandas stores a range as its ends alone
+        if len(run) == len(stored):
+            stored, index = stored.append_column(key, pa.array(run)), [*index, key]
     head = stored.slice(0, SAMPLE_ROWS).columns
     values = (["0:00"] * len(x) if pa.types.is_temporal(x.type) else x.to_pylist() for x in head)
     sample = [[*map(str, column)] for column in values]
     names, take = stored.column_names, stored.column
-    indexed = (stored.schema.pandas_metadata or {}).get("index_columns") == names[-1:]
-    return Table(name, names, sample, lambda at, _: Cells([*map(take, at)], locate), indexed)
+    levels = len([*takewhile(index.__contains__, reversed(names))])
+    return Table(name, names, sample, lambda at, _: Cells([*map(take, at)], locate), levels)
 
 
 def from_pandas(frame: Any, options: EdgeOptions) -> Graph:
@@ -95,20 +105,24 @@ def from_pandas(frame: Any, options: EdgeOptions) -> Graph:
     square = len(frame) == len(labels) == len(set(labels)) and not small_and_unnamed
     if square and set(frame.index) == set(labels) and not options.bipartite:
         return from_dense(frame.loc[labels].to_numpy(), options, node_array(labels))
-    crossed = frame.index.dtype.kind == "O" or (frame.columns.name and frame.index.name)
+    index = frame.index
+    keyed = index.name and index.dtype.kind in "iuO" and not small_and_unnamed
+    levels = index.nlevels if keyed or index.nlevels > 1 else 0
+    names += [str(name or "") for name in index.names[:levels]]
+    crossed = (index.dtype.kind == "O" and levels < 2) or (frame.columns.name and any(index.names))
     numbers = all(kind.kind in "biuf" for kind in frame.dtypes)
-    if crossed and numbers and frame.index.is_unique and not (options.source or names_edges(names)):
-        if not options.bipartite:
-            raise refusal("the table's rows and columns have unmatched names", MATRIX_REMEDY)
-        sides = Sides(node_array(frame.index.tolist()), node_array(labels))
-        return from_dense(frame.astype(float).fillna(0).to_numpy(), options, sides)
+    if crossed and numbers and index.is_unique and not (options.source or names_edges(names)):
+        sides = Sides(node_array(index.tolist()), node_array(labels))
+        return from_crossed(frame.astype(float).fillna(0).to_numpy(), sides, options, IN_MEMORY(0))
+    columns = [column for _, column in frame.items()]
+    columns += map(index.get_level_values, range(levels))
 
     def read(wanted: list[int], _: Container[int]) -> Cells:
         try:
-            return Cells([plain(pa.array(frame.iloc[:, (last := at)])) for at in wanted], IN_MEMORY)
+            return Cells([plain(pa.array(columns[last := at])) for at in wanted], IN_MEMORY)
         except (pa.ArrowException, OverflowError) as error:
             cause = f"the column {shown(names[last])} must be all numbers or all text"
             raise refusal(f"{cause} ({one_line(error)})", "convert it with astype") from None
 
-    sample = [[*map(str, frame.iloc[:SAMPLE_ROWS, at].tolist())] for at in range(len(names))]
-    return from_typed(Table("the table", names, sample, read), options)
+    sample = [[*map(str, column.array[:SAMPLE_ROWS].tolist())] for column in columns]
+    return from_typed(Table("the table", names, sample, read, levels), options)

@@ -11,6 +11,7 @@ import numpy as np
 from gpumod.backend import Array, Backend, backend_of, select_backend
 from gpumod.backend.selection import GPU_WORK, gpu_present
 from gpumod.errors import ConvergenceWarning, InputError, callers_depth, check_integer
+from gpumod.io.totals import refuse_totals
 from gpumod.mca.data import as_rectangular, column_names, refuse_non_finite
 from gpumod.mca.eigenpairs import TOLERANCES, Request, Solution, leading_pairs, working_memory
 from gpumod.mca.rectangular import Rectangular
@@ -105,6 +106,8 @@ def analyze(
     """
     given, names = as_rectangular(data), column_names(data)
     count = _check_count(n_components, *given.shape)
+    if names and given.dense and isinstance(given.values, np.ndarray):
+        refuse_totals(given.values, getattr(data, "index", None), names)
     if scale not in (True, False):
         raise InputError(f"scale must be True or False; got {scale!r}")
     if tol is not None and not (isinstance(tol, Real) and 0 < tol < 1):

@@ -96,3 +96,28 @@ def test_labels_may_be_in_parts_which_no_output_may_replace(spark, read):
     assert read_labels(folder, graph).tolist() == [9, 8]
     with pytest.raises(InputError, match="same file as the input"):
         check_outputs([(next(folder.glob("part*")), ())], [folder])
+
+
+@pytest.mark.parametrize(
+    ("marker", "message"),
+    [
+        ("_temporary", "Spark did not finish"),
+        ("_delta_log", "Delta.* only _delta_log says"),
+        (".hoodie", "Hudi"),
+        ("_spark_metadata", "streaming"),
+    ],
+)
+@pytest.mark.parametrize("partition", ["", "src=1"])
+def test_a_folder_whose_parts_are_not_the_table_is_refused(tmp_path, partition, marker, message):
+    parquet.write_to_dataset(TABLE, tmp_path, partition_cols=["src"])
+    (tmp_path / marker).mkdir()
+    with pytest.raises(InputError, match=message):
+        read_graph(tmp_path / partition)
+
+
+def test_sparks_parts_need_its_mark_of_success(spark):
+    folder = spark(["1,2,5\n2,3,6\n"])
+    (folder / "_SUCCESS").unlink()
+    with pytest.raises(InputError, match="lacks _SUCCESS, so Spark did not finish"):
+        read_graph(folder)
+    assert read_graph(next(folder.glob("part*"))).n_edges == 2
