@@ -1,17 +1,19 @@
-"""Modularity Component Analysis, beside scikit-learn's PCA and TruncatedSVD."""
+"""Modularity Component Analysis, beside scikit-learn's PCA and TruncatedSVD, and ARPACK."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, eigsh
 from sklearn.decomposition import PCA, TruncatedSVD
 
 from benchmarks.model import Case, Program, Row, Trial
 from benchmarks.stock import sparse_module
 from gpumod.backend import Backend
 from gpumod.mca import analyze
+from gpumod.mca.eigenpairs import TOLERANCES
 from gpumod.runtime.progress import Phases
 from gpumod.runtime.randomness import Rng
 from gpumod.runtime.threads import slices
@@ -20,6 +22,8 @@ COMPONENTS = 16
 
 # The largest ‖Cv − λv‖/λ accepted: about what MCA promises of each component in float32.
 TOLERANCE = 3.2e-3
+
+_DEFAULT_TOL = TOLERANCES["float32"]
 
 # More groups of samples than components, and of unequal size, so that the spectrum decays.
 _GROUPS = 24
@@ -82,6 +86,14 @@ def documents(samples: int, features: int, entries: int, case: Case) -> Samples:
     return Samples(case.backend, csr)
 
 
+def noise(samples: int, features: int, density: float, case: Case) -> Samples:
+    """Uniform entries at random places. The spectrum is flat: any solver's worst case."""
+    shape = max(round(samples * case.scale), _LEAST_SAMPLES), features
+    host = sparse.random_array(shape, density=density, format="csr", dtype=np.float32, rng=0)
+    arrays = tuple(map(case.backend.asarray, (host.data, host.indices, host.indptr)))
+    return Samples(case.backend, sparse_module(case.backend).csr_array(arrays, shape=shape))
+
+
 def judge(data: np.ndarray | sparse.csr_array, kind: str, components: np.ndarray) -> Row:
     """The largest ‖Cv − λv‖/λ in float64, where C is the matrix that this kind of analysis solves.
 
@@ -137,6 +149,34 @@ def scikit_learn(kind: str, given: Samples) -> Trial:
 
     return Trial(call, partial(judge, data, kind), ladders, TOLERANCE)
 
+
+def ours_by_default(given: Samples) -> Trial:
+    return replace(ours(given), ladders=[[{"tol": _DEFAULT_TOL}]])
+
+
+def arpack(given: Samples) -> Trial:
+    """SciPy's eigsh on MCA's own matrix, at MCA's default tolerance. It finds the scores too."""
+    data = given.on_host()
+
+    def call(phases: Phases, tol: float) -> np.ndarray:
+        mean, transpose = data.mean(axis=0), data.T
+        mean /= np.linalg.norm(mean)
+
+        def times(vector: np.ndarray) -> np.ndarray:
+            image = transpose @ (data @ (vector - mean * (mean @ vector)))
+            return image - mean * (mean @ image)
+
+        start = np.random.default_rng(0).random(len(mean), data.dtype) - 0.5
+        operator = LinearOperator((len(mean),) * 2, times, dtype=data.dtype)
+        vectors = eigsh(operator, COMPONENTS, which="LA", v0=start, tol=tol)[1]
+        data.dot(vectors)
+        return vectors.T
+
+    return Trial(call, partial(judge, data, "mca"), [[{"tol": _DEFAULT_TOL}]], TOLERANCE)
+
+
+# On a flat spectrum any vector has a small residual, so there the tolerance is not tuned.
+AT_THE_DEFAULT = {"gpumod": Program(ours_by_default), "arpack": Program(arpack, runs_on="cpu")}
 
 ANALYSES = {
     "gpumod": Program(ours),

@@ -196,6 +196,8 @@ CPU_TARGETS = [
         lambda rows: 1 / _speedup(["gpumod-1-thread"], rows),
         most=_NOISE,
     ),
+    _faster(["mca/flat"], "ARPACK", ["arpack"], 0.7),
+    _aim(_faster(["mca/flat"], "ARPACK", ["arpack"], 1)),
     _seconds("read/10m", 5),
     Target(
         under("read"),

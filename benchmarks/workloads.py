@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from benchmarks.clustering import LOUVAIN_LIKE, OURS, OURS_WITHOUT_K, SCIKIT_LEARN, SOLVERS, STOCK
-from benchmarks.components import ANALYSES, documents, images
+from benchmarks.components import ANALYSES, AT_THE_DEFAULT, documents, images, noise
 from benchmarks.files import COMMANDS, CROWDS, READERS, EdgeFile
 from benchmarks.graphs import GRAPHS, Lfr, Planted, Public
 from benchmarks.kernels import KMEANS_STEPS, PRODUCTS, Blobs, Product
@@ -78,6 +78,7 @@ WORKLOADS = {
     "read/10m": Workload(partial(EdgeFile.make, PLANTED["planted-1m"]), READERS, on_cpu=True),
     "mca/dense": Workload(partial(images, M, 784), ANALYSES),
     "mca/sparse": Workload(partial(documents, M, 50_000, 100), ANALYSES),
+    "mca/flat": Workload(partial(noise, 10_000, 20_000, 0.002), AT_THE_DEFAULT, on_cpu=True),
 }
 
 # One of each kind, on generated data.

@@ -1,18 +1,20 @@
 """The leading eigenpairs of P·XᵀX·P, where X is samples by features and P = I − μμᵀ.
 
 With A = XXᵀ the modularity matrix is B = X·P·Xᵀ. So these are B's eigenvalues, and X times these
-vectors gives B's eigenvectors. Few dense features take one pass; all else takes block Lanczos.
+vectors gives B's eigenvectors. Few dense features take one pass; all else takes Lanczos.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
 
-from gpumod.backend import CPU, Array
-from gpumod.backend.contract.blocks import PLAIN, Recurrence
+from gpumod.backend import CPU
+from gpumod.mca.arpack import arpack_pairs
 from gpumod.mca.features import Complement, Features
+from gpumod.mca.operator import Scatter
 from gpumod.mca.rectangular import Rectangular
 from gpumod.runtime.randomness import Rng
 from gpumod.spectral.solve import solve, solve_memory
@@ -139,30 +141,6 @@ def _moments(matrix: Rectangular, dtype: np.dtype) -> tuple[np.ndarray, np.ndarr
     return backend.to_host(shift) + sums / samples, scatter
 
 
-class _Scatter:
-    """Qᵀ·XᵀX·Q for the scaled features, divided by their total so that nothing overflows.
-
-    Q is orthogonal to the mean, so X·Q is centred though X never is.
-    """
-
-    def __init__(self, matrix: Rectangular, features: Features, dtype: np.dtype) -> None:
-        self._matrix, self.backend, self.dtype = matrix, matrix.backend, dtype
-        self._weights = self.backend.asarray(features.weights[:, None] / features.total**0.5, dtype)
-        self.basis = Complement(self.backend, features, dtype)
-        self.size = self.basis.size
-
-    def apply(self, block: Array, fused: Recurrence = PLAIN) -> Array:
-        image = self._matrix.gram_times(self._weights * self.basis.expand(block))
-        image *= self._weights
-        image = self.basis.restrict(image)
-        image *= float(fused.scale)
-        if fused.shift:
-            image += float(fused.shift) * block
-        if fused.previous is not None:
-            image += float(fused.carry) * fused.previous
-        return image
-
-
 def _by_lanczos(
     matrix: Rectangular, request: Request, dtype: np.dtype, tol: float
 ) -> Solution | None:
@@ -172,16 +150,11 @@ def _by_lanczos(
     if not np.isfinite(squares).all():
         return None
     features = Features.of(samples, sums / samples, squares, request.scale, matrix.dtype)
-    operator = _Scatter(matrix, features, dtype)
-    pairs = solve(
-        operator,
-        min(request.count, operator.size),
-        solver="lanczos",
-        tol=tol,
-        rng=Rng(backend, request.seed),
-        max_products=request.max_products,
-        note=request.note,
-    )
+    operator = Scatter(matrix, features, dtype)
+    count, rng = min(request.count, operator.size), Rng(backend, request.seed)
+    settings: Any = {"tol": tol, "max_products": request.max_products, "note": request.note}
+    pairs = arpack_pairs(operator, count, rng=rng, **settings) if matrix.by_scipy else None
+    pairs = pairs or solve(operator, count, solver="lanczos", rng=rng, **settings)
     # A product rounds in proportion to X, mean and all, which has unit norm here.
     noise = _ROUNDING * float(np.finfo(_FLOAT64).eps)
     floor = noise * (noise + pairs.norm**0.5)

@@ -56,19 +56,29 @@ class Complement:
             normal[0] += np.copysign(1, normal[0])
             normal /= np.sqrt(abs(normal[0]))  # so the reflection is I − normal·normalᵀ
         self._normal = backend.asarray(normal[:, None], dtype)
+        self._mean = (
+            None
+            if features.direction is None
+            else backend.asarray(features.direction[:, None], dtype)
+        )
         self._dropped = int(features.direction is not None)
         self.size = len(normal) - self._dropped
 
     def expand(self, block: Array) -> Array:
         """Q·block."""
         top = self._backend.xp.zeros((self._dropped, block.shape[1]), block.dtype)
-        return self._reflect(self._backend.xp.concatenate([top, block]))
+        return self._less(self._normal, self._backend.xp.concatenate([top, block]))
 
     def restrict(self, block: Array) -> Array:
         """Qᵀ·block."""
-        return self._reflect(block)[self._dropped :]
+        return self._less(self._normal, block)[self._dropped :]
 
-    def _reflect(self, block: Array) -> Array:
-        result = self._backend.rotate(self._normal, -self._backend.gram(self._normal, block))
+    def project(self, block: Array) -> Array:
+        """QQᵀ·block."""
+        return block if self._mean is None else self._less(self._mean, block)
+
+    def _less(self, vector: Array, block: Array) -> Array:
+        """(I − vector·vectorᵀ)·block."""
+        result = vector * self._backend.asarray(-self._backend.gram(vector, block), block.dtype)
         result += block
         return result

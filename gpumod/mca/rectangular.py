@@ -84,7 +84,7 @@ class Rectangular:
     def bands(self) -> list[slice]:
         """Runs of rows with about equally many entries. The number of cores plays no part."""
         rows, columns = self.shape
-        entries = 0 if self._threaded else self.values.nbytes // (8 * _BAND_SHARE)
+        entries = 0 if self.by_scipy else self.values.nbytes // (8 * _BAND_SHARE)
         entries = min(max(entries, _LEAST_ENTRIES), _MOST_ENTRIES)
         if self.dense:
             return slices(rows, max(1, entries // columns))
@@ -93,14 +93,16 @@ class Rectangular:
         cuts = np.union1d(self._starts.searchsorted(marks), np.r_[0:rows:_MOST_SPARSE_ROWS, rows])
         return [slice(*ends) for ends in pairwise(cuts.tolist())]
 
-    def times(self, block: Array) -> Array:
-        """X·block, worked in the block's type and returned in X's."""
-        result = self.backend.xp.empty((self.shape[0], block.shape[1]), self.dtype)
+    def times(self, block: Array, dtype: np.dtype | None = None) -> Array:
+        """X·block, worked in the block's type and returned in `dtype`, or else in X's."""
+        shape = self.shape[0], block.shape[1]
+        result = self.backend.xp.empty(shape, self.dtype if dtype is None else dtype)
 
-        def fill(rows: slice) -> None:
-            result[rows] = self._band(rows, block.dtype) @ block
+        def fill(bands: list[slice]) -> None:
+            for rows in bands:
+                result[rows] = self._band(rows, block.dtype) @ block
 
-        self._each(fill, self.bands)
+        self._each_share(fill)
         return result
 
     def gram_times(self, block: Array) -> Array:
@@ -108,18 +110,22 @@ class Rectangular:
 
         def term(rows: slice) -> Array:
             band = self._band(rows, block.dtype)
-            return band.T @ (band @ block)
+            return self._transposed(band, rows) @ (band @ block)
+
+        return self._sum(term)
+
+    def transposed_times(self, block: Array, power: int = 1) -> Array:
+        """Xᵀ·block in the block's type, with each entry of X raised to a power."""
+
+        def term(rows: slice) -> Array:
+            return self._transposed(self._band(rows, block.dtype, power), rows) @ block[rows]
 
         return self._sum(term)
 
     def column_sums(self, power: int) -> np.ndarray:
         """Σ x^power down each column, on the host in float64."""
-
-        def term(rows: slice) -> Array:
-            ones = self.backend.xp.ones((rows.stop - rows.start, 1))
-            return self._band(rows, np.float64, power).T @ ones
-
-        return self.backend.to_host(self._sum(term))[:, 0]
+        ones = self.backend.xp.ones((self.shape[0], 1))
+        return self.backend.to_host(self.transposed_times(ones, power))[:, 0]
 
     def first_non_finite(self) -> tuple[int, int, float] | None:
         """The row, column and value of the first NaN or infinity."""
@@ -145,44 +151,51 @@ class Rectangular:
         return slice(int(self._starts[rows.start]), int(self._starts[rows.stop]))
 
     def _band(self, rows: slice, dtype: DTypeLike, power: int = 1) -> Any:
-        span = rows if self.dense else self._entries(rows)
-        values = self.values[span].astype(dtype, copy=False)
+        values = self.values[rows] if self.dense else self._patterns[rows.start][0].data
+        values = values.astype(dtype, copy=False)
         if power != 1:
             values = values**power
         if self.dense:
             return values
-        band = copy(self._patterns[rows.start])
-        band.data = values
-        return band
+        return _with_values(self._patterns[rows.start][0], values)
+
+    def _transposed(self, band: Any, rows: slice) -> Any:
+        return band.T if self.dense else _with_values(self._patterns[rows.start][1], band.data)
 
     @cached_property
-    def _patterns(self) -> dict[int, Any]:
-        """Each sparse band, by its first row, as views of X's arrays.
+    def _patterns(self) -> dict[int, tuple[Any, Any]]:
+        """Each sparse band and its transpose, by its first row, as views of X's arrays.
 
-        Handed those views, SciPy's constructor would copy them and CuPy's would wait for the GPU.
+        Handed those views, SciPy's constructor and its `.T` would copy them, and CuPy's constructor
+        would wait for the GPU.
         """
         assert self.indices is not None and self.offsets is not None
         patterns = {}
         for rows in self.bands:
             span = self._entries(rows)
             band = self.backend.csr_array((rows.stop - rows.start, self.shape[1]))
-            band.data, band.indices = self.values[span], self.indices[span]
-            band.indptr = self.offsets[rows.start : rows.stop + 1] - span.start
-            band.has_canonical_format = True  # or CuPy reads all of it to see, and the host waits
-            patterns[rows.start] = band
+            starts = self.offsets[rows.start : rows.stop + 1] - span.start
+            arrays = self.values[span], self.indices[span], starts
+            patterns[rows.start] = band, band.T
+            for form in patterns[rows.start]:
+                form.data, form.indices, form.indptr = arrays
+                form.has_canonical_format = True  # or CuPy reads all of it, and the host waits
         return patterns
 
     @property
-    def _threaded(self) -> bool:
-        """BLAS and a GPU spread their own work; SciPy's sparse products take one core each."""
+    def by_scipy(self) -> bool:
+        """Whether a product takes one core, and as long for each vector at any width."""
         return self.backend.serial_sparse and not self.dense
 
-    def _each(self, work: Callable[[Any], Any], items: list[Any]) -> list[Any]:
-        def quietly(item: Any) -> Any:
-            with np.errstate(all="ignore"):  # callers find NaN and overflow in the result
-                return work(item)
+    def _each_share(self, work: Callable[[list[slice]], Any]) -> list[Any]:
+        """`work` on each thread's bands. BLAS and a GPU spread their own work, and get them all."""
+        shares = min(-(-len(self.bands) // _BANDS_A_THREAD), _MOST_THREADS if self.by_scipy else 1)
 
-        return parallel_map(quietly, items) if self._threaded else list(map(quietly, items))
+        def quietly(first: int) -> Any:
+            with np.errstate(all="ignore"):  # callers find NaN and overflow in the result
+                return work(self.bands[first::shares])
+
+        return parallel_map(quietly, range(shares))
 
     def _sum(self, term: Callable[[slice], Array]) -> Array:
         def total(bands: list[slice]) -> Array:
@@ -191,9 +204,15 @@ class Rectangular:
                 result += term(rows)
             return result
 
-        shares = min(-(-len(self.bands) // _BANDS_A_THREAD), _MOST_THREADS if self._threaded else 1)
-        result, *others = self._each(total, [self.bands[at::shares] for at in range(shares)])
+        result, *others = self._each_share(total)
         with np.errstate(all="ignore"):
             for other in others:
                 result += other
         return result
+
+
+def _with_values(pattern: Any, values: Array) -> Any:
+    if values is not pattern.data:
+        pattern = copy(pattern)
+        pattern.data = values
+    return pattern
