@@ -206,9 +206,12 @@ product(const Offset* __restrict__ offsets, int rows, const int* __restrict__ in
         if (seat.leads()) finish(row, rounded);
     }
 
+    // A window lists its longest rows first. So that one warp does not always get those, the lanes
+    // move on by a warp's worth from each window to the next.
+    int first = seat.lane;
     for (i64 window = i64(blockIdx.x) * THREADS; seat.works && window < rows;
-         window += gridDim.x * THREADS) {
-        for (int turn = seat.lane; turn < THREADS && window + turn < rows; turn += seat.lanes) {
+         window += gridDim.x * THREADS, first = (first + WARP / span) % seat.lanes) {
+        for (int turn = first; turn < THREADS && window + turn < rows; turn += seat.lanes) {
             const int row = order[window + turn];
             const i64 begin = offsets[row];
             const int count = offsets[row + 1] - begin;

@@ -10,6 +10,8 @@ from gpumod.backend import CPU, Csr, select_backend
 from gpumod.backend.compiled import COMPILED
 from gpumod.backend.compiled.tiles import tiling
 from gpumod.backend.contract.blocks import PLAIN, Chain, Recurrence
+from gpumod.backend.cuda import CudaBackend, launcher
+from gpumod.backend.cuda.catalogue import source
 from tests.backend.cases import MATRICES, assert_matches_twin, dense, matrix
 from tests.emulation.arrays import ndarray
 from tests.emulation.machine import machine
@@ -204,3 +206,27 @@ def test_a_gather_from_past_32_bits(cuda):
     piece = xp.zeros(2, np.int32)
     cuda.launch("sum_pieces", (1, 64), *entries, piece, block, width, 16, sums, PACKED=False)
     assert sums.tolist() == [128 * column for column in range(width)]
+
+
+def rounds_by_warp(monkeypatch, lengths, width, processors):
+    """Blocks × warps: the rounds of gathers on light rows, from a kernel that signs each row."""
+    stored = "reinterpret_cast<Numbers*>(result)[place] = sum;"
+    signed = "sum.at[0] = thread_in_grid(); sum.at[1] = ++taken;" + stored
+    code = source("product.cu").replace(stored, signed)
+    code = code.replace("const auto finish", "int taken = 0; const auto finish")
+    monkeypatch.setattr(launcher, "source", lambda x: code if x == "product.cu" else source(x))
+    cuda = CudaBackend(select_backend("cuda").xp, 0)
+    cuda.processors, offsets = processors, np.r_[0, lengths.cumsum()].astype(np.int32)
+    csr = Csr(CPU, offsets, np.zeros(offsets[-1], np.int32), None).to(cuda)
+    ones, block = cuda.xp.ones(len(lengths)), cuda.xp.ones((len(lengths), width), np.float32)
+    thread, turn = multiply(cuda, csr, ones, ones, block, PLAIN).get()[:, :2].T.astype(int)
+    # The lanes of a warp work in step, so each turn lasts as long as its longest row.
+    rounds = np.zeros((thread.max() // 256 * 8 + 8, turn.max() + 1))
+    np.maximum.at(rounds, (thread // 32, turn), -(-lengths // 4))
+    return rounds.sum(axis=1).reshape(-1, 8)
+
+
+def test_the_warps_of_a_block_take_turns_with_the_longest_rows(stand_in, monkeypatch):
+    lengths = (6 * (1 + np.random.default_rng(0).pareto(1.5, 2**14))).astype(int).clip(max=256)
+    rounds = rounds_by_warp(monkeypatch, lengths, 16, processors=2)
+    assert rounds.shape == (8, 8) and rounds.max() < 1.4 * rounds.mean()
