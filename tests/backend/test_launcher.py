@@ -125,8 +125,15 @@ def test_threads_on_their_own_streams_agree(cuda):
             np.testing.assert_array_equal(result, CPU.components(csr))
 
 
-def test_free_memory_honours_the_pools_limit(cuda):
-    pool, step = cuda.xp.get_default_memory_pool(), 2**20
+@pytest.fixture
+def pool(cuda, request):
+    if request.config.getoption("--no-pool"):
+        pytest.skip("--no-pool turns the pool off")
+    return cuda.xp.get_default_memory_pool()
+
+
+def test_free_memory_honours_the_pools_limit(cuda, pool):
+    step = 2**20
     gc.collect()
     pool.free_all_blocks()
     limit, unlimited = pool.get_limit(), cuda.free_memory()
@@ -143,8 +150,7 @@ def test_free_memory_honours_the_pools_limit(cuda):
         pool.set_limit(size=limit)
 
 
-def test_a_backend_holds_no_memory(cuda):
-    pool = cuda.xp.get_default_memory_pool()
+def test_a_backend_holds_no_memory(cuda, pool):
     gc.collect()
     before, csr = pool.used_bytes(), matrix("hubs").to(cuda)
     cuda.prepare_product(csr, csr.degrees, np.float32)

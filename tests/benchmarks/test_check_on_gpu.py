@@ -63,6 +63,47 @@ def test_a_benchmark_may_outlast_its_time_but_not_hide_a_fault(tmp_path, faults,
     assert check.unfinished(benchmark) == outcome
 
 
+BANNER = "========= COMPUTE-SANITIZER\n"
+
+
+@pytest.mark.parametrize(
+    ("printed", "outcome"),
+    [
+        ("ok      product\n..s..\n========= ERROR SUMMARY: 0 errors", "incomplete"),
+        ("========= Error: process didn't terminate successfully\n=========", "incomplete"),
+        ("========== short test summary info ==========", "incomplete"),
+        ("..========= Invalid __global__ read of size 4 bytes", "failed"),
+        ("========= RACECHECK SUMMARY: 2 hazards displayed", "failed"),
+        ("FAILED  product: it differs", "failed"),
+        ("..F.", "failed"),
+    ],
+)
+def test_a_sanitizer_that_runs_out_of_time_fails_only_if_it_found_an_error(
+    tmp_path, monkeypatch, printed, outcome
+):
+    def overrun(stage, seconds, log, variables):
+        log.write_text(BANNER + printed)
+        return check.unfinished(stage)
+
+    monkeypatch.setitem(check.run_all.__globals__, "run", overrun)
+    passed, report = run_all([stage("memcheck", "", slowed=True)], tmp_path)
+    assert f"| memcheck | {outcome}" in report and passed == (outcome == "incomplete")
+
+
+def test_packed_graphs_are_found_where_there_is_no_data_folder(tmp_path, monkeypatch):
+    for name in check.GRAPHS:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(name)
+    carried = tmp_path / "clone/gpu-data"
+    monkeypatch.setitem(check.pack.__globals__, "ROOT", carried.parent)
+    monkeypatch.setitem(check.pack.__globals__, "CARRIED", carried)
+    monkeypatch.setenv("GPUMOD_DATA", str(tmp_path))
+    check.pack()
+    monkeypatch.delenv("GPUMOD_DATA")
+    assert check.environment(tmp_path, rehearse=False)["GPUMOD_DATA"] == str(carried)
+    assert [(carried / name).read_text() for name in check.GRAPHS] == list(check.GRAPHS)
+
+
 def test_missing_dependencies_are_named_at_once(tmp_path):
     done = subprocess.run([sys.executable, "-S", SCRIPT], cwd=tmp_path, capture_output=True)
     assert done.returncode == 2 and b"cannot import numpy, scipy, numba" in done.stderr

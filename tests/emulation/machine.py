@@ -23,6 +23,7 @@ class Machine:
 
     def reset(self):
         self.limit = 0  # the pool's, in bytes; 0 for none
+        self.pooled = True  # whether arrays come from the pool, and so count against it
         self.checked = False  # whether every memory access of a kernel is checked
         self.schedule = 0  # the order of threads and blocks: 0 up, 1 down, else a shuffle's seed
         self.peak_bytes = self.live_bytes
@@ -42,7 +43,7 @@ class Machine:
     def allocate(self, owner):
         """Count a NumPy array's memory as a GPU's, for as long as the array or a view lives."""
         size = -(-owner.nbytes // 512) * 512  # the pool's unit
-        room = self.limit or self.capacity
+        room = (self.pooled and self.limit) or self.capacity
         if self.live_bytes + size > room:
             gc.collect()
         if self.live_bytes + size > room:
@@ -104,11 +105,16 @@ class Stream:
         machine.syncs += 1
 
 
+def set_allocator(allocator=None):
+    """As in CuPy, with None each array is allocated apart, and the pool knows nothing of it."""
+    machine.pooled = allocator is not None
+
+
 class MemoryPool:
     """It keeps no free blocks."""
 
     def used_bytes(self):
-        return machine.live_bytes
+        return machine.live_bytes * machine.pooled
 
     total_bytes = used_bytes
 

@@ -9,7 +9,14 @@ import numpy as np
 
 from tests.data import unavailable
 from tests.emulation.arrays import lift, ndarray, operand, refuse_inexact_sum, unwrap, wrap
-from tests.emulation.machine import Device, MemoryPool, OutOfMemoryError, Stream, machine
+from tests.emulation.machine import (
+    Device,
+    MemoryPool,
+    OutOfMemoryError,
+    Stream,
+    machine,
+    set_allocator,
+)
 from tests.emulation.modules import RawModule
 from tests.emulation.sparse import cupyx_sparse
 
@@ -156,6 +163,7 @@ cupy = _module(
         Stream=Stream,
         get_current_stream=lambda: Stream(null=True),
         runtime=_runtime,
+        set_allocator=set_allocator,
         memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
     ),
     **{name: getattr(np, name) for name in _FROM_NUMPY.split()},

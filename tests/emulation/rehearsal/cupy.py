@@ -14,5 +14,4 @@ _installed = ExitStack()
 _installed.enter_context(stand_in.installed())
 _installed.enter_context(instruments.instrumented())
 atexit.register(_installed.close)
-stand_in.cupy.cuda.set_allocator = lambda allocator: None  # it has no pool to turn off
 selection.gpu_present = lambda: True
