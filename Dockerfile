@@ -1,10 +1,12 @@
 # gpumod as a batch job on a GPU node. docs/jobs.md shows how to run it.
-FROM python:3.11.14-slim-bookworm AS base
+# The base may be any glibc image with Python 3.11 and its venv module.
+ARG BASE=python:3.11.14-slim-bookworm
+FROM ${BASE} AS base
 
 FROM base AS build
 # CuPy and the CUDA libraries come from wheels, so the host supplies only the driver.
 COPY docker/requirements.txt /src/requirements.txt
-RUN python -m venv /opt/gpumod \
+RUN python3 -m venv /opt/gpumod \
     && /opt/gpumod/bin/pip install --no-cache-dir --no-deps --only-binary :all: -r /src/requirements.txt
 COPY pyproject.toml README.md /src/
 COPY kernels /src/kernels

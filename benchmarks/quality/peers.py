@@ -3,7 +3,6 @@
 import random
 import warnings
 
-import igraph
 import numpy as np
 from scipy import sparse
 from sklearn.cluster import SpectralClustering
@@ -25,6 +24,8 @@ def scikit_learn(graph: gpumod.Graph, k: int, seed: int) -> np.ndarray | None:
 
 
 def leiden(graph: gpumod.Graph, seed: int) -> np.ndarray:
+    import igraph
+
     edges = sparse.triu(graph.to_scipy()).tocoo()
     random.seed(seed)
     network = igraph.Graph(graph.n_nodes, np.c_[edges.row, edges.col])
