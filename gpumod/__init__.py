@@ -15,6 +15,7 @@ from gpumod.partition.kmeans import KMeans, weighted_kmeans
 from gpumod.partition.scores import Scores
 from gpumod.results.hierarchy import Hierarchy
 from gpumod.results.result import Result, Spectrum
+from gpumod.results.stability import Stability
 from gpumod.results.turnover import Turnover
 from gpumod.spectral.linear_operator import ModularityOperator
 from gpumod.spectral.verdict import Verdict
@@ -30,6 +31,7 @@ __all__ = [
     "Result",
     "Scores",
     "Spectrum",
+    "Stability",
     "Turnover",
     "Verdict",
     "as_graph",

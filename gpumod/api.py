@@ -10,11 +10,10 @@ from numpy.typing import DTypeLike
 from gpumod.choices import Structure
 from gpumod.errors import InputError, check_integer
 from gpumod.partition.scores import Scores
-from gpumod.pipeline.answer import Answer, Labels
-from gpumod.pipeline.communities import at_resolution, find_communities, joined
-from gpumod.pipeline.given_k import given_k
-from gpumod.pipeline.paper import by_spectrum, by_verdict
-from gpumod.pipeline.run import Run, open_run
+from gpumod.pipeline.answer import Labels
+from gpumod.pipeline.bounds import check_divisible, narrowed, within_bounds
+from gpumod.pipeline.route import sought, with_k, without_k
+from gpumod.pipeline.run import open_run
 from gpumod.pipeline.verdict import find_verdict, largest_gap
 from gpumod.pipeline.warm import warm_start
 from gpumod.results.memberships import earlier_partition, numbered
@@ -24,7 +23,7 @@ from gpumod.runtime.limits import MAX_CLUSTERS
 from gpumod.runtime.memory import frees_on_shortage
 from gpumod.runtime.progress import Listener
 from gpumod.settings import Settings
-from gpumod.spectral.solve import MAX_PRODUCTS, Eigenpairs
+from gpumod.spectral.solve import MAX_PRODUCTS
 from gpumod.spectral.verdict import Verdict
 
 
@@ -34,6 +33,8 @@ def cluster(
     k: int | None = None,
     *,
     resolution: float | None = None,
+    min_size: int | None = None,
+    max_size: int | None = None,
     init: Any = None,
     method: str = "regularized",
     structure: str = "auto",
@@ -57,6 +58,9 @@ def cluster(
         k: The number of clusters. Left out, the graph decides it and the kind of structure, and
             every community is connected.
         resolution: Leiden's γ, in place of k. A higher one gives smaller clusters.
+        min_size: The fewest nodes in a cluster, unless it is a whole component. A smaller cluster
+            joins its best neighbour. Not with k.
+        max_size: The most nodes in a cluster. A larger one is split. Not with k.
         init: An earlier result, a labels file, a mapping or a pandas Series, matched by node id.
             Its clusters keep their ids, and change only on clear evidence.
         method: "regularized", or Bolla's "normalized" (Q_N) or "balanced" (Q_B).
@@ -81,25 +85,22 @@ def cluster(
     settings = Settings.of(
         method=method, structure=structure, refine=refine, solver=solver, device=device, seed=seed,
         tol=tol, dtype=dtype, dimensions=dimensions, regularization=regularization, max_k=max_k,
-        max_products=max_products, resolution=resolution,
+        max_products=max_products, resolution=resolution, min_size=min_size, max_size=max_size,
     )  # fmt: skip
     if init is not None:
         settings.check_init()
     with open_run(graph, settings, progress) as run:
         if k is not None:
             (k,) = _checked(settings, [k], run.matrix.size)
+        check_divisible(run)
         if init is not None:
             with run.phases.phase("match"):
                 earlier = earlier_partition(run.graph, init)
-            warm = warm_start(run, earlier, k)
+            warm = warm_start(narrowed(run), earlier, k)
             return Result.of(run, warm.answer, k, warm)
         if k is not None:
-            return Result.of(run, _given(run, k), k)
-        if settings.resolution is not None:
-            return Result.of(run, at_resolution(run, settings.resolution), None)
-        if settings.is_default:
-            return Result.of(run, joined(run, find_communities(run)), None)
-        return Result.of(run, by_verdict(run, find_verdict(run).verdict), None)
+            return Result.of(run, with_k(run, k), k)
+        return Result.of(run, within_bounds(run, without_k(narrowed(run))), None)
 
 
 @frees_on_shortage
@@ -117,11 +118,11 @@ def sweep(
         ks = _checked(settings, ks, run.matrix.size)
         if max(ks) > MAX_CLUSTERS:
             raise InputError(f"a sweep's limit of {MAX_CLUSTERS:,} clusters is passed: use cluster")
-        pairs = run.solve(max(ks) - 1, _sought(settings))
+        pairs = run.solve(max(ks) - 1, sought(settings))
         shared, results = run.phases.timings, []
         for k in ks:
             run.phases.timings = dict(shared)
-            results.append(Result.of(run, _given(run, k, pairs.leading(k - 1)), k))
+            results.append(Result.of(run, with_k(run, k, pairs.leading(k - 1)), k))
         return results
 
 
@@ -192,17 +193,6 @@ def score(graph: Any, labels: Any, *, device: str = "auto") -> Scores:
         numbers, k = numbered(run.graph, labels)
         scores = run.score(Labels(numbers, k), run.graph.adjacency)
     return scores.reordered(np.flatnonzero(scores.volumes > 0))
-
-
-def _given(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
-    if run.settings.is_default and k > 1:
-        return given_k(run, k, pairs)
-    structure = _sought(run.settings)
-    return by_spectrum(run, pairs or run.solve(k - 1, structure), structure)
-
-
-def _sought(settings: Settings) -> Structure:
-    return Structure.COMMUNITY if settings.structure is Structure.AUTO else settings.structure
 
 
 def _checked(settings: Settings, ks: list[int], nodes: int) -> list[int]:

@@ -41,6 +41,7 @@ class Basis(_Choice):
     GIVEN = "given"  # the user's k
     RESOLUTION = "resolution"  # the user's γ
     MAX_K = "max_k"  # there were more, and they were merged down
+    BOUNDS = "bounds"  # some clusters were split or joined to meet min_size and max_size
     INIT = "init"  # an earlier partition
     GAP = "gap"  # in the spectrum or in the hierarchy
     DESCRIPTION = "description"  # the shortest, with only noise between its clusters

@@ -38,6 +38,7 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
     Args:
         n_clusters: The number of clusters, or None to let the graph decide.
         resolution: Leiden's γ, with `n_clusters=None`. A higher one gives smaller clusters.
+        min_size, max_size: Bounds on the samples in a cluster, with `n_clusters=None`.
         affinity: How X becomes a graph. "precomputed": it is one, as a square matrix or in any
             other form that `gpumod.cluster` takes. "nearest_neighbors": link each sample to its
             nearest. "precomputed_nearest_neighbors": the same, where X holds distances. Otherwise
@@ -62,6 +63,8 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         n_clusters: int | None = 8,
         *,
         resolution: float | None = None,
+        min_size: int | None = None,
+        max_size: int | None = None,
         affinity: str | Callable[..., float] = "rbf",
         n_neighbors: int = 10,
         gamma: float = 1.0,
@@ -83,6 +86,8 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
     ) -> None:
         self.n_clusters = n_clusters
         self.resolution = resolution
+        self.min_size = min_size
+        self.max_size = max_size
         self.affinity = affinity
         self.n_neighbors = n_neighbors
         self.gamma = gamma
@@ -108,6 +113,8 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
             check_integer("n_clusters", self.n_clusters, 1)
             if self.resolution is not None:
                 raise InputError("resolution stands in place of n_clusters: set n_clusters=None")
+            if self.min_size is not None or self.max_size is not None:
+                raise InputError("size bounds change the number of clusters: set n_clusters=None")
         if not callable(self.affinity):
             choices = (*_PAIRWISE, "nearest_neighbors", *kernel_metrics())
             check_choice("affinity", self.affinity, choices)
@@ -119,6 +126,8 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
             graph if self.affinity == "precomputed" else as_graph(graph, geometric=True),
             self.n_clusters,
             resolution=self.resolution,
+            min_size=self.min_size,
+            max_size=self.max_size,
             method=self.method,
             structure=self.structure,
             refine=self.refine,

@@ -29,6 +29,10 @@ _FLOAT32_DEGREE_RANGE = 1e12
 _DENSE_NODES = 4096
 
 _LIMIT = f"limit of {MAX_CLUSTERS:,} clusters, which only the default method may pass"
+_NO_COUNT = (
+    "{bounds} cannot go with {count}, since meeting it changes the number of clusters: "
+    "give only one of them"
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Settings:
     max_k: int | None = None
     max_products: int = MAX_PRODUCTS
     resolution: float | None = None
+    min_size: int | None = None
+    max_size: int | None = None
 
     @classmethod
     def of(cls, **options: Any) -> "Settings":
@@ -83,6 +89,24 @@ class Settings:
                 raise InputError(f"resolution must be a finite number above 0; got {resolution!r}")
             self.require_default("resolution")
             object.__setattr__(self, "resolution", float(resolution))
+        self._check_sizes()
+
+    def _check_sizes(self) -> None:
+        for name in ("min_size", "max_size"):
+            if (size := getattr(self, name)) is not None:
+                object.__setattr__(self, name, check_integer(name, size, 1))
+                self.require_default(name)
+                if self.max_k is not None:
+                    raise InputError(_NO_COUNT.format(bounds=name, count="max_k"))
+        if self.min_size and self.max_size and self.min_size > self.max_size:
+            raise InputError(
+                f"min_size={self.min_size} is over max_size={self.max_size}, so no cluster can "
+                "meet both: lower the first or raise the second"
+            )
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.min_size is not None or self.max_size is not None
 
     @property
     def is_default(self) -> bool:
@@ -147,6 +171,9 @@ class Settings:
             raise InputError(f"k={k} is over the {_LIMIT}: lower k")
         if self.resolution is not None:
             raise InputError("resolution stands in place of k: give only one of them")
+        if self.is_bounded:
+            name = "min_size" if self.max_size is None else "max_size"
+            raise InputError(_NO_COUNT.format(bounds=name, count="k"))
         return k
 
 

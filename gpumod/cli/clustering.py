@@ -34,7 +34,7 @@ from gpumod.io.id_counter import counter_path
 from gpumod.io.output import is_stream
 from gpumod.io.source import STANDARD, open_source
 from gpumod.report import REPORT_SUFFIXES, check_report_extra, render_report
-from gpumod.runtime.progress import Phases
+from gpumod.runtime.progress import Listener, Phases
 from gpumod.settings import Settings
 from gpumod.spectral.solve import SOLVERS
 
@@ -48,6 +48,12 @@ class Recipe:
     resolution: Annotated[
         float | None,
         general("Leiden's resolution, in place of -k. Higher gives smaller clusters.", metavar="G"),
+    ] = None
+    min_size: Annotated[
+        int | None, general("The fewest nodes in a cluster. Smaller ones are joined.", metavar="N")
+    ] = None
+    max_size: Annotated[
+        int | None, general("The most nodes in a cluster. Larger ones are split.", metavar="N")
     ] = None
     init: Annotated[
         str | None,
@@ -94,6 +100,9 @@ def cluster(
     confidence: Annotated[
         bool, writing("Add a column with how sure each label is, from 0 to 1.", "--confidence")
     ] = False,
+    stability: Annotated[
+        bool, writing("Add how well each node and cluster holds in 8 reruns.", "--stability")
+    ] = False,
     summary: Summary = None,
     report: Annotated[
         str | None, writing("Write a page with the evidence.", "--report", metavar="FILE.html")
@@ -126,12 +135,16 @@ def cluster(
         result = gpumod.cluster(file.read(phases), k, **asdict(recipe), progress=listener or False)
         result = replace(result, timings=phases.timings | result.timings)
         columns = _columns(result, levels, confidence, Phases(listener))
+        firmness = _stability(result, listener) if stability and columns else None
+        if firmness:
+            columns["stability"] = firmness.nodes
         if report is not None and result.converged:
             with phases.phase("report"):
                 page = render_report(
                     result,
                     title=None if file.path == STANDARD else Path(file.path).name,
                     command=["gpumod", *sys.argv[1:]],
+                    stability=firmness,
                     progress=listener or False,
                 )
 
@@ -141,10 +154,10 @@ def cluster(
         withhold(summary, result.summary(), file.path)
     written = publish(
         (output, table(columns, result.unused_id)),
-        (summary, json_file(result.summary())),
+        (summary, json_file(result.summary(firmness))),
         (report, content(page.encode())),
     )
-    added = {"columns": ", ".join(columns) * (levels or confidence)}
+    added = {"stability": firmness, "columns": ", ".join(columns) * (len(columns) > 2)}
     tell(quiet, log + aligned(added | written))
 
 
@@ -179,6 +192,15 @@ def _columns(
             columns["confidence"] = result.confidence
     result.timings.update(phases.timings)
     return columns
+
+
+def _stability(result: gpumod.Result, listener: Listener | None) -> gpumod.Stability:
+    """Its cost joins the result's timings."""
+    phases = Phases()  # the reruns report their own progress
+    with phases.phase("stability"):
+        stability = result.stability(progress=listener or False)
+    result.timings.update(phases.timings)
+    return stability
 
 
 def diagnose(

@@ -25,17 +25,15 @@ def ladder(run: Run) -> Answer:
     """Connected communities of one large component, or of all the small ones."""
     candidates = run.candidates
     if candidates.is_nested:
-        return _by_modularity(run)
-    if candidates.fits(planted := candidates.planted.partition):
-        return _answer(
-            run, candidates.first_pass, candidates.following_heavy_edges(planted), Basis.DESCRIPTION
-        )
+        return by_modularity(run)
+    if candidates.fits(candidates.planted.partition):
+        return by_description(run)
 
     verdict = (diagnosis := find_verdict(run)).verdict
     if verdict.structure in (Structure.RANDOM, Structure.ANTICOMMUNITY):
-        answer = _by_modularity(run) if _is_thin(run) else _by_components(run)
+        answer = by_modularity(run) if _is_thin(run) else _by_components(run)
     elif verdict.saturated:
-        answer = _by_modularity(run)
+        answer = by_modularity(run)
     else:
         answer = _by_count(run, diagnosis)
     return replace(answer, verdict=verdict)
@@ -124,12 +122,17 @@ def _answer(
         return Answer.of(start, finished(run, found, search), basis, search)
 
 
-def _by_modularity(run: Run) -> Answer:
+def by_modularity(run: Run) -> Answer:
     """No level stands out, so the one returned is that of Q on the whole graph, as in Leiden."""
     candidates, search = run.candidates, run.candidates.modularity
     search = search.by(replace(search.modularity, resolution=run.share))
     found = candidates.consensus(run.share)
     return _answer(run, candidates.first_pass, found, Basis.MODULARITY, search)
+
+
+def by_description(run: Run) -> Answer:
+    found = run.candidates.following_heavy_edges(run.candidates.planted.partition)
+    return _answer(run, run.candidates.first_pass, found, Basis.DESCRIPTION)
 
 
 def _by_count(run: Run, diagnosis: Diagnosis) -> Answer:

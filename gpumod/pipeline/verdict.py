@@ -9,6 +9,7 @@ from gpumod.backend import CPU, Array, Csr
 from gpumod.backend.contract.moves import INNER
 from gpumod.choices import Structure
 from gpumod.partition.levels import Partition, contract, finest_level
+from gpumod.pipeline.closeness import qualified
 from gpumod.pipeline.run import Run
 from gpumod.pipeline.thresholds import CLEAR_GAP, NO_GAP, SMALL
 from gpumod.runtime.limits import MAX_CLUSTERS
@@ -69,7 +70,7 @@ def find_verdict(run: Run) -> Diagnosis:
             weighted = _count(run, matrix.capped(_COUNTING_CAP), most, rng)
             found = weighted if weighted.verdict.k > found.verdict.k else found
         if not (pure := _pure_pattern(run, pattern, found.verdict.k == 1)):
-            return found
+            return found._replace(verdict=qualified(found.verdict, run.graph))
     structure, k, what = pure
     structure = Structure.BLOCKS if run.settings.structure is Structure.BLOCKS else structure
     verdict = replace(found.verdict, structure=structure, reason=f"The graph {what}.")

@@ -11,6 +11,7 @@ from gpumod.partition.levels import Partition
 from gpumod.partition.matching import inherited_ids, majority_ids
 from gpumod.pipeline import thresholds
 from gpumod.pipeline.answer import Answer, Labels
+from gpumod.pipeline.bounds import parts_within_bounds, within_bounds
 from gpumod.pipeline.communities import Part, at_resolution, find_communities, finished, joined
 from gpumod.pipeline.given_k import given_k
 from gpumod.pipeline.paper import by_spectrum, by_verdict
@@ -18,7 +19,7 @@ from gpumod.pipeline.run import Run
 from gpumod.pipeline.verdict import find_verdict
 
 # With these, the criterion chose the number of clusters too, so it can judge any other number.
-_CHOSEN_BY_CRITERION = (Basis.MODULARITY, Basis.DESCRIPTION, Basis.RESOLUTION)
+_CHOSEN_BY_CRITERION = (Basis.MODULARITY, Basis.DESCRIPTION, Basis.RESOLUTION, Basis.BOUNDS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +52,10 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> WarmStart:
         )
     earlier = replace(earlier, kind=earlier.kind or _apparent_kind(run, earlier.ids))
     cold = _cold_answer(run, k, earlier)
+    cold = parts_within_bounds(run, cold)
     with run.phases.phase("refine"):
         parts, steps, shortfalls = zip(*(_follow(part, earlier.ids) for part in cold), strict=True)
-        answer = joined(run, list(parts))
+        answer = within_bounds(run, joined(run, list(parts)))
     with run.phases.phase("match"):
         labels = CPU.asarray(answer.labels.values)
         ids = inherited_ids(earlier.ids, labels)
@@ -90,7 +92,8 @@ def _follow(part: Part, earlier: np.ndarray) -> tuple[Part, WarmStep, float]:
         else:
             found = search.cycles(found, free)
         if cold.kind is Structure.COMMUNITY and cold.basis not in (Basis.GIVEN, Basis.MAX_K):
-            found = finished(part.run, found, search, dense=cold.basis is not Basis.RESOLUTION)
+            dense = cold.basis not in (Basis.RESOLUTION, Basis.BOUNDS)
+            found = finished(part.run, found, search, dense)
         # The cold answer must also earn each id that it would change. That finds the one block
         # among hundreds that has split, which hardly shows in the criterion.
         ours, loss = CPU.asarray(found.labels), target - search.value(found)

@@ -7,12 +7,13 @@ from importlib.metadata import version
 from io import BytesIO
 from typing import Any
 
-from gpumod.errors import require_extra
+from gpumod.errors import InputError, require_extra
 from gpumod.io import Outputs, check_outputs
 from gpumod.io.source import FilePath
 from gpumod.report import evidence, plots, wording
 from gpumod.report.quoting import shell_line, shortened, visible
 from gpumod.results.result import Result
+from gpumod.results.stability import Stability
 from gpumod.runtime.progress import Listener
 from gpumod.spectral.verdict import Verdict
 
@@ -55,6 +56,7 @@ def render_report(
     title: str | None = None,
     command: str | Sequence[str] | None = None,
     verdict: Verdict | None = None,
+    stability: Stability | None = None,
     progress: bool | Listener = False,
 ) -> str:
     """The report as HTML.
@@ -65,11 +67,17 @@ def render_report(
         command: The command that repeats the run: its arguments, or a line already quoted.
         verdict: For a result that has none, its graph's `diagnose`, if that is at hand.
             Otherwise the graph is diagnosed here, which can take longer than clustering did.
+        stability: The result's `stability()`, to show for each cluster.
         progress: As for `cluster`, while the graph is diagnosed.
     """
     check_report_extra()
     import jinja2
 
+    if stability and (len(stability.clusters), len(stability.nodes)) != (
+        result.k,
+        len(result.nodes),
+    ):
+        raise InputError("this stability is of another result: give this one's stability()")
     verdict = result.verdict or verdict or evidence.verdict_of(result, progress)
     figures = {"spectrum": _figure(plots.plot_spectrum, verdict)}
     if result.k > 1:
@@ -94,13 +102,14 @@ def render_report(
         title=title and shortened(title, _TITLE_LENGTH),
         headline=wording.headline(result),
         explanation=wording.explanation(result, verdict),
-        cautions=wording.cautions(result, verdict),
+        cautions=wording.cautions(result, verdict, stability),
         figures=figures,
         hierarchy="hierarchy" in figures and wording.hierarchy_caption(result),
         spectrum=wording.spectrum_caption(result, verdict),
         density=wording.density_caption(result),
         embedding=wording.embedding_caption(result, evidence.MOST_POINTS, len(plots.COLOURS)),
-        clusters=_cluster_rows(result),
+        clusters=_cluster_rows(result, stability),
+        stability=stability,
         doubtful=int(evidence.doubtful_counts(result).sum()),
         doubtful_below=evidence.DOUBTFUL,
         turnover=result.changes and wording.turnover_rows(result.changes),
@@ -135,7 +144,7 @@ def _figure(plot: Callable[..., object], source: Result | Verdict) -> str:
         return f"data:image/svg+xml;base64,{b64encode(stream.getvalue()).decode()}"
 
 
-def _cluster_rows(result: Result) -> list[dict[str, Any]]:
+def _cluster_rows(result: Result, stability: Stability | None) -> list[dict[str, Any]]:
     members = evidence.firmest_members(result, _MOST_ROWS, _NAMES_A_CLUSTER)
     volumes, doubtful = result.volumes / result.volumes.sum(), evidence.doubtful_counts(result)
     return [
@@ -144,6 +153,8 @@ def _cluster_rows(result: Result) -> list[dict[str, Any]]:
             "colour": plots.colour(rank),
             "size": int(result.sizes[rank]),
             "doubtful": int(doubtful[rank]),
+            "stability": stability and stability.clusters[rank],
+            "at_chance": stability and stability.at_chance[rank],
             "volume": volumes[rank],
             "conductance": result.conductances[rank],
             "members": [shortened(node, _NAME_LENGTH) for node in nodes],

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 from gpumod.choices import Basis, Structure
+from gpumod.pipeline.closeness import rests_on_closeness
 from gpumod.pipeline.thresholds import CLEAR_GAP
 from gpumod.report.branches import MOST_TIPS, branches
 from gpumod.report.evidence import MOST_CELLS, main_clusters
 from gpumod.report.quoting import shortened
 from gpumod.results.result import Result
+from gpumod.results.stability import Stability
 from gpumod.results.turnover import Turnover
+from gpumod.results.wording import giant_cluster
 from gpumod.spectral.verdict import Verdict
 
 _GROUPS = {"community": "communities", "anticommunity": "anticommunities", "blocks": "blocks"}
@@ -20,6 +23,10 @@ _CLAIMS = {
     Basis.RESOLUTION: (
         "{found} at resolution {resolution:g}.",
         "You chose the resolution, and the number of clusters follows from it.",
+    ),
+    Basis.BOUNDS: (
+        "{found}, within your size bounds.",
+        "Clusters were split or joined to meet the bounds, so their number is not a finding.",
     ),
     Basis.INIT: (
         "{found}, from a warm start.",
@@ -46,6 +53,12 @@ _CLAIMS = {
     ),
     Basis.COMPONENTS: ("{found}.", "The clusters are just the connected components."),
 }
+
+# Closeness alone shortens the description, and lifts eigenvalues out of the noise.
+_GEOMETRIC_CLAIM = (
+    "{found}: one way to divide the points.",
+    "No clear gap sets these clusters apart, and even a single blob of points can be so divided.",
+)
 
 _OBJECTIVES = {
     "modularity": "Modularity Q",
@@ -84,7 +97,11 @@ def headline(result: Result) -> str:
 def _claims(result: Result) -> tuple[str, str]:
     """A clear gap in the spectrum bears clusters out, even if it did not choose them."""
     is_fit = result.basis in (Basis.DESCRIPTION, Basis.COUNT, Basis.COMPONENTS)
-    return _CLAIMS[Basis.GAP if is_fit and (result.gap or 0) > CLEAR_GAP else result.basis]
+    if is_fit and (result.gap or 0) > CLEAR_GAP:
+        return _CLAIMS[Basis.GAP]
+    if result.graph.geometric and result.basis in (Basis.DESCRIPTION, Basis.COUNT):
+        return _GEOMETRIC_CLAIM
+    return _CLAIMS[result.basis]
 
 
 def _found(result: Result) -> str:
@@ -100,6 +117,8 @@ def explanation(result: Result, verdict: Verdict) -> str:
     why, sought = _claims(result)[1].format(k=result.k), result.settings["structure"]
     is_random = verdict.structure is Structure.RANDOM
     if not result.verdict:
+        if rests_on_closeness(verdict, result.graph):
+            return f"{why} {verdict.reason}"
         reading = f"{why} On its own, the spectrum shows {_READINGS[verdict.structure]}."
         return reading if is_random else f"{reading} {verdict.reason}"
     sentences = [] if is_random and result.k == 1 else [why]
@@ -112,12 +131,12 @@ def explanation(result: Result, verdict: Verdict) -> str:
     elif not (one_end and is_random):
         sentences.append(verdict.reason)
     agrees = verdict.k in (result.k, result.k - result.small_components)
-    if not (is_random or verdict.saturated or agrees):
+    if not (is_random or verdict.saturated or agrees or result.graph.geometric):
         sentences.append(f"The spectrum alone would give {counted(verdict.k, 'cluster')}.")
     return " ".join(sentences)
 
 
-def cautions(result: Result, verdict: Verdict) -> list[str]:
+def cautions(result: Result, verdict: Verdict, stability: Stability | None = None) -> list[str]:
     """Reasons not to take the clusters as they are, the gravest first."""
     found = []
     if not result.converged:
@@ -126,6 +145,8 @@ def cautions(result: Result, verdict: Verdict) -> list[str]:
             f"after {counted(result.products, 'product')}. The clusters may be poor. "
             "Raise max_products, or try another solver."
         )
+    if stability and stability.warning:
+        found.append(stability.warning)
     if result.changes and result.changes.kind_changed:
         found.append(f"Since the earlier run, {result.changes.describe_kind()}.")
     if result.k > 1 and result.kind is not Structure.RANDOM:
@@ -136,15 +157,20 @@ def cautions(result: Result, verdict: Verdict) -> list[str]:
                 f"The run looked for {_GROUPS[result.structure]}, but the spectrum shows "
                 f"{_GROUPS[verdict.structure]}. Try it with structure set to {verdict.structure}."
             )
+    if giant := giant_cluster(result):
+        found.append(giant.note)
     if verdict.borderline:
         found.append(
             "The spectrum’s count is borderline: one more eigenvalue only just misses the edge of "
             "the noise, so a slightly different graph could show one more cluster."
         )
     if result.k > 1 and result.structure.sign > 0 and (count := result.disconnected):
+        why = "The default connects them all if k and max_k are left out."
+        if result.settings["min_size"]:
+            why = "No connected clusters were found that meet the size bounds: widen them."
         found.append(
             f"{counted(count, 'cluster')} {'is' if count == 1 else 'are'} in pieces that no edge "
-            "of the cluster joins. The default connects them all if k and max_k are left out."
+            f"of the cluster joins. {why}"
         )
     return found
 
@@ -230,10 +256,14 @@ def hierarchy_caption(result: Result) -> str:
 
 
 def spectrum_caption(result: Result, verdict: Verdict) -> str:
-    text = (
-        "A random graph with these degrees stays inside the grey band. Each filled point above it "
-        "is evidence of communities, and each below it of anticommunities."
-    )
+    text = "A random graph with these degrees stays inside the grey band. "
+    if result.graph.geometric:
+        text += "A geometric graph has points above it whether or not it has clusters."
+    else:
+        text += (
+            "Each filled point above it is evidence of communities, and each below it of "
+            "anticommunities."
+        )
     if verdict.saturated:
         text += (
             " Here they were too many to count: the points are only the first few, or estimates "

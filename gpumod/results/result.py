@@ -11,21 +11,25 @@ import numpy as np
 
 from gpumod.backend import CPU, Array
 from gpumod.choices import Basis, Method, Structure
-from gpumod.errors import require_extra
+from gpumod.errors import InputError, check_integer, require_extra
 from gpumod.graph import Graph
 from gpumod.partition.confidence import confidence
 from gpumod.partition.scores import Scores
 from gpumod.pipeline.answer import Answer, Labels, Solution
 from gpumod.pipeline.nesting import nest
+from gpumod.pipeline.reruns import Original, reruns
 from gpumod.pipeline.run import Run, open_run
 from gpumod.pipeline.solution import solution_for
 from gpumod.pipeline.verdict import find_verdict
 from gpumod.pipeline.warm import WarmStart
 from gpumod.results.hierarchy import Hierarchy
+from gpumod.results.links import links, subgraph
 from gpumod.results.padding import pad_rows
+from gpumod.results.stability import Stability
 from gpumod.results.turnover import Turnover, kind_of
-from gpumod.results.wording import describe
+from gpumod.results.wording import describe, giant_cluster
 from gpumod.runtime.memory import frees_on_shortage
+from gpumod.runtime.progress import Listener
 from gpumod.settings import Settings
 from gpumod.spectral.verdict import Verdict
 
@@ -140,10 +144,11 @@ class Result:
     @property
     def kind(self) -> Structure:
         """What the clusters are, which takes no verdict: `random` if they are just components."""
-        return kind_of(self.needed.kind, self._cold_basis, self.modularity)
+        return kind_of(self.needed.kind, self.cold_basis, self.modularity)
 
     @property
-    def _cold_basis(self) -> Basis:
+    def cold_basis(self) -> Basis:
+        """What decided the number of clusters, even after `init`."""
         return self.changes.cold_basis if self.changes else self.basis
 
     @cached_property
@@ -152,7 +157,7 @@ class Result:
         if self.needed.solution:
             return self.needed.solution
         with self._reopened() as run:
-            return solution_for(run, self._linked_labels, self.needed.kind, self._cold_basis)
+            return solution_for(run, self._linked_labels, self.needed.kind, self.cold_basis)
 
     @property
     def eigenvalues(self) -> np.ndarray:
@@ -281,13 +286,40 @@ class Result:
             sure = confidence(run.described, *self._linked_labels)
         return pad_rows(self.graph, sure, 0)
 
+    @frees_on_shortage
+    def stability(self, runs: int = 8, *, progress: bool | Listener = False) -> Stability:
+        """How well each cluster and node holds when the graph is thinned and clustered again.
+
+        Each of the `runs` drops a tenth of the edges, takes another seed, and costs one clustering.
+        """
+        runs = check_integer("runs", runs, 1)
+        original = Original(self._linked_labels, self.needed.kind, self.cold_basis)
+        with self._reopened(progress) as run, run.phases.phase("stability"):
+            return Stability.of(self.graph, original.labels, reruns(run, original, runs))
+
+    def subgraph(self, cluster: int) -> Graph:
+        """The cluster with this id as a graph of its own, with the same node ids and weights."""
+        found = np.flatnonzero(self.clusters == check_integer("cluster", cluster, 0))
+        if not len(found):
+            raise InputError(f"no cluster has the id {cluster}: give one of result.clusters")
+        return subgraph(self.graph, np.flatnonzero(self.ranks == found[0]), f"cluster {cluster}")
+
+    def cluster_graph(self) -> pandas.DataFrame:
+        """A pandas table with a row for each pair of clusters that an edge links, inner edges too.
+
+        Its columns are the ids `source` ≤ `target`, the `weight` of the edges, and the `ratio` of
+        that weight to what the degrees predict.
+        """
+        pandas = require_extra("pandas", "pandas")
+        return pandas.DataFrame(links(self.graph, self._linked_labels.values, self.clusters))
+
     @property
     def _linked_labels(self) -> Labels:
         return Labels(self.ranks[self.ranks >= 0], self.k)
 
-    def _reopened(self) -> AbstractContextManager[Run]:
+    def _reopened(self, progress: bool | Listener = False) -> AbstractContextManager[Run]:
         options = {name: value for name, value in self.settings.items() if name != "k"}
-        return open_run(self.graph, Settings.of(**options))
+        return open_run(self.graph, Settings.of(**options), progress)
 
     def communities(self) -> list[set[Any]]:
         """The clusters as sets of node ids, then each node with no edge as a set of its own."""
@@ -303,9 +335,9 @@ class Result:
             columns |= {"side": self.sides, "id": self.ids}
         return require_extra("pandas", "pandas").DataFrame(columns)
 
-    def summary(self) -> dict[str, Any]:
-        """Everything but what has a row for each node, ready for JSON."""
-        changes = self.graph.changes
+    def summary(self, stability: Stability | None = None) -> dict[str, Any]:
+        """Everything but what has a row for each node, ready for JSON. `stability` is added."""
+        changes, giant = self.graph.changes, giant_cluster(self)
         return {
             "nodes": self.graph.n_nodes,
             "edges": self.graph.n_edges,
@@ -317,6 +349,7 @@ class Result:
             "basis": self.basis.value,
             "small_components": self.small_components,
             "disconnected": self.disconnected,
+            "giant_cluster": giant and giant._asdict(),
             **self.scores.totals(),
             "converged": self.converged,
             "device": self.device,
@@ -328,6 +361,7 @@ class Result:
             "sizes": self.sizes.tolist(),
             "volumes": self.volumes.tolist(),
             "conductances": self.conductances.tolist(),
+            "stability": stability and stability.summary(),
             "contracted": self.contracted,
             "eigenvalues": self.eigenvalues.tolist(),
             "residuals": self.residuals.tolist(),

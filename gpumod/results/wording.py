@@ -1,12 +1,14 @@
 """A result in a few lines of text, as `print` and the command's log show it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from gpumod.choices import Basis
+from gpumod.choices import Basis, Structure
+from gpumod.pipeline import thresholds
 
 _BASES = {
     Basis.RESOLUTION: "the resolution given",
     Basis.MAX_K: "max_k; the graph has more",
+    Basis.BOUNDS: "the size bounds given",
     Basis.GAP: "a clear gap",
     Basis.DESCRIPTION: "the shortest description",
     Basis.MODULARITY: "modularity, as one good cut of many",
@@ -15,10 +17,61 @@ _BASES = {
 
 _MOST_LISTED = 8
 
+# For each basis, why one cluster can hold most of the nodes, and the option that would divide it.
+_GIANTS = {
+    Basis.GIVEN: ("at this k, the best cut found only sets small groups apart", "k"),
+    Basis.MAX_K: ("clusters were merged until there were no more than max_k", "max_k"),
+    Basis.RESOLUTION: ("at this resolution, modularity keeps it whole", "resolution"),
+    Basis.MODULARITY: ("modularity keeps it whole", "max_size"),
+    Basis.BOUNDS: ("the size bounds allow a cluster so large", "max_size"),
+    Basis.GAP: ("a clear gap sets this level apart from the finer ones", "max_size"),
+    Basis.DESCRIPTION: ("no split of it that was tried stands out from noise", "max_size"),
+    Basis.COUNT: ("the spectrum shows no more groups than these", "max_size"),
+    Basis.COMPONENTS: ("no communities in it stand out from noise", "max_size"),
+}
+_REMEDIES = {
+    "k": "give a higher k (-k), or max_size (--max-size) in its place",
+    "max_k": "raise max_k (--max-k), or give max_size (--max-size) in its place",
+    "resolution": "raise resolution (--resolution), or give max_size (--max-size)",
+    "max_size": "give a max_size (--max-size) below its size",
+    "structure": "look for communities with max_size (--max-size), and leave structure and k out",
+    "method": "give max_size (--max-size), and leave method, refine and k out",
+}
+
+
+class GiantCluster(NamedTuple):
+    cluster: int  # its id
+    share: float  # of the nodes that have an edge
+    option: str  # of `cluster`, whose change would divide it
+    note: str
+
+
+def giant_cluster(result: Any) -> GiantCluster | None:
+    """What to tell a user if one cluster holds most of the nodes. It needs no verdict."""
+    cluster, share = int(result.clusters[0]), float(result.sizes[0] / result.sizes.sum())
+    if share <= thresholds.GIANT:
+        return None
+    settings = result.settings
+    why, option = _GIANTS[result.cold_basis]
+    if result.k == 1 and settings["k"] == 1:
+        why = "you asked for one cluster"
+    elif result.k == 1 and result.cold_basis is Basis.COUNT:
+        why = "nothing in the spectrum stands out from noise"
+    elif result.needed.kind in (Structure.ANTICOMMUNITY, Structure.BLOCKS):
+        why, option = "its nodes link to the other clusters in the same way", "structure"
+    if settings["method"] != "regularized" or not (settings["refine"] or option == "structure"):
+        option = "method"
+    amount = "all" if result.k == 1 else f"{share:.0%}" if share <= 0.99 else "over 99%"
+    note = (
+        f"Cluster {cluster} holds {amount} of the clustered nodes, because {why}. "
+        f"To divide it, {_REMEDIES[option]}."
+    )
+    return GiantCluster(cluster, share, option, note)
+
 
 def describe(result: Any) -> str:
     """It shows a solve only if the labels rest on one. `result` is a `Result`."""
-    graph, changes = result.graph, result.changes
+    graph, changes, giant = result.graph, result.changes, giant_cluster(result)
     rows = {
         "input": "; ".join(graph.changes.describe()),
         "verdict": result.verdict and f"{result.verdict.structure}. {result.verdict.reason}",
@@ -28,6 +81,7 @@ def describe(result: Any) -> str:
         "changes": changes and str(changes),
         "names": changes and _listed([f"{name!r} is {id}" for name, id in changes.names.items()]),
         "sizes": _sizes(result),
+        "note": giant and giant.note,
         "modularity": f"{result.modularity:z.4f}",
         "refined": result.objective and _refinement(result),
         "solve": result.needed.solution and len(result.residuals) and _solve(result),

@@ -21,6 +21,7 @@ class Step(IntEnum):
     CYCLES = 7
     GROUPING = 8
     SPLITTING = 9
+    STABILITY = 10
 
 
 class Rng:

@@ -1,0 +1,58 @@
+"""The edges inside one cluster, and those between all of them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpumod.backend import CPU
+from gpumod.errors import InputError
+from gpumod.graph import Changes, Graph, Sides, graph_of, relative_weights
+from gpumod.partition.subgraphs import induced
+from gpumod.runtime.memory import frees_on_shortage, memory_guard
+
+
+@frees_on_shortage
+def subgraph(graph: Graph, rows: np.ndarray, name: str) -> Graph:
+    """The graph among some nodes, which is geometric or bipartite if the whole is."""
+    with graph.home.active():
+        nodes = graph.nodes[graph.home.asarray(rows)]
+    with memory_guard(graph.backend):
+        matrix = induced(graph.adjacency, graph.backend.asarray(rows))
+        if not matrix.entries:
+            raise InputError(f"{name} has no edge inside it, and a graph needs at least one")
+        weights, unit = relative_weights(matrix.weights)
+        changes = Changes(matrix.entries // 2, notes=(f"{name} of a larger graph",))
+        part = graph_of(matrix.reweighted(weights), nodes, unit * graph.weight_unit, changes)
+    if sides := graph.bipartition:
+        left, right = np.split(rows, [rows.searchsorted(len(sides.left))])
+        sides = Sides(sides.left[left], sides.right[right - len(sides.left)])
+    return replace(part, home=graph.home, bipartition=sides, geometric=graph.geometric)
+
+
+@frees_on_shortage
+def links(graph: Graph, ranks: np.ndarray, ids: np.ndarray) -> dict[str, np.ndarray]:
+    """The columns of `Result.cluster_graph`. Node i with an edge is in cluster ids[ranks[i]]."""
+    matrix, backend, k = graph.linked, graph.backend, len(ids)
+    with memory_guard(backend):
+        labels = backend.asarray(ids.argsort().argsort()[ranks], np.int32)
+        inner, volumes = backend.download(
+            backend.group_sums(labels, backend.inside_weights(matrix, labels), k),
+            backend.group_sums(labels, matrix.degrees, k),
+        )
+        one, other = labels[matrix.rows()], labels[matrix.indices]
+        across = backend.xp.flatnonzero(one < other)
+        weights = backend.xp.ones(len(across)) if matrix.weights is None else matrix.weights[across]
+        between = backend.symmetric_csr(one[across], other[across], weights, k).to(CPU)
+
+    rows, own = between.rows(), np.flatnonzero(inner)
+    once = rows < between.indices
+    source, target = np.r_[own, rows[once]], np.r_[own, between.indices[once]]
+    ends = np.r_[inner[own], between.values()[once]]  # an inner edge has both in its cluster
+    columns = {
+        "source": np.sort(ids)[source],
+        "target": np.sort(ids)[target],
+        "weight": ends / (1 + (source == target)) * graph.weight_unit,
+        "ratio": ends * matrix.total / (volumes[source] * volumes[target]),
+    }
+    order = np.lexsort((target, source))
+    return {name: column[order] for name, column in columns.items()}
