@@ -12,6 +12,7 @@ from gpumod.partition.levels import Partition
 from gpumod.partition.matching import inherited_ids, majority_ids
 from gpumod.pipeline import thresholds
 from gpumod.pipeline.answer import Answer, Labels
+from gpumod.pipeline.bounds import parts_within_bounds, within_bounds
 from gpumod.pipeline.communities import Part, at_resolution, find_communities, finished, joined
 from gpumod.pipeline.given_k import given_k
 from gpumod.pipeline.paper import by_spectrum, by_verdict
@@ -19,7 +20,7 @@ from gpumod.pipeline.run import Run
 from gpumod.pipeline.verdict import find_verdict
 
 # With these, the criterion chose the number of clusters too, so it can judge any other number.
-_CHOSEN_BY_CRITERION = (Basis.MODULARITY, Basis.DESCRIPTION, Basis.RESOLUTION)
+_CHOSEN_BY_CRITERION = (Basis.MODULARITY, Basis.DESCRIPTION, Basis.RESOLUTION, Basis.BOUNDS)
 
 # In the first V-cycle, a group must gain this share of a node's minimum for each of its nodes. So
 # the few repairs that matter are made, and not the many that change ids for next to nothing.
@@ -58,13 +59,14 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> WarmStart:
         )
     earlier = replace(earlier, kind=earlier.kind or _apparent_kind(run, earlier.ids))
     cold = _cold_answer(run, k, earlier)
+    cold = parts_within_bounds(run, cold)
     with run.phases.phase("refine"):
         targets = _reported(run, joined(run, cold))
         # Parts are judged on capped weights. If the whole falls short on the user's, try harder.
         for margin in (thresholds.NEAR, thresholds.NEAR / 4, 0):
             parts, steps = zip(*(_follow(part, earlier.ids, margin) for part in cold), strict=True)
-            losses = targets - _reported(run, answer := joined(run, list(parts)))
-            shortfalls = losses / np.maximum(abs(targets), _ROUNDING)
+            answer = within_bounds(run, joined(run, list(parts)))
+            shortfalls = (targets - _reported(run, answer)) / np.maximum(abs(targets), _ROUNDING)
             if shortfalls.max() <= thresholds.NEAR:
                 break
     with run.phases.phase("match"):
@@ -116,7 +118,8 @@ def _follow(part: Part, earlier: np.ndarray, margin: float) -> tuple[Part, WarmS
     ):
         found = improve(found, free)
         if cold.kind is Structure.COMMUNITY and cold.basis not in (Basis.GIVEN, Basis.MAX_K):
-            found = finished(part.run, found, search, dense=cold.basis is not Basis.RESOLUTION)
+            dense = cold.basis not in (Basis.RESOLUTION, Basis.BOUNDS)
+            found = finished(part.run, found, search, dense)
         # The cold answer also wins if it earns each id that it would change. That finds the one
         # block among hundreds that has split, which hardly shows in the criterion.
         ours, loss = CPU.asarray(found.labels), target - search.value(found)
