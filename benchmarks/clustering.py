@@ -13,6 +13,7 @@ import gpumod
 from benchmarks import stock
 from benchmarks.graphs import Network
 from benchmarks.model import Program, Row, Trial
+from benchmarks.shares import keep_to_one_core
 from gpumod.backend import CPU, Array
 from gpumod.runtime.progress import Phases
 from gpumod.runtime.randomness import Rng
@@ -60,6 +61,18 @@ def ours(network: Network, k_given: bool = True, **options: Any) -> Trial:
         return figures
 
     return Trial(call, assess)
+
+
+def on_one_core(network: Network) -> Trial:
+    keep_to_one_core()
+    return ours(network, k_given=False)
+
+
+def with_hierarchy(network: Network) -> Trial:
+    def call(phases: Phases) -> gpumod.Hierarchy:
+        return gpumod.cluster(network.fresh(), device=network.backend.name).hierarchy
+
+    return Trial(call, lambda hierarchy: {"k": max(hierarchy.levels)})
 
 
 def stock_pipeline(solver: Callable[..., Any], ladders: list[Any], network: Network) -> Trial:
@@ -115,10 +128,11 @@ def leiden(network: Network) -> Trial:
     import igraph
 
     graph = igraph.Graph(network.graph.n_nodes, np.column_stack(network.ends()))
+    weights = network.weights().tolist() if network.graph.weighted else None
 
     def call(phases: Phases) -> list[int]:
         random.seed(0)
-        return graph.community_leiden("modularity").membership
+        return graph.community_leiden("modularity", weights).membership
 
     return Trial(call, partial(quality, network))
 
@@ -126,12 +140,28 @@ def leiden(network: Network) -> Trial:
 def plm(network: Network) -> Trial:
     import networkit
 
-    graph = networkit.GraphFromCoo(network.ends(), n=network.graph.n_nodes)
+    weighted, ends = network.graph.weighted, network.ends()
+    edges = (network.weights(), ends) if weighted else ends
+    graph = networkit.GraphFromCoo(edges, n=network.graph.n_nodes, weighted=weighted)
 
     def call(phases: Phases) -> Any:
         return networkit.community.PLM(graph).run().getPartition()
 
     return Trial(call, lambda partition: quality(network, partition.getVector()))
+
+
+def louvain(network: Network) -> Trial:
+    import networkx
+
+    graph = networkx.from_scipy_sparse_array(network.graph.to_scipy())
+
+    def call(phases: Phases) -> list[set[int]]:
+        return networkx.community.louvain_communities(graph, seed=0)
+
+    def assess(clusters: list[set[int]]) -> Row:
+        return {"k": len(clusters), "q": gpumod.score(network.graph, clusters).modularity}
+
+    return Trial(call, assess)
 
 
 def our_solver(solver: str, network: Network) -> Trial:
@@ -173,6 +203,12 @@ def raft(network: Network) -> Trial:
 
 OURS = {"gpumod": Program(ours)}
 OURS_WITHOUT_K = {"gpumod": Program(partial(ours, k_given=False))}
+OURS_IN_THE_LEAGUE = OURS_WITHOUT_K | {
+    "gpumod-k-16": Program(ours),
+    "gpumod-1-core": Program(on_one_core, only_on_cpu=True),
+}
+HIERARCHY = {"gpumod": Program(with_hierarchy)}
+NETWORKX = {"networkx": Program(louvain, "networkx", "cpu")}
 STOCK = {
     "stock-eigsh": Program(partial(stock_pipeline, stock.eigsh, _LANCZOS)),
     "stock-lobpcg": Program(partial(stock_pipeline, stock.lobpcg, _LOBPCG)),

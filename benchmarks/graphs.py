@@ -33,6 +33,21 @@ LEAST_Q = {
 # What igraph's Leiden reaches at its own k, as docs/quality.md records.
 LEIDEN_Q = {"com-dblp": 0.830, "web-cnr-2000": 0.913, "road-fla": 0.995}
 
+# Every real graph in the data folder with over 100,000 edges.
+LEAGUE = (
+    "amazon-electronics", "astro-ph", "blogcatalog", "cit-citeb", "com-dblp", "drugbank-ddi",
+    "email-enron", "fb100-cornell", "github-musae", "internet-routes", "mesh-mdual", "mesh-wing",
+    "p2p-gnutella31", "retail", "road-fla", "stocks", "two-amazon", "two-yelp", "web-cnr-2000",
+    "wiki-crocodile", "word-eat",
+)  # fmt: skip
+
+# And every one with 1,000 to 10,000.
+SMALL = (
+    "chameleon", "cit-dblpv7", "citeseer", "connectome-fly", "cora", "cora-db", "cora-hci",
+    "cora-os", "eurosis", "flow-telegram", "flow-usairports", "news-2", "news-3", "power-grid",
+    "school", "time-hospital",
+)  # fmt: skip
+
 _LEAST_BLOCK = 100  # scaling down leaves a block at least this many nodes
 _LEAST_LFR = 1000  # nodes; with fewer, the largest communities leave no room for edges between them
 
@@ -77,6 +92,11 @@ class Network:
         """Each edge once, on the host."""
         edges = sparse.triu(self.graph.to_scipy(), format="coo")
         return edges.row.astype(np.int64), edges.col.astype(np.int64)
+
+    def weights(self) -> np.ndarray | None:
+        """In the order of `ends`."""
+        edges = sparse.triu(self.graph.to_scipy(), format="coo")
+        return edges.data if self.graph.weighted else None
 
     def to(self, backend: Backend) -> "Network":
         return replace(self, graph=self.graph.to(backend.name))
@@ -153,6 +173,27 @@ class Public:
     file: Path
     k: int = 16
 
+    @classmethod
+    def named(cls, name: str) -> "Public":
+        return cls(GRAPHS / f"{name}.edges.tsv.gz")
+
     @_stored
     def __call__(self, case: Case) -> Network:
-        return Network.of(gpumod.read_graph(self.file, ignore_weights=True), self.k)
+        return Network.of(gpumod.read_graph(self.file), self.k)
+
+
+@dataclass(frozen=True)
+class HubOfCliques:
+    """Cliques of five nodes, each with one edge to the same hub."""
+
+    cliques: int
+
+    def scaled(self, scale: float) -> "HubOfCliques":
+        return HubOfCliques(max(round(self.cliques * scale), 10))
+
+    @_stored
+    def __call__(self, case: Case) -> Network:
+        firsts = 1 + 5 * np.arange(self.scaled(case.scale).cliques)
+        inside = (firsts[:, None, None] + np.transpose(np.triu_indices(5, 1))).reshape(-1, 2)
+        edges = np.r_[inside, np.c_[0 * firsts, firsts]]
+        return Network.of(gpumod.Graph.from_edges(*edges.T), len(firsts))

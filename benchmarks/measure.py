@@ -11,7 +11,9 @@ from typing import Any
 
 from benchmarks import counting, meters
 from benchmarks.model import Case, Row, Setting, Trial, Workload, is_ours
+from benchmarks.shares import shares
 from gpumod.backend import CPU, Backend, select_backend
+from gpumod.backend.host import COMPILED_WORK
 from gpumod.runtime.progress import Phases
 from gpumod.runtime.resources import usable_cores
 
@@ -76,6 +78,11 @@ def measure(
             with counting.counted(backend) as counts:
                 trial.call(Phases(), **best["setting"])
             yield counts
+        # Under this size Numba is never loaded, and there is only one thread.
+        elif is_ours(name) and not trial.meter and 2 * getattr(given, "edges", 0) >= COMPILED_WORK:
+            with shares() as figures:
+                call()
+            yield figures
 
 
 def _call(trial: Trial, backend: Backend, setting: Setting) -> tuple[Any, dict[str, float]]:

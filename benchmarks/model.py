@@ -48,6 +48,7 @@ class Program:
     prepare: Callable[[Any], Trial]  # of the workload's input
     needs: str | None = None  # a module that may not be installed
     runs_on: str | None = None  # "cpu" or "cuda", if it cannot follow the run's device
+    only_on_cpu: bool = False  # it is left out of a run on a GPU
 
 
 @dataclass(frozen=True)

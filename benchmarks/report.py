@@ -51,6 +51,8 @@ _COLUMNS: dict[str, Callable[[Row], str]] = {
     "peak memory": lambda row: f"{row['peak_bytes'] / 1e6:,.0f} MB",
     "operations": "{0[operations]:,} ({0[launches]:,} ours)".format,
     "host waits": "{0[waits]:,}".format,
+    "on one thread": "{0[one_thread]:.0%}".format,
+    "outside a GPU's steps": lambda row: duration(row["outside_steps"]),
     "k": "{0[k]}".format,
     "NMI": "{0[nmi]:.4f}".format,
     "Q": "{0[q]:.4f}".format,

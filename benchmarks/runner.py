@@ -68,6 +68,8 @@ def obstacle(workload: Workload, program: Program, device: str) -> str | None:
         return f"{workload.file.name} is missing; set GPUMOD_DATA to the public data's folder"
     if program.runs_on == "cuda" and (workload.on_cpu or device == "cpu"):
         return "it needs a GPU"
+    if program.only_on_cpu and device != "cpu":
+        return "it is for a run on the CPU"
     for module in (workload.needs, program.needs):
         if module and not find_spec(module):
             return f"{module} is not installed"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 
 from benchmarks.clustering import LOUVAIN_LIKE, SCIKIT_LEARN, STOCK
 from benchmarks.graphs import LEAST_Q, LEIDEN_Q
@@ -21,7 +21,13 @@ _CLOSE_Q = 0.003
 # Two equal times can differ by this factor from run to run.
 _NOISE = 1.1
 
-_TITLES = {"leiden": "Leiden", "plm": "PLM"}
+_TITLES = {
+    "leiden": "Leiden",
+    "plm": "PLM",
+    "raft": "RAFT",
+    "networkx": "NetworkX's Louvain",
+    "gpumod-1-core": "on one core",
+}
 
 
 @dataclass(frozen=True)
@@ -57,8 +63,10 @@ def _spent(row: Row) -> float:
     return row.get("over_seconds") or row["seconds"]
 
 
-def _speedup(peers: Collection[str], *each: Rows, combine: Callable[..., float] = min) -> float:
-    return combine([_spent(_quickest(peers, rows)) / _ours("seconds", rows) for rows in each])
+def _speedup(
+    peers: Collection[str], *each: Rows, combine: Callable[..., float] = min, ours: str = "gpumod"
+) -> float:
+    return combine([_spent(_quickest(peers, rows)) / rows[ours]["seconds"] for rows in each])
 
 
 def _nmi_lead(peers: Collection[str], rows: Rows) -> float:
@@ -76,6 +84,13 @@ def _held(rows: Rows) -> float:
 
 def _faster(names: Sequence[str], title: str, peers: Collection[str], times: float) -> Target:
     return Target(names, f"times faster than {title}", partial(_speedup, peers), times, peers=peers)
+
+
+def _on_average(group: str, peer: str, times: float, ours: str = "gpumod") -> Target:
+    claim = f"times faster than {_TITLES[peer]}, geometric mean"
+    claim += "" if ours == "gpumod" else f", as {ours}"
+    figure = partial(_speedup, [peer], combine=geometric_mean, ours=ours)
+    return Target(under(group), claim, figure, times, peers=[peer])
 
 
 def _nmi_above(name: str, title: str, peers: Collection[str]) -> Target:
@@ -133,7 +148,16 @@ def _cold(rows: Rows) -> float:
     return _quickest(["gpumod-cold"], rows)["seconds"]
 
 
-_MEAN_RAFT = partial(_speedup, ["raft"], combine=geometric_mean)
+def _mean_on_one_thread(*each: Rows) -> float:
+    return fmean(_ours("one_thread", rows) for rows in each)
+
+
+def _outside_steps(name: str) -> Target:
+    return Target(
+        [name], "seconds outside a GPU's steps", partial(_ours, "outside_steps"), most=0.03
+    )
+
+
 _SCALED = ("planted-1m", "no-k/planted-1m", "many-200k", "lfr-500k", "k-1024")
 
 # On an H100 or H200. They are estimates from memory traffic.
@@ -145,15 +169,15 @@ GPU_TARGETS = [
     _over_tenth("planted-10m", "memory", _held, 11),
     *(_seconds(name, 0.25) for name in REAL),
     *(_at_least(name, "q", LEAST_Q[name]) for name in REAL),
-    *(_seconds(f"no-k/{name}", 0.25) for name in REAL),
-    *(_at_least(f"no-k/{name}", "q", LEIDEN_Q[name] - _CLOSE_Q) for name in REAL),
+    *(_seconds(f"league/{name}", 0.1) for name in REAL),
+    *(_at_least(f"league/{name}", "q", LEIDEN_Q[name] - _CLOSE_Q) for name in REAL),
     _seconds("many-1m", 1.5),
     Target(["many-1m"], "k found", partial(_ours, "k"), least=125, most=125),
     _at_least("many-1m", "nmi", 0.98),
     _seconds("planted-1b", 8),
     _at_least("planted-1b", "nmi", 0.98),
     _faster(under("solve"), "RAFT, at worst", ["raft"], 1),
-    Target(under("solve"), "times faster than RAFT, geometric mean", _MEAN_RAFT, 2, peers=["raft"]),
+    _on_average("solve", "raft", 2),
     _faster(under("product"), "csr @ X, at worst", ["stock"], 3),
     Target(["k-means"], "time over the floor", partial(_ours, "over_floor"), most=3),
     _faster(["k-means"], "flash-kmeans", ["flash-kmeans"], 1),
@@ -167,8 +191,19 @@ CPU_TARGETS = [
     _aim(_nmi_above("planted-1m", "PLM", ["plm"])),
     *(_beside(name, "leiden", 0.7, LEAST_Q[name]) for name in REAL),
     *(_aim(_beside(name, "leiden", 1, LEAST_Q[name])) for name in REAL),
-    *(_beside(f"no-k/{name}", "leiden", 1) for name in REAL),
-    *(_aim(_beside(f"no-k/{name}", "plm", 1)) for name in REAL),
+    _on_average("league", "plm", 1),
+    _aim(_on_average("league", "plm", 2)),
+    _faster(under("league"), "Leiden, at worst", ["leiden"], 0.5),
+    _aim(_faster(under("league"), "Leiden, at worst", ["leiden"], 1)),
+    _on_average("league", "leiden", 2, "gpumod-k-16"),
+    _aim(_on_average("league", "plm", 1, "gpumod-k-16")),
+    _on_average("league", "gpumod-1-core", 1.6),
+    Target(under("league"), "share of the time on one thread", _mean_on_one_thread, most=0.15),
+    *(_beside(f"league/{name}", "plm", 1.5) for name in REAL),
+    *(_aim(_beside(f"league/{name}", "plm", 3)) for name in REAL),
+    *(_outside_steps(f"league/{name}") for name in ("com-dblp", "road-fla")),
+    _on_average("small", "networkx", 1),
+    _over_tenth("hub-of-cliques", "time", partial(_ours, "seconds"), 15),
     _beside("no-k/planted-1m", "plm", 1),
     _aim(_beside("no-k/planted-1m", "plm", 2)),
     _beside("many-200k", "leiden", 2),

@@ -4,12 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from benchmarks.clustering import LOUVAIN_LIKE, OURS, OURS_WITHOUT_K, SCIKIT_LEARN, SOLVERS, STOCK
+from benchmarks.clustering import (
+    HIERARCHY,
+    LOUVAIN_LIKE,
+    NETWORKX,
+    OURS,
+    OURS_IN_THE_LEAGUE,
+    OURS_WITHOUT_K,
+    SCIKIT_LEARN,
+    SOLVERS,
+    STOCK,
+)
 from benchmarks.components import ANALYSES, AT_THE_DEFAULT, documents, images, noise
 from benchmarks.files import COMMANDS, CROWDS, READERS, EdgeFile
-from benchmarks.graphs import GRAPHS, Lfr, Planted, Public
+from benchmarks.graphs import LEAGUE, SMALL, HubOfCliques, Lfr, Planted, Public
 from benchmarks.kernels import KMEANS_STEPS, PRODUCTS, Blobs, Product
-from benchmarks.model import Workload
+from benchmarks.model import Program, Workload
 from benchmarks.nightly import RERUNS, Nights
 
 M = 10**6
@@ -19,10 +29,7 @@ PLANTED = {
     "faint-1m": Planted(M, 6 * M, 32, mixing=0.55),
     "planted-10m": Planted(10 * M, 100 * M, 32),
 }
-REAL = {
-    name: Public(GRAPHS / f"{name}.edges.tsv.gz")
-    for name in ("com-dblp", "web-cnr-2000", "road-fla")
-}
+REAL = {name: Public.named(name) for name in ("com-dblp", "web-cnr-2000", "road-fla")}
 RACED = PLANTED | REAL
 WIDTHS = (16, 32, 64, 128)
 
@@ -40,15 +47,20 @@ def _with_tenth(name: str, workload: Workload) -> dict[str, Workload]:
     return {name: workload, f"{name}/tenth": tenth}
 
 
+def _public(name: str, programs: dict[str, Program], on_cpu: bool = False) -> Workload:
+    graph = Public.named(name)
+    return Workload(graph, programs, on_cpu, graph.file)
+
+
 WORKLOADS = {
     **_with_tenth("planted-1m", Workload(PLANTED["planted-1m"], _EVERYONE)),
     "faint-1m": Workload(PLANTED["faint-1m"], _EVERYONE),
     **_with_tenth("planted-10m", Workload(PLANTED["planted-10m"], _EVERYONE)),
-    **{name: Workload(graph, _EVERYONE, file=graph.file) for name, graph in REAL.items()},
+    **{name: _public(name, _EVERYONE) for name in REAL},
     **_with_tenth("no-k/planted-1m", Workload(PLANTED["planted-1m"], _WITHOUT_K)),
-    **{
-        f"no-k/{name}": Workload(graph, _WITHOUT_K, file=graph.file) for name, graph in REAL.items()
-    },
+    **{f"league/{name}": _public(name, OURS_IN_THE_LEAGUE | LOUVAIN_LIKE) for name in LEAGUE},
+    **{f"small/{name}": _public(name, OURS_WITHOUT_K | NETWORKX, on_cpu=True) for name in SMALL},
+    **_with_tenth("hub-of-cliques", Workload(HubOfCliques(100_000), HIERARCHY)),
     **_with_tenth("many-200k", Workload(Planted(M // 5, 4_800_000, 125, mixing=0.35), _WITHOUT_K)),
     "many-1m": Workload(Planted(M, 24 * M, 125, mixing=0.35), _WITHOUT_K),
     **_with_tenth("lfr-500k", Workload(Lfr(M // 2), _WITHOUT_K, needs="networkit")),

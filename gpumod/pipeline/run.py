@@ -52,6 +52,7 @@ _BYTES_AN_ENTRY = 12
 
 # Moves make as much of k-means at this residual as they do at any smaller one.
 _ROUGH = 0.03
+_ROUGH_ITERATIONS = 10
 
 
 @contextmanager
@@ -218,7 +219,8 @@ class Run:
                 labels = Labels(backend.xp.zeros(self.matrix.size, np.int32), 1)
                 return labels, Solution(pairs, pairs.vectors, 0.0)
             points, weights = self.embed(pairs, structure)
-            fit = kmeans(backend, points, weights, k, self.rng(Step.KMEANS))
+            limit = {} if pairs.tol == self.settings.tol else {"max_iter": _ROUGH_ITERATIONS}
+            fit = kmeans(backend, points, weights, k, self.rng(Step.KMEANS), **limit)
             labels = Labels(fit.labels, k)
             if structure.sign > 0:
                 labels = Labels(*gather_components(self.matrix, fit.labels, k, free))

@@ -79,8 +79,8 @@ def test_speed_counts_only_at_the_peers_nmi_or_near_its_q(ours, outcome):
 
 def test_a_real_graph_has_no_nmi_to_plead():
     rows = [
-        row("no-k/road-fla", "gpumod", seconds=1, q=0.982),
-        row("no-k/road-fla", "leiden", seconds=5, q=0.995),
+        row("league/road-fla", "gpumod", seconds=1, q=0.982),
+        row("league/road-fla", "leiden", seconds=5, q=0.995),
     ]
     assert outcomes(rows, "cpu")[0] == (5, "missed on quality")
 

@@ -16,10 +16,10 @@ from gpumod.backend import CPU
 from gpumod.runtime.progress import Phases
 
 
-def test_a_public_graph_loses_its_weights_and_its_lone_nodes(tmp_path):
+def test_a_public_graph_keeps_its_weights_and_loses_its_lone_nodes(tmp_path):
     (tmp_path / "graph.tsv.gz").write_bytes(gzip.compress(b"0\t1\t2.5\n1\t3\t1.5\n2\t2\t1.5\n"))
     network = Public(tmp_path / "graph.tsv.gz")(Case(CPU))
-    assert network.size == "3 nodes, 2 edges" and not network.graph.weighted
+    assert network.size == "3 nodes, 2 edges" and network.weights().tolist() == [2.5, 1.5]
 
 
 def test_the_lfr_graph_repeats_and_has_its_parameters():

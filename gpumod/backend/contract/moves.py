@@ -44,7 +44,7 @@ class Modularity:
 
     def terms(self, totals: np.ndarray, total: float) -> np.ndarray:
         """Each cluster's share of the objective. An empty cluster's is zero."""
-        inner, volume, size = np.moveaxis(totals, -1, 0)
+        inner, volume, size = totals[..., INNER], totals[..., VOLUME], totals[..., SIZE]
         penalty = self.constant + self.per_volume * volume + self.per_node * size
         excess = inner - self.resolution / total * volume * volume
         return self.sign * excess / (penalty + (penalty == 0))
@@ -65,7 +65,7 @@ class Likelihood:
 
     def terms(self, totals: np.ndarray, total: float) -> np.ndarray:
         """Each cluster's share of the objective. An empty cluster's is zero."""
-        inner, volume, size = np.moveaxis(totals, -1, 0)
+        inner, volume, size = totals[..., INNER], totals[..., VOLUME], totals[..., SIZE]
         expected = self.background / total * volume * volume
         dense = inner > expected
         ratio = np.divide(inner, expected, out=np.ones(dense.shape), where=dense)

@@ -1,11 +1,10 @@
 """The totals of a level's clusters, and the level that they make."""
 
 import numpy as np
-from scipy import sparse
 
 from gpumod.backend.contract.moves import INNER, SIZE
 from gpumod.backend.contract.sparse import Csr, Level, offset_dtype
-from gpumod.backend.reference.sparse import group_sums, inside_weights
+from gpumod.backend.reference.sparse import group_sums, inside_weights, pair_sums
 
 
 def tally(level: Level, labels: np.ndarray, k: int) -> np.ndarray:
@@ -18,11 +17,9 @@ def contract(level: Level, labels: np.ndarray, k: int) -> tuple[Level, np.ndarra
     links, totals = level.links, tally(level, labels, k)
     used = totals[:, SIZE] > 0
     groups, count = (np.cumsum(used, dtype=np.int32) - 1)[labels], int(used.sum())
-    source, target = groups[links.rows()], groups[links.indices]
+    source, target = groups.astype(np.int64).repeat(links.counts), groups.take(links.indices)
     apart = source != target
-    summed = sparse.csr_array(
-        (links.values()[apart], (source[apart], target[apart])), shape=(count, count)
-    )
-    offsets, indices = summed.indptr.astype(offset_dtype(summed.nnz)), summed.indices
-    coarse = Csr(links.backend, offsets, indices.astype(np.int32), summed.data)
+    rows, columns, sums = pair_sums((source * count + target)[apart], links.values()[apart], count)
+    offsets = rows.searchsorted(np.arange(count + 1)).astype(offset_dtype(len(sums)))
+    coarse = Csr(links.backend, offsets, columns.astype(np.int32), sums)
     return Level(coarse, totals[used], level.total), groups

@@ -6,6 +6,8 @@ matters. Moves that are each good can be bad together: a sweep that does not rai
 undone, and only half as many nodes take part in the next.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpumod.backend.contract.moves import (
@@ -19,106 +21,142 @@ from gpumod.backend.contract.moves import (
     Objective,
 )
 from gpumod.backend.contract.sparse import Level
-from gpumod.backend.reference.coarsening import tally
 from gpumod.backend.reference.random import words
-from gpumod.backend.reference.sparse import group_sums
+from gpumod.backend.reference.sparse import pair_sums, run_starts
+
+
+class _Entries(NamedTuple):
+    rows: np.ndarray
+    columns: np.ndarray
+    weights: np.ndarray
+
+    def where(self, kept: np.ndarray) -> "_Entries":
+        at = kept.nonzero()[0]
+        return _Entries(self.rows[at], self.columns[at], self.weights[at])
 
 
 def move_nodes(
     level: Level, labels: np.ndarray, totals: np.ndarray, objective: Objective, rules: Moves
 ) -> tuple[np.ndarray, np.ndarray]:
-    nodes, k = np.arange(level.size), len(totals)
-    rows, columns = level.links.rows(), level.links.indices
+    links, nodes, labels = level.links, np.arange(level.size), labels.astype(np.intp)
+    entries = _Entries(nodes.repeat(links.counts), links.indices.astype(np.intp), links.values())
+    seen, terms = _seen(entries, nodes, rules), objective.terms(totals, level.total)
     active, halvings, gained = np.ones(level.size, bool), 0, 0.0
     for sweep in range(rules.sweeps):
         word = words(rules.seed, nodes + (sweep << 32))
-        batch = (word >> 32) % BATCHES
         takes_part = active & (word % (1 << min(halvings, 31)) == 0)
+        batch = np.where(takes_part, (word >> 32) % BATCHES, BATCHES)
 
         # A node is inactive until a neighbour moves, unless that neighbour joined it.
         new_labels, new_totals, activated = labels, totals, active & ~takes_part
         for turn in range(BATCHES):
-            chooser = takes_part & (batch == turn)
-            targets = _best_moves(level, new_labels, new_totals, chooser, objective, rules)
+            if not (chooser := batch == turn).any():
+                continue
+            choices = seen.where(chooser[seen.rows])
+            targets = _best_moves(level, new_labels, new_totals, choices, objective, rules)
             moving = targets != new_labels
             if not rules.may_empty:  # if all of a cluster would leave, all of it stays
-                stays = np.bincount(new_labels[~moving], minlength=k) > 0
+                stays = np.bincount(new_labels[~moving], minlength=len(totals)) > 0
                 activated |= moving & ~stays[new_labels]
                 moving &= stays[new_labels]
             if moving.any():
-                new_labels = np.where(moving, targets, new_labels)
-                new_totals = tally(level, new_labels, k)
-                parted = rules.anywhere | (new_labels[rows] != new_labels[columns])
-                activated[columns[moving[rows] & parted]] = True
+                own, targets = (
+                    entries.where(moving[entries.rows]),
+                    np.where(moving, targets, new_labels),
+                )
+                new_totals = new_totals + _shifts(level, own, new_labels, targets, len(totals))
+                new_labels = targets
+                parted = rules.anywhere | (targets[own.rows] != targets[own.columns])
+                activated[own.columns[parted]] = True
 
-        before, after = (objective.terms(x, level.total) for x in (totals, new_totals))
-        gain, moved = after.sum() - before.sum(), new_labels is not labels
-        if moved and gain <= MOVE_MARGIN * np.abs(after).sum():
+        moved = new_labels is not labels
+        new_terms = objective.terms(new_totals, level.total) if moved else terms
+        gain = new_terms.sum() - terms.sum()
+        if moved and gain <= MOVE_MARGIN * np.abs(new_terms).sum():
             halvings += 1
             continue
-        labels, totals, active, gained = new_labels, new_totals, activated, gained + gain
+        labels, totals, terms = new_labels, new_totals, new_terms
+        active, gained = activated, gained + gain
         if not active.any() or (halvings == 0 and gain <= rules.settled * gained):
             break
         halvings = max(0, halvings - 1)
-    return labels, totals
+    return labels.astype(np.int32), totals
+
+
+def _seen(entries: _Entries, nodes: np.ndarray, rules: Moves) -> _Entries:
+    """The entries that nodes choose by. One of no weight links each node to its own cluster."""
+    if rules.within is not None:
+        entries = entries.where(rules.within[entries.rows] == rules.within[entries.columns])
+    loops = (nodes, nodes, np.zeros(len(nodes)))
+    return _Entries(*map(np.concatenate, zip(entries, loops, strict=True)))
 
 
 def _best_moves(
     level: Level,
     labels: np.ndarray,
     totals: np.ndarray,
-    chooser: np.ndarray,
+    choices: _Entries,
     objective: Objective,
     rules: Moves,
 ) -> np.ndarray:
     """Where each choosing node alone would raise the objective most: the lowest on a tie."""
-    if not chooser.any():
-        return labels
-    node, cluster, link = _candidates(level, labels, len(totals), chooser, rules)
+    node, cluster, link = _candidates(labels, len(totals), choices, rules)
+    at_home = cluster == labels[node]
+    starts, choosers, home = run_starts(node), node[at_home], cluster[at_home]
 
-    def change(node: np.ndarray, cluster: np.ndarray, link: np.ndarray, way: int) -> np.ndarray:
-        """What a cluster's term gains once the node has joined it (way = 1) or left it (−1)."""
-        brought = level.totals[node]
-        if isinstance(objective, Modularity) and objective.slope:  # its own term goes with it
-            others = totals[cluster, VOLUME] - (way < 0) * brought[:, VOLUME]
-            pull = objective.resolution / level.total * brought[:, VOLUME]
-            return way * objective.slope * (link - pull * others)
+    # What each cluster's term gains once the node has left it (way = −1) or joined it (1).
+    way = 1.0 - 2.0 * at_home
+    if isinstance(objective, Modularity) and objective.slope:  # the node's own term goes with it
+        volume = level.totals[:, VOLUME][node]
+        others = totals[:, VOLUME][cluster] - at_home * volume
+        pull = objective.resolution / level.total * volume
+        change = way * objective.slope * (link - pull * others)
+    else:
+        now, brought = objective.terms(totals, level.total), level.totals.take(node, axis=0)
         brought[:, INNER] += 2 * link
-        return objective.terms(totals[cluster] + way * brought, level.total) - now[cluster]
+        after = totals.take(cluster, axis=0) + way[:, None] * brought
+        change = objective.terms(after, level.total) - now[cluster]
+    leaving, change[at_home] = change[at_home], -np.inf
 
-    now, at_home = objective.terms(totals, level.total), cluster == labels[node]
-    home_link = group_sums(node[at_home], link[at_home], level.size)
-    node, cluster, link = node[~at_home], cluster[~at_home], link[~at_home]
-    joining = change(node, cluster, link, 1)
-    order = np.lexsort((cluster, -joining, node))
-    best = order[np.flatnonzero(np.diff(node[order], prepend=-1))]
-    node, target, home = node[best], cluster[best], labels[node[best]]
-
-    gain = joining[best] + change(node, home, home_link[node], -1)
-    needed = MOVE_MARGIN * (np.abs(now[home]) + np.abs(now[target]))
+    joining = np.empty(level.size)
+    joining[choosers] = np.maximum.reduceat(change, starts)
+    target = np.minimum.reduceat(np.where(change == joining[node], cluster, len(totals)), starts)
     if objective.slope:
-        needed = MOVE_MARGIN * (abs(objective.slope) * level.totals[node, VOLUME])
-    pays = gain > needed + (0 if rules.min_gain is None else rules.min_gain[node])
+        needed = MOVE_MARGIN * (abs(objective.slope) * volume[at_home])
+    else:
+        needed = MOVE_MARGIN * (np.abs(now[home]) + np.abs(now[target]))
+    if rules.min_gain is not None:
+        needed += rules.min_gain[choosers]
+    pays = joining[choosers] + leaving > needed
     if not rules.may_empty:
-        pays &= totals[home, SIZE] > level.totals[node, SIZE]
+        pays &= totals[home, SIZE] > level.totals[choosers, SIZE]
     targets = labels.copy()
-    targets[node[pays]] = target[pays]
+    targets[choosers[pays]] = target[pays]
     return targets
 
 
 def _candidates(
-    level: Level, labels: np.ndarray, k: int, chooser: np.ndarray, rules: Moves
+    labels: np.ndarray, k: int, choices: _Entries, rules: Moves
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each pair of a choosing node and a cluster that it may try, and the weight between them."""
-    links = level.links
-    entries = np.flatnonzero(np.repeat(chooser, links.counts))
-    node, neighbour = links.rows()[entries], links.indices[entries]
-    pairs, weights = node * np.int64(k) + labels[neighbour], links.values()[entries]
-    if rules.within is not None:
-        seen = rules.within[node] == rules.within[neighbour]
-        pairs, weights = pairs[seen], weights[seen]
+    pairs, weights = choices.rows * k + labels[choices.columns], choices.weights
     if rules.anywhere:
-        everywhere = (np.flatnonzero(chooser)[:, None] * k + np.arange(k)).ravel()
-        pairs, weights = np.r_[pairs, everywhere], np.r_[weights, np.zeros(len(everywhere))]
-    pairs, place = np.unique(pairs, return_inverse=True)
-    return *np.divmod(pairs, k), group_sums(place, weights, len(pairs))
+        choosers = choices.rows[choices.rows == choices.columns]
+        everywhere = (choosers[:, None] * k + np.arange(k)).ravel()
+        pairs = np.concatenate([pairs, everywhere])
+        weights = np.concatenate([weights, np.zeros(len(everywhere))])
+    return pair_sums(pairs, weights, k)
+
+
+def _shifts(level: Level, own: _Entries, old: np.ndarray, new: np.ndarray, k: int) -> np.ndarray:
+    """How the clusters' totals change with these labels, given the movers' `own` entries."""
+    moving = old != new
+    movers, shifts = moving.nonzero()[0], np.zeros((k, 3))
+    # An edge counts from both ends. A neighbour that moves too adds its own end itself.
+    weights, brought = own.weights * (2 - moving[own.columns]), level.totals.take(movers, axis=0)
+    for labels, way in ((old, -1), (new, 1)):
+        cluster, cells = labels[own.rows], 3 * labels[movers, None] + np.arange(3)
+        sums = np.bincount(cells.ravel(), brought.ravel(), 3 * k).reshape(k, 3)
+        sums[:, INNER] += np.bincount(cluster, weights * (cluster == labels[own.columns]), k)
+        shifts += way * sums
+    return shifts

@@ -38,6 +38,23 @@ def group_sums(labels: np.ndarray, values: np.ndarray, count: int) -> np.ndarray
     return np.bincount(labels, values, count).astype(np.float64, copy=False)
 
 
+def run_starts(values: np.ndarray) -> np.ndarray:
+    """Where each run of equal values begins."""
+    begins = np.empty(len(values), bool)
+    begins[:1], begins[1:] = True, values[1:] != values[:-1]
+    return begins.nonzero()[0]
+
+
+def pair_sums(
+    pairs: np.ndarray, weights: np.ndarray, width: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row, column and summed weight of each distinct pair row·width + column, in order."""
+    pairs = pairs[order := pairs.argsort()]
+    pairs = pairs[starts := run_starts(pairs)]
+    rows = pairs // width
+    return rows, pairs - rows * width, np.add.reduceat(weights[order], starts)
+
+
 def neighbour_sums(matrix: Csr, values: np.ndarray) -> np.ndarray:
     return segment_sums(matrix.offsets, matrix.values() * values[matrix.indices])
 
