@@ -23,7 +23,8 @@ from gpumod.backend.selection import describe_devices
 from gpumod.runtime.resources import usable_cores
 from gpumod.runtime.threads import parallel_map, slices
 
-_LIBRARIES = "numpy scipy numba pyarrow cupy sklearn igraph networkit pylibraft flash_kmeans torch"
+_LIBRARIES = """numpy scipy numba pyarrow cupy faiss sklearn igraph networkit pynndescent pylibraft
+    flash_kmeans torch"""
 
 _COPY_BYTES = 1 << 30  # far more than any cache holds
 _COPIES = 7

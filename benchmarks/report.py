@@ -53,6 +53,8 @@ _COLUMNS: dict[str, Callable[[Row], str]] = {
     "host waits": "{0[waits]:,}".format,
     "k": "{0[k]}".format,
     "NMI": "{0[nmi]:.4f}".format,
+    "AMI": "{0[ami]:.4f}".format,
+    "recall": "{0[recall]:.3f}".format,
     "Q": "{0[q]:.4f}".format,
     "ids changed": "{0[ids_changed]:.2%}".format,
     "residual": "{0[residual]:.1e}".format,

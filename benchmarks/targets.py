@@ -22,6 +22,7 @@ _CLOSE_Q = 0.003
 _NOISE = 1.1
 
 _TITLES = {"leiden": "Leiden", "plm": "PLM"}
+_DESCENT = ["pynndescent"]
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,19 @@ def _analysis(name: str) -> list[Target]:
     ]
 
 
+def _ami_lead(rows: Rows) -> float:
+    """To the three places that are published."""
+    return round(_ours("ami", rows), 3) - round(_quickest(_DESCENT, rows)["ami"], 3)
+
+
+def _beyond_the_graph(rows: Rows) -> float:
+    return (_ours("peak_bytes", rows) - _ours("graph_bytes", rows)) / _ours("input_bytes", rows)
+
+
+def _beside_descent(name: str, times: float) -> Target:
+    return _faster([name], "PyNNDescent and Leiden", _DESCENT, times)
+
+
 def _cold(rows: Rows) -> float:
     return _quickest(["gpumod-cold"], rows)["seconds"]
 
@@ -158,6 +172,8 @@ GPU_TARGETS = [
     Target(["k-means"], "time over the floor", partial(_ours, "over_floor"), most=3),
     _faster(["k-means"], "flash-kmeans", ["flash-kmeans"], 1),
     _seconds("command/planted-1m", 4),
+    _seconds("points/1m", 10),
+    _aim(_seconds("points/1m", 3)),
     *_analysis("mca/dense"),
     *_analysis("mca/sparse"),
 ]
@@ -198,6 +214,16 @@ CPU_TARGETS = [
     ),
     _faster(["mca/flat"], "ARPACK", ["arpack"], 0.7),
     _aim(_faster(["mca/flat"], "ARPACK", ["arpack"], 1)),
+    _beside_descent("points/50", 2),
+    _aim(_beside_descent("points/50", 4)),
+    Target(["points/50"], "AMI above that of PyNNDescent and Leiden", _ami_lead, 0, peers=_DESCENT),
+    _aim(_beside_descent("points/384", 2)),
+    *(
+        Target([name], "recall", partial(_ours, "recall"), least=0.95)
+        for name in ("points/50", "points/384", "points/1m", "isotropic-points")
+    ),
+    _over_tenth("points/1m", "time", partial(_ours, "seconds"), 20),
+    Target(["points/1m"], "memory beyond the graph over the data's", _beyond_the_graph, most=4),
     _seconds("read/10m", 5),
     Target(
         under("read"),

@@ -11,6 +11,7 @@ from benchmarks.graphs import GRAPHS, Lfr, Planted, Public
 from benchmarks.kernels import KMEANS_STEPS, PRODUCTS, Blobs, Product
 from benchmarks.model import Workload
 from benchmarks.nightly import RERUNS, Nights
+from benchmarks.points import ALONE, SEARCHES, Mixture
 
 M = 10**6
 
@@ -70,6 +71,10 @@ WORKLOADS = {
         for name in ("planted-1m", "web-cnr-2000")
         for width in WIDTHS
     },
+    "points/50": Workload(Mixture(M // 5, 50), SEARCHES),
+    "points/384": Workload(Mixture(M // 10, 384), SEARCHES),
+    **_with_tenth("points/1m", Workload(Mixture(M, 50), ALONE)),
+    "isotropic-points": Workload(Mixture(M // 10, 50, decay=0), SEARCHES),
     "k-means": Workload(partial(Blobs.make, 10 * M, 31, 32), KMEANS_STEPS),
     "command/planted-1m": Workload(partial(EdgeFile.make, PLANTED["planted-1m"]), COMMANDS),
     "command/tiny": Workload(partial(EdgeFile.make, _LIKE_KARATE), COMMANDS, on_cpu=True),

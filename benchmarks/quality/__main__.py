@@ -9,12 +9,12 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from benchmarks.quality import ablation, agreement, engine, faults, nightly, real
+from benchmarks.quality import ablation, agreement, engine, faults, nightly, points, real
 from benchmarks.quality.tables import Options, Target, markdown
 
 SECTIONS = {
     section.__name__: section
-    for module in (agreement, real, faults, engine, nightly, ablation)
+    for module in (agreement, points, real, faults, engine, nightly, ablation)
     for section in module.SECTIONS
 }
 

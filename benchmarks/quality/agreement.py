@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import adjusted_mutual_info_score, normalized_mutual_info_score
 
 import gpumod
 from benchmarks import families, spoilers
-from benchmarks.graphs import GRAPHS
 from benchmarks.quality import peers
 from benchmarks.quality.tables import Options, Row, Section, Target, published_labels, read
 
@@ -158,21 +156,6 @@ def kinds(options: Options) -> Section:
     yield Target.at_least("by normalized with refine, the mean on the discs", np.mean(scores), 0.9)
 
 
-def points(options: Options) -> Section:
-    """AMI on the 15-neighbour graphs of real points, in at most 50 principal components"""
-
-    @cache
-    def draw(file: Path) -> families.Labelled:
-        return families.published_points(file)
-
-    files = sorted(GRAPHS.parent.glob("points/*.npz"))
-    table = _Table({file.stem: lambda seed, file=file: draw(file) for file in files}, options)
-    yield from table.rows()
-    yield table.mean_row()
-    yield Target.at_least("mean AMI with k given", table.mean()[_GIVEN], 0.7)
-    yield Target.at_least("mean AMI with no k", table.mean()[_FREE], 0.68)
-
-
 def faint(options: Options) -> Section:
     """NMI on 200,000 planted nodes of degree 12, at mixing 0.55"""
     draws = {
@@ -219,4 +202,4 @@ def robustness(options: Options) -> Section:
     yield Target("every fall is under 0.05", worst < 0.05)
 
 
-SECTIONS = (labelled, lfr, faint, challenge, kinds, points, awkward, robustness)
+SECTIONS = (labelled, lfr, faint, challenge, kinds, awkward, robustness)

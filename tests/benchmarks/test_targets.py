@@ -112,6 +112,7 @@ def test_memory_includes_the_graph():
 @pytest.mark.parametrize(("device", "targets"), [("cpu", CPU_TARGETS), ("cuda:0", GPU_TARGETS)])
 def test_every_target_can_be_measured(device, targets):
     fields = "seconds nmi q k over_floor input_bytes peak_bytes edges ids_changed"
+    fields += " ami recall graph_bytes"
     rows = [
         row(name, who, **dict.fromkeys(fields.split(), 1))
         for name, workload in WORKLOADS.items()
