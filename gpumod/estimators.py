@@ -19,6 +19,7 @@ from gpumod.errors import (
 )
 from gpumod.graph import Graph
 from gpumod.io import as_graph
+from gpumod.mca.data import as_rectangular, refuse_non_finite
 from gpumod.points.graph import neighbour_graph
 from gpumod.points.predict import predict
 from gpumod.points.recipe import METRICS, Recipe
@@ -162,7 +163,7 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
             self.n_features_in_ = self.result_.graph.n_nodes
         if self.affinity == "nearest_neighbors":
             graph = _with_self_links(graph)
-        self._points = None if self.affinity in _PAIRWISE else X
+        self._points = None if self.affinity in _PAIRWISE else X.copy()  # the caller may reuse X
         self.affinity_matrix_ = graph
         self.labels_ = self.result_.labels
         self.n_clusters_ = self.result_.k
@@ -196,7 +197,7 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
                 reset=fitting,
                 accept_sparse="csr",
                 dtype=(np.float64, np.float32) if searched else np.float64,
-                ensure_all_finite=not searched,  # the search names the row
+                ensure_all_finite=self.affinity in _PAIRWISE,  # our own check names the row
                 ensure_min_samples=2 if fitting else 1,
             )
             if self.affinity in _PAIRWISE:
@@ -225,6 +226,8 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
             )
             links = search.fit(X).kneighbors_graph(X)
             return (links + links.T) / 2
+        if (matrix := as_rectangular(X)).first_non_finite():
+            refuse_non_finite(matrix, None)
         return self._kernel(normalize(X) if self.metric == "cosine" else X)
 
     def _kernel(self, X: Any) -> np.ndarray:

@@ -57,7 +57,8 @@ def cluster(
     matrix, names = _stored_graph(adata, neighbors_key, obsp, adjacency), adata.obs_names
     if restrict_to is not None:
         column, categories, cells = _restriction(adata, restrict_to)
-        matrix, names = matrix.tocsr()[cells][:, cells], names[cells]
+        matrix = matrix.tocsr() if hasattr(matrix, "tocsr") else matrix
+        matrix, names = matrix[cells][:, cells], names[cells]
     if options.get("init") is not None and not names.is_unique:
         raise InputError("init is matched by cell name: call adata.obs_names_make_unique() first")
 

@@ -94,47 +94,45 @@ def from_table(table: Table, id_column: Column | None, drop: Sequence[Column]) -
     cells, columns = table.read(features + ids, ids), [names[at] for at in features]
     if not len(cells.columns[0]):
         raise InputError(f"{table.name} has no rows of numbers")
-    if any(map(_holds_lists, cells.columns[: len(features)])):
-        values, columns = _with_lists(cells, columns)
+    if vectors := [slot for slot in range(len(features)) if _holds_vectors(cells.columns[slot])]:
+        if len(vectors) > 1:
+            cause = f"the columns {listed([columns[slot] for slot in vectors])} all hold vectors"
+            raise refusal(cause, "set `drop` to all but one")
+        # Beside an embedding, a year or a count of tokens describes the row and is no coordinate.
+        (slot,) = vectors
+        features, values = [features[slot]], _vectors(cells, slot, columns[slot])
+        columns = [f"{columns[slot]}[{at}]" for at in range(values.shape[1])]
     else:
         values = np.empty((len(cells.columns[0]), len(features)), order="F")
         for slot, name in enumerate(columns):
             values[:, slot] = cells.numbers(slot, f"value in column {shown(name)}", _REMEDY)
     _check_finite(values, [*map(shown, columns)], cells.locate)
     row_names = checked_ids(cells.columns[-1], "id", cells.locate).to_numpy() if ids else None
-    refuse_totals(values, row_names, columns, "set `drop` to it")
+    if not vectors:
+        refuse_totals(values, row_names, columns, "set `drop` to it")
     notes = tuple(f"ids from the column {shown(names[at])}" for at in ids)
     if unused := sorted({*range(len(names))} - {*features, *ids}):
         notes += (f"columns left out: {listed([names[at] for at in unused])}",)
     return DataMatrix(np.ascontiguousarray(values), columns, row_names, notes)
 
 
-def _holds_lists(column: pa.ChunkedArray) -> bool:
+def _holds_vectors(column: pa.ChunkedArray) -> bool:
     kind = getattr(column.type, "storage_type", column.type)  # a tensor is stored as a list
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    if not isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        return False
+    return pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type)
 
 
-def _with_lists(cells: Cells, names: list[str]) -> tuple[np.ndarray, list[str]]:
-    """The values and names of features that include lists, whose precision is kept."""
-    blocks, columns = [], []
-    for slot, (name, column) in enumerate(zip(names, cells.columns, strict=False)):
-        what = f"value in column {shown(name)}"
-        if not _holds_lists(column):
-            blocks.append(cells.numbers(slot, what, _REMEDY)[:, None])
-            columns.append(name)
-            continue
-        column = column.cast(getattr(column.type, "storage_type", column.type))
-        lengths = pc.list_value_length(column).fill_null(0)
-        width = pc.mode(lengths)[0]["mode"].as_py() or pc.max(lengths).as_py() or 1
-        if (row := first_row(pc.not_equal(lengths, width))) >= 0:
-            cause = f"has {lengths[row]} numbers in column {shown(name)}, and not {width}"
-            raise refusal(f"{cells.locate(row)} {cause}", _REMEDY)
-        flat = pc.list_flatten(column)
-        if not (pa.types.is_floating(flat.type) or pa.types.is_integer(flat.type)):
-            raise refusal(f"the column {shown(name)} holds lists of {flat.type}", _REMEDY)
-        blocks.append(flat.to_numpy().reshape(-1, width))  # a missing value becomes NaN
-        columns += [f"{name}[{at}]" for at in range(width)]
-    return np.hstack(blocks), columns
+def _vectors(cells: Cells, slot: int, name: str) -> np.ndarray:
+    """A column of lists as rows, in their own precision. A missing value becomes NaN."""
+    column = cells.columns[slot]
+    column = column.cast(getattr(column.type, "storage_type", column.type))
+    lengths = pc.list_value_length(column).fill_null(0)
+    width = pc.mode(lengths)[0]["mode"].as_py() or pc.max(lengths).as_py() or 1
+    if (row := first_row(pc.not_equal(lengths, width))) >= 0:
+        cause = f"has {lengths[row]} numbers in column {shown(name)}, and not {width}"
+        raise refusal(f"{cells.locate(row)} {cause}", _REMEDY)
+    return pc.list_flatten(column).to_numpy().reshape(-1, width).copy()  # Arrow's is read-only
 
 
 def _check_finite(values: Any, columns: list[str], locate: Locate) -> None:

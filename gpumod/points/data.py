@@ -1,6 +1,7 @@
 """A caller's points, in any form, as a matrix with the ids of its rows."""
 
 import os
+import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,10 @@ REMEDY = "Use fewer rows, columns or neighbours"
 
 # A table's cells are gathered in float64, and then copied into rows.
 _BYTES_A_CELL = 16
+
+# Such as index, doc_id and userId. In fewer rows than these, a column may count them by chance.
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index))|.*[a-z]I[Dd]")
+_LEAST_COUNTED = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +46,16 @@ def as_data(
 ) -> Data:
     """From an array, a sparse matrix, a table or one of its columns, or a file."""
     drop = [drop] if isinstance(drop, str | int) else drop
+    if hasattr(points, "obsm"):
+        raise InputError("for an AnnData, pass adata.obsm['X_pca'], or use gpumod.tl.cluster")
+    if hasattr(points, "collect_schema") and hasattr(points, "collect"):  # a lazy Polars table
+        points = points.collect()
     if hasattr(points, "to_frame"):
         points = points.to_frame("value")
+    if hasattr(points, "null_count") and hasattr(points, "type"):  # a column of an Arrow table
+        import pyarrow as pa
+
+        points = pa.table({"value": points})
     if isinstance(points, str | os.PathLike):
         points = read_data_matrix(points, id_column=id_column, drop=drop)
     index = _index(points)
@@ -53,8 +66,23 @@ def as_data(
         raise InputError("id_column and drop are for a table or a file: slice the matrix instead")
     if not isinstance(points, DataMatrix):
         return Data(as_rectangular(points), index)
+    _refuse_id_columns(points)
     ids = index if points.ids is None else points.ids
     return Data(as_rectangular(points.values), ids, points.notes)
+
+
+def _refuse_id_columns(data: DataMatrix) -> None:
+    """Taken for a coordinate, a column of ids outweighs the rest, and so decides the clusters."""
+    values, size = data.values, data.values.shape[0]
+    if not isinstance(values, np.ndarray) or size < _LEAST_COUNTED or len(data.columns) < 2:
+        return
+    counts = (np.diff(values[:_LEAST_COUNTED].astype(float), axis=0) == 1).all(axis=0)
+    for name, column, begins_to_count in zip(data.columns, values.T, counts, strict=True):
+        is_counter = begins_to_count and (np.diff(column) == 1).all()
+        is_named = _ID_NAME.fullmatch(name) and len(np.unique(column[column % 1 == 0])) == size
+        if is_counter or is_named:
+            remedy = "set `id_column` or `drop` to it, or if it is a coordinate, standardise it"
+            raise refusal(f"the column {shown(name)} looks like the ids of the rows", remedy)
 
 
 def _index(table: Any) -> np.ndarray | None:

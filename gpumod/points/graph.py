@@ -24,6 +24,10 @@ from gpumod.runtime.progress import Listener, Phases, listening
 # is repeated often would link only to itself, and the graph would fall to pieces.
 _COPIES = 0.2
 
+# Where each point chooses this share of all the others, its links run beyond its own cluster, and
+# only their ranks can tell the clusters apart.
+_RANKED_SHARE = 0.25
+
 # Building the symmetric matrix holds up to this much for each link, the result included.
 _BYTES_A_LINK = 80
 
@@ -41,8 +45,9 @@ def neighbors(
 ) -> Graph:
     """The geometric graph that links each row of X to its nearest, ready for `cluster`.
 
-    Two points are linked if either chose the other, and every edge weighs 1. `graph.changes.notes`
-    says whether the search was exact, or else what recall it had.
+    Two points are linked if either chose the other. Every edge weighs 1, unless the points are so
+    few that each chooses a quarter of the others: then nearer ranks weigh more.
+    `graph.changes.notes` says whether the search was exact, or else what recall it had.
 
     Args:
         X: A row for each point: a NumPy, CuPy or DLPack array, a sparse matrix, a pandas, Polars or
@@ -91,7 +96,7 @@ def neighbour_graph(
 class _Links(NamedTuple):
     sources: Array  # int32 row numbers
     targets: Array  # a line of neighbours for each, nearest first
-    complete: bool  # whether there were so few points that each chose all the others
+    share: float  # of the other points, that each one chose
     notes: tuple[str, ...]
 
 
@@ -115,7 +120,7 @@ def _links(form: Form, matrix: Rectangular, recipe: Recipe, phases: Phases) -> _
     notes = [f"{count:,} nearest by {recipe.metric} distance, found {how}"]
     notes += [f"rows that occur over {most} times: {len(repeated):,}"] * bool(len(repeated))
     notes += [f"zero vectors, which get no edge: {zeros:,}"] * bool(zeros)
-    return _Links(numbers[sources], numbers[targets], count == len(searched) - 1, tuple(notes))
+    return _Links(numbers[sources], numbers[targets], count / (len(searched) - 1), tuple(notes))
 
 
 def _with_copies(
@@ -143,10 +148,10 @@ def _without_self(backend: Backend, found: Array) -> Array:
 
 
 def _symmetric(backend: Backend, links: _Links, size: int, halves: bool) -> Csr:
-    """Where all points are linked, only the ranks can tell them apart, so they give the weights."""
+    """With `halves`, the weights are scikit-learn's unless those would all be equal."""
     xp, (lines, count) = backend.xp, links.targets.shape
     weights = xp.full(lines * count, 0.5) if halves else None
-    if links.complete:
+    if links.share >= (1 if halves else _RANKED_SHARE):
         weights = xp.tile(0.5 / xp.arange(1.0, count + 1), lines)
     ends = backend.asarray(links.sources).repeat(count), backend.asarray(links.targets).ravel()
     return backend.symmetric_csr(*ends, weights, size)

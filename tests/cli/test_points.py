@@ -35,7 +35,7 @@ def written():
 def test_a_parquet_column_of_lists(command, kind):
     table = pa.table({"key": NAMES, "text": NAMES, "embedding": LISTS[kind]})
     parquet.write_table(table, "docs.parquet", row_group_size=40)
-    line = "cluster docs.parquet --points --neighbors 5 --metric cosine --id-column key --drop text"
+    line = "cluster docs.parquet --points --neighbors 5 --metric cosine --id-column key"
     log = command(f"{line} -o labels.csv --summary summary.json").err
     assert written() == {"node": NAMES, "cluster": expected(5, "cosine")}
     summary = json.loads(Path("summary.json").read_text())
@@ -43,13 +43,12 @@ def test_a_parquet_column_of_lists(command, kind):
     assert "5 nearest by cosine distance, found exactly" in log
 
 
-def test_lists_and_plain_columns_are_read_side_by_side():
-    parquet.write_table(
-        pa.table({"a": [[1, 2], [3, 4]], "b": [5, 6], "c": [[7], [8]]}), "t.parquet"
-    )
+def test_the_columns_beside_a_list_of_numbers_are_left_out():
+    columns = {"year": [1999, 2024], "a": [[1, 2], [3, 4]], "tags": [["x"], []]}
+    parquet.write_table(pa.table(columns), "t.parquet")
     data = read_data_matrix("t.parquet")
-    assert data.values.tolist() == [[1, 2, 5, 7], [3, 4, 6, 8]]
-    assert data.columns == ["a[0]", "a[1]", "b", "c[0]"]
+    assert data.values.tolist() == [[1, 2], [3, 4]] and data.columns == ["a[0]", "a[1]"]
+    assert data.notes == ("columns left out: 'year', 'tags'",)
 
 
 @pytest.mark.parametrize("file", ["points.csv", "points.npy", "points.npz"])
@@ -73,7 +72,7 @@ def test_the_device_reaches_the_search(command, stand_in, monkeypatch):
         ([[1.0], [1.0, 2], [3.0, 4]], "row 1 of t.parquet has 1 numbers in column 'v', and not 2"),
         ([[1.0, 2], None, None], "row 2 of t.parquet has 0 numbers"),
         ([[1, 2], [3, 4], [None, 5]], "row 3 of t.parquet has nan in column 'v[0]'"),
-        ([["a"], ["b"]], "the column 'v' holds lists of string"),
+        ([["a"], ["b"]], "column 'v' is of type list<"),
         (pa.array([[np.float16(1)], [np.float16("inf")]]), "row 2 of t.parquet has inf"),
     ],
 )

@@ -105,13 +105,24 @@ def test_the_unit_plays_no_part(factor, metric):
         (pl.DataFrame({"ID": NAMES} | COLUMNS), {}),
         (pl.DataFrame({"vector": POINTS, "name": NAMES}), {"id_column": "name"}),
         (pa.table({"id": NAMES, "kind": BLOBS, "v": POINTS.tolist()}), {"drop": "kind"}),
+        (pl.LazyFrame({"id": NAMES, "v": POINTS, "text": NAMES, "year": BLOBS * 99}), {}),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_tables_index_or_id_column_names_the_nodes(table, options):
     graph = gpumod.neighbors(table, **options)
     assert graph.nodes.tolist() == NAMES
     assert_links(graph, linked(POINTS))
+
+
+@pytest.mark.parametrize("form", [pa.array, lambda rows: pa.chunked_array([rows])])
+def test_a_column_of_an_arrow_table(form):
+    assert_links(gpumod.neighbors(form(POINTS.tolist())), linked(POINTS))
+
+
+def test_whole_numbers_that_are_not_ids_are_coordinates():
+    table = pd.DataFrame({"paid": np.arange(150) ** 2, "body_index": BLOBS} | COLUMNS)
+    assert_links(gpumod.neighbors(table), linked(table.to_numpy()))
 
 
 def test_a_filtered_table_keeps_its_row_numbers():
@@ -147,11 +158,14 @@ def test_a_zero_vector_has_no_cosine_and_so_no_cluster(rows):
     np.testing.assert_array_equal(gpumod.cluster(graph).labels >= 0, kept)
 
 
-def test_with_fewer_rows_than_neighbours_the_ranks_still_part_them():
-    rows = np.concatenate([np.flatnonzero(blob == BLOBS)[:4] for blob in range(3)])
-    graph = gpumod.neighbors(POINTS[rows], 10**12)
-    assert graph.n_edges == 12 * 11 // 2
+@pytest.mark.parametrize(("each", "count"), [(4, 10**12), (6, 15), (10, 15)])
+def test_with_few_rows_for_their_neighbours_the_ranks_still_part_them(each, count):
+    rows = np.concatenate([np.flatnonzero(blob == BLOBS)[:each] for blob in range(3)])
+    graph = gpumod.neighbors(POINTS[rows], count)
+    expected = linked(POINTS[rows], min(count, len(rows) - 1))
+    np.testing.assert_array_equal(graph.to_scipy().toarray() > 0, expected)
     assert adjusted_rand_score(BLOBS[rows], gpumod.cluster(graph, 3).labels) == 1
+    assert gpumod.cluster(graph).k <= 3
 
 
 @settings(max_examples=40)
@@ -181,6 +195,9 @@ def spoilt(value):
         (pd.DataFrame({"name": NAMES} | COLUMNS), {}, "column 'name'.*id_column"),
         (pd.DataFrame({"x": [1, "a", None]}), {}, "'x' cannot be read"),
         (pd.DataFrame(POINTS, BLOBS), {}, "several rows have the id"),
+        (pd.DataFrame(COLUMNS).reset_index(names="n"), {}, "'n' looks like the ids.*id_column"),
+        (pl.DataFrame(COLUMNS | {"docId": np.arange(150) ** 2}), {}, "'docId' looks like the ids"),
+        (pl.DataFrame({"u": POINTS, "v": POINTS}), {}, "'u', 'v' all hold vectors"),
         (POINTS[:1], {}, "at least 2 rows"),
         (POINTS[:, 0], {}, "2-D matrix"),
         (np.zeros((5, 2)), {"metric": "cosine"}, "2 rows that are not all zeros"),

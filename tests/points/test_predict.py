@@ -54,12 +54,18 @@ def test_points_on_a_device_give_labels_there(device):
         fitted.predict(rows[:, :4])
 
 
+def test_the_caller_may_overwrite_the_fitted_array():
+    fitted = model().fit(rows := POINTS.copy())
+    rows[:] = 0
+    np.testing.assert_array_equal(fitted.predict(POINTS), fitted.labels_)
+
+
 def test_only_points_can_be_predicted():
     assert not hasattr(SpectralModularity(affinity="precomputed"), "predict")
 
 
 def test_a_missing_value_is_named_by_its_row():
     rows = np.where(np.arange(150)[:, None] == 17, np.nan, POINTS)
-    for call in (model().fit, model().fit(POINTS).predict):
+    for call in (model().fit, model(affinity="rbf").fit, model().fit(POINTS).predict):
         with pytest.raises(gpumod.InputError, match="NaN in row 17"):
             call(rows)

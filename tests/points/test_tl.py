@@ -50,7 +50,14 @@ def test_the_neighbours_are_not_declared_geometric(adata, monkeypatch):
     assert not graphs[1].weighted
 
 
-def test_only_the_chosen_cells_are_subclustered(adata):
+def test_neighbors_says_what_to_do_with_an_anndata(adata):
+    with pytest.raises(gpumod.InputError, match="gpumod.tl.cluster"):
+        gpumod.neighbors(adata)
+
+
+@pytest.mark.parametrize("links", [LINKS, LINKS.toarray()], ids=["sparse", "dense"])
+def test_only_the_chosen_cells_are_subclustered(adata, links):
+    adata.obsp["connectivities"] = links
     adata.obs["type"] = np.where(np.arange(150) == 0, None, np.array(["B", "T", "NK"])[BLOBS])
     gpumod.tl.cluster(adata, 2, "finer", ("type", ["T", "NK"]))
     renamed = adata.obs["type"].replace({"T": "T-NK,0", "NK": "T-NK,1"})
