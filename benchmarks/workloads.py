@@ -72,7 +72,7 @@ WORKLOADS = {
         for width in WIDTHS
     },
     "points/50": Workload(Mixture(M // 5, 50), SEARCHES),
-    "points/384": Workload(Mixture(M // 10, 384), SEARCHES),
+    "points/384": Workload(Mixture(M // 5, 384), SEARCHES),
     **_with_tenth("points/1m", Workload(Mixture(M, 50), ALONE)),
     "isotropic-points": Workload(Mixture(M // 10, 50, decay=0), SEARCHES),
     "k-means": Workload(partial(Blobs.make, 10 * M, 31, 32), KMEANS_STEPS),

@@ -1,10 +1,12 @@
 """The documentation's examples run, and its links lead somewhere.
 
 A ```python block that needs a GPU or a file of the reader's is skipped if the line before it is a
-comment such as <!-- not run: needs a GPU -->.
+comment such as <!-- not run: needs a GPU -->. In the tutorial, the `gpumod` commands run too.
 """
 
 import re
+import shlex
+import sys
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,8 +15,11 @@ import pytest
 from markdown_it import MarkdownIt
 from matplotlib import pyplot
 
+from gpumod import cli
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs/tutorial.md"
 MARKDOWN = MarkdownIt().enable("table")
 
 
@@ -55,7 +60,7 @@ def named(pages):
     return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
 
 
-@named([page for page in PAGES if examples(page.read_text("utf-8"))])
+@named([page for page in PAGES if page != TUTORIAL and examples(page.read_text("utf-8"))])
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     matplotlib.use("agg")
@@ -63,6 +68,22 @@ def test_examples_run(page, tmp_path, monkeypatch):
     for code in examples(page.read_text("utf-8")):
         exec(compile(code, page, "exec"), namespace)
     pyplot.close("all")
+
+
+def test_the_tutorial_leads_to_its_reports_and_pictures(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    matplotlib.use("agg")
+    namespace = {"__name__": "__main__"}
+    for token in MARKDOWN.parse(text := TUTORIAL.read_text("utf-8")):
+        if token.info == "python":
+            exec(compile("\n" * (token.map[0] + 1) + token.content, TUTORIAL, "exec"), namespace)
+        for line in re.findall(r"^gpumod .*", token.content, re.M) if token.info == "sh" else ():
+            monkeypatch.setattr(sys, "argv", shlex.split(line, comments=True))
+            with pytest.raises(SystemExit, match=r"^0$"):
+                cli.run()
+    pyplot.close("all")
+    named_files = set(re.findall(r"[\w-]+\.(?:html|png|csv|parquet)", text))
+    assert named_files == {file.name for file in tmp_path.iterdir()}
 
 
 @named(PAGES)

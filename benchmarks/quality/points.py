@@ -68,6 +68,8 @@ def points(options: Options) -> Section:
     yield "mean", "", *mean[1:3], "", *mean[4:]
     yield Target.at_least("mean AMI with k given", mean[1], 0.7)
     yield Target.at_least("mean AMI with no k", mean[2], 0.68)
+    least = min(table[name][1] for name in ("clinc", "dna"))
+    yield Target.at_least("the lower AMI of clinc and dna with k given", least, 0.43)
     yield Target.at_least("AMI on mnist-157 with no k", table["mnist-157"][2], 0.9)
 
 

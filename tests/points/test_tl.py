@@ -51,7 +51,7 @@ def test_the_neighbours_are_not_declared_geometric(adata, monkeypatch):
 
 
 def test_neighbors_says_what_to_do_with_an_anndata(adata):
-    with pytest.raises(gpumod.InputError, match="gpumod.tl.cluster"):
+    with pytest.raises(gpumod.InputError, match=r"gpumod\.tl\.cluster"):
         gpumod.neighbors(adata)
 
 
