@@ -76,6 +76,8 @@ def _refuse_id_columns(data: DataMatrix) -> None:
     values, size = data.values, data.values.shape[0]
     if not isinstance(values, np.ndarray) or size < _LEAST_COUNTED or len(data.columns) < 2:
         return
+    if data.columns[0].endswith("[0]"):  # the elements of one column of lists
+        return
     counts = (np.diff(values[:_LEAST_COUNTED].astype(float), axis=0) == 1).all(axis=0)
     for name, column, begins_to_count in zip(data.columns, values.T, counts, strict=True):
         is_counter = begins_to_count and (np.diff(column) == 1).all()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gpumod
-from benchmarks import files
+from benchmarks import files, points
 from benchmarks.graphs import Lfr, Planted, Public
 from benchmarks.model import Case
 from benchmarks.nightly import Nights, rerun
@@ -70,6 +70,15 @@ def test_a_rerun_counts_the_ids_that_change(nights, warm):
         figures["ids_changed"]
         == (result.labels != gpumod.cluster(nights.before.graph).labels).mean()
     )
+
+
+def test_the_recall_of_points_counts_the_true_links_that_a_graph_has():
+    given = points.Mixture(1000, 8)(Case(CPU))
+    trial = points.ours(given)
+    figures = trial.assess(result := trial.call(Phases()))
+    assert figures["recall"] == 1 and figures["k"] == result.k
+    fewer = gpumod.neighbors(given.rows, 5).to_scipy()
+    assert 5 / 15 <= given.quality(fewer, given.truth)["recall"] < 10 / 15
 
 
 def test_commands_get_the_environment_that_their_row_names(tmp_path, monkeypatch):

@@ -123,6 +123,8 @@ def test_a_column_of_an_arrow_table(form):
 def test_whole_numbers_that_are_not_ids_are_coordinates():
     table = pd.DataFrame({"paid": np.arange(150) ** 2, "body_index": BLOBS} | COLUMNS)
     assert_links(gpumod.neighbors(table), linked(table.to_numpy()))
+    rows = np.c_[np.arange(150), POINTS]
+    assert_links(gpumod.neighbors(pl.Series(rows)), linked(rows))
 
 
 def test_a_filtered_table_keeps_its_row_numbers():
