@@ -2,6 +2,9 @@
 
 import random
 import warnings
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from multiprocessing import get_context
 
 import numpy as np
 from scipy import sparse
@@ -36,6 +39,16 @@ def leiden(graph: gpumod.Graph, seed: int) -> np.ndarray:
 
 def infomap(graph: gpumod.Graph, seed: int) -> np.ndarray:
     """Its two-level partition."""
+    return _infomap_process().submit(_infomap, graph, seed).result()
+
+
+@cache
+def _infomap_process() -> ProcessPoolExecutor:
+    """Infomap and FAISS share SWIG's table of types, and crash if one process loads both."""
+    return ProcessPoolExecutor(1, get_context("spawn"))
+
+
+def _infomap(graph: gpumod.Graph, seed: int) -> np.ndarray:
     from infomap import Infomap
 
     edges = sparse.triu(graph.to_scipy()).tocoo()

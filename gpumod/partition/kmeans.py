@@ -13,6 +13,8 @@ from gpumod.runtime.blas import one_blas_thread
 from gpumod.runtime.limits import MAX_CLUSTERS
 from gpumod.runtime.randomness import Rng
 
+MAX_ITERATIONS = 100
+
 # Seeds and restarts are tried on a sample of this size, when there are over twice as many points.
 _SAMPLE = 8192
 _SAMPLE_A_CLUSTER = 96
@@ -46,7 +48,7 @@ def weighted_kmeans(
     *,
     init: Any = None,
     restarts: int | None = None,
-    max_iter: int = 100,
+    max_iter: int = MAX_ITERATIONS,
     tol: float = 1e-4,
     device: str = "auto",
     seed: int = 0,
@@ -94,7 +96,7 @@ def kmeans(
     rng: Rng,
     init: np.ndarray | None = None,
     restarts: int | None = None,
-    max_iter: int = 100,
+    max_iter: int = MAX_ITERATIONS,
     tol: float = 1e-4,
 ) -> KMeans:
     """`weighted_kmeans` on checked arrays of one backend."""

@@ -59,7 +59,9 @@ def find_communities(run: Run) -> list[Part]:
         parts = [Part(nodes, part, ladder(part)) for nodes, part in run.by_component()]
 
     # Anticommunities are a finding about the whole graph: any small star would pass for a pair.
-    if (verdict := parts[0].answer.verdict) and verdict.structure is Structure.ANTICOMMUNITY:
+    # A geometric graph has none, though a few points that are nearly all neighbours look so.
+    verdict = None if run.graph.geometric else parts[0].answer.verdict
+    if verdict and verdict.structure is Structure.ANTICOMMUNITY:
         verdict = verdict if len(parts) == 1 else find_verdict(run).verdict
         if verdict.structure is Structure.ANTICOMMUNITY:
             return [Part.whole(run, by_verdict(run, verdict))]

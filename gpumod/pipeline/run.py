@@ -20,7 +20,7 @@ from gpumod.partition import objectives
 from gpumod.partition.components import gather_components, split_by_component
 from gpumod.partition.description import Description
 from gpumod.partition.effort import Effort
-from gpumod.partition.kmeans import kmeans
+from gpumod.partition.kmeans import MAX_ITERATIONS, kmeans
 from gpumod.partition.levels import finest_level
 from gpumod.partition.scores import Scores, score_partition
 from gpumod.partition.search import Search
@@ -50,7 +50,8 @@ _ENDS = {1: "positive", -1: "negative", 0: "both"}
 # while solving, and as much again in passing.
 _BYTES_AN_ENTRY = 12
 
-# Moves make as much of k-means at this residual as they do at any smaller one.
+# Moves make as much of k-means at this residual as they do at any smaller one, and they
+# finish what its first few iterations leave.
 _ROUGH = 0.03
 _ROUGH_ITERATIONS = 10
 
@@ -219,8 +220,8 @@ class Run:
                 labels = Labels(backend.xp.zeros(self.matrix.size, np.int32), 1)
                 return labels, Solution(pairs, pairs.vectors, 0.0)
             points, weights = self.embed(pairs, structure)
-            limit = {} if pairs.tol == self.settings.tol else {"max_iter": _ROUGH_ITERATIONS}
-            fit = kmeans(backend, points, weights, k, self.rng(Step.KMEANS), **limit)
+            most = MAX_ITERATIONS if pairs.tol == self.settings.tol else _ROUGH_ITERATIONS
+            fit = kmeans(backend, points, weights, k, self.rng(Step.KMEANS), max_iter=most)
             labels = Labels(fit.labels, k)
             if structure.sign > 0:
                 labels = Labels(*gather_components(self.matrix, fit.labels, k, free))

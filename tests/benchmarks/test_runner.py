@@ -48,6 +48,7 @@ def test_a_failure_costs_only_its_own_row():
 
 
 def test_an_overlong_call_is_stopped_and_bounds_the_time():
+    run({"idle": Program(idle)})  # so that the server's start does not count against the limit
     rows = run({"hanging": Program(hanging)}, timeout=2)
     assert rows["hanging"]["status"] == "overlong"
     facts = {"command": "", "date": "", "scale": 1, "device": "cpu", "copy_bandwidth": 1}

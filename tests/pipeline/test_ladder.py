@@ -195,3 +195,10 @@ def test_effort_moves_an_answer_only_between_near_equals(monkeypatch, k):
         monkeypatch.setattr(Run, "effort", each)
         scores.append(agreement(truth, gpumod.cluster(graph, k)))
     assert min(scores) > 0.93 and np.ptp(scores) < 0.03
+
+
+def test_a_geometric_graph_has_no_anticommunities():
+    network = nx.complete_graph(17)
+    network.remove_edges_from([(0, 1), (2, 3)])  # which leaves it complete 15-partite
+    assert gpumod.cluster(network).kind == "anticommunity"
+    assert gpumod.cluster(gpumod.as_graph(network, geometric=True)).k == 1

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from unittest.mock import patch
 
 import networkx as nx
 import numpy as np
@@ -12,6 +13,7 @@ from gpumod.backend.compiled import COMPILED
 from gpumod.choices import Method
 from gpumod.runtime.blas import one_blas_thread
 from gpumod.runtime.randomness import Rng
+from gpumod.spectral import chebyshev
 from gpumod.spectral.bounds import lanczos_quadrature
 from gpumod.spectral.embedding import embed
 from gpumod.spectral.operator import modularity_operator, node_weights
@@ -138,9 +140,10 @@ def test_a_lean_block_widens_only_without_a_gap(monkeypatch, blocks, width):
     monkeypatch.setattr("gpumod.spectral.chebyshev._UNCACHED", 0)
     graph, _ = gpumod.datasets.planted_partition(1000, blocks, 30, exponent=None)
     matrix = dense_modularity(graph, "regularized")
-    pairs = solved(graph, "regularized", "float32", 3, tol=1e-4)
+    with patch.object(chebyshev, "filtered_ritz", wraps=chebyshev.filtered_ritz) as filtering:
+        pairs = solved(graph, "regularized", "float32", 3, tol=1e-4)
     check(pairs, matrix, np.linalg.eigvalsh(matrix)[::-1][:3], 1e-4)
-    assert pairs.vectors.base.shape[1] == width
+    assert filtering.call_args.args[1].shape[1] == width
 
 
 def test_the_quadrature_matches_moments_and_encloses_the_spectrum():
