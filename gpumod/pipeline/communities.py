@@ -13,7 +13,6 @@ from gpumod.partition.levels import Partition
 from gpumod.partition.merging import merged_down
 from gpumod.partition.multilevel import bottom_up
 from gpumod.partition.search import Search
-from gpumod.pipeline import thresholds
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.paper import by_verdict
 from gpumod.pipeline.run import Run
@@ -31,7 +30,7 @@ def ladder(run: Run) -> Answer:
 
     verdict = (diagnosis := find_verdict(run)).verdict
     if verdict.structure in (Structure.RANDOM, Structure.ANTICOMMUNITY):
-        answer = by_modularity(run) if _is_thin(run) else _by_components(run)
+        answer = by_modularity(run) if run.has_thin_cut else _by_components(run)
     elif verdict.saturated:
         answer = by_modularity(run)
     else:
@@ -153,12 +152,6 @@ def _by_components(run: Run) -> Answer:
     search = run.candidates.modularity
     found = pieces(Partition.of(search.level, np.zeros(search.level.size, np.int32), 1))
     return Answer.of(found, found, Basis.COMPONENTS, search)
-
-
-def _is_thin(run: Run) -> bool:
-    """Weights are left out, since random ones raise Q wherever they are uneven."""
-    pattern = run.search_on(run.matrix.reweighted(None))
-    return pattern.value(run.candidates.first_pass) >= thresholds.THIN_MODULARITY
 
 
 def _merged(run: Run, answer: Answer, k: int) -> Answer:

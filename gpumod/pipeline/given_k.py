@@ -48,13 +48,14 @@ def given_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
 
 
 def _solve_if_it_pays(run: Run, k: int) -> Eigenpairs | None:
-    """On a large graph the spectrum helps only at a gap, or where moves have found too little."""
-    if k <= run.effort.columns:
+    """A costly solve helps only at a gap, or where moves have found too little."""
+    # Each column costs a pass over the entries, and one over all the columns.
+    if k * (1 + k * run.matrix.size / run.matrix.entries) <= run.effort.columns:
         return run.solve(k - 1)
     if k <= NARROW_BLOCK and (pairs := run.solve_at_gap(k - 1)):
         return pairs
     candidates = run.candidates
-    if k > WIDE_BLOCK or candidates.is_nested:
+    if k > WIDE_BLOCK or candidates.is_nested or run.has_thin_cut:
         return None
     planted = candidates.planted.partition
     is_enough = candidates.fits(planted) and _count_sizeable(planted, k) >= k

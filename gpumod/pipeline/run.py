@@ -124,6 +124,12 @@ class Run:
         return Candidates(by_q, by_q.on(level).by(description), self.described.edges, self.phases)
 
     @property
+    def has_thin_cut(self) -> bool:
+        """Whether P cuts few edges. Weights are left out, since random ones raise Q if uneven."""
+        pattern = self.search_on(self.matrix.reweighted(None))
+        return pattern.value(self.candidates.first_pass) >= thresholds.THIN_MODULARITY
+
+    @property
     def penalized(self) -> Search:
         """By Q_τ, which serves where a graph is too small or too faint to compress."""
         search = self.candidates.modularity
