@@ -1,4 +1,4 @@
-"""Two promises: a program that follows the docs of f5c72a5 still runs, and its files still open."""
+"""A program that follows the docs of a release still runs, and its files open."""
 
 import csv
 import inspect
@@ -16,7 +16,7 @@ from matplotlib import pyplot
 
 import gpumod
 from gpumod import cli
-from gpumod.io import read_data_matrix
+from gpumod.io import read_data_matrix, read_labels
 from tests.data import data_file
 from tests.test_docs import examples
 
@@ -25,8 +25,10 @@ _, *_PARTS = re.split(
 )
 PAGES = dict(zip(_PARTS[::2], _PARTS[1::2], strict=True))
 
+FOLDERS = ("released", "released/e31aa39")  # what 0.1.0 and 0.2.0 wrote
+
 SETTINGS = "method structure refine solver device seed tol dtype dimensions regularization max_k"
-COLUMNS = "source target weight ignore_weights log_weights"
+COLUMNS = "source target weight ignore_weights log_weights bipartite ids"
 LAYOUT = "header delimiter decimal comments skip_lines ignore_quotes"
 SCORES = (
     "modularity balanced_modularity normalized_modularity consistent sizes volumes conductances"
@@ -34,14 +36,14 @@ SCORES = (
 
 # What those docs show: each name with its parameters, of which those before a * go in that order.
 NAMES = {
-    "cluster": f"graph k * {SETTINGS} max_products progress",
+    "cluster": f"graph k * {SETTINGS} max_products progress resolution init",
     "sweep": "graph",
     "diagnose": "graph * max_k device seed",
     "spectrum": "graph * count method solver",
     "score": "graph labels",
     "as_graph": f"* {COLUMNS}",
     "read_graph": f"* {COLUMNS} format {LAYOUT}",
-    "Graph.from_edges": "source target weight * n_nodes",
+    "Graph.from_edges": "source target weight * n_nodes bipartite",
     "ModularityOperator": "graph method",
     "weighted_kmeans": "points k weights * init restarts max_iter tol device seed",
     "datasets.planted_partition": "* mean_degree mixing seed structure sizes exponent device",
@@ -58,7 +60,11 @@ NAMES = {
     "io.read_data_matrix": "path * id_column drop",
     "report.render_report": "result * title command verdict progress",
     "report.write_report": "result",
-    **{f"report.plot_{name}": "* ax" for name in ("spectrum", "density", "embedding", "sizes")},
+    **{
+        f"report.plot_{name}": "* ax"
+        for name in ("spectrum", "density", "embedding", "sizes", "hierarchy")
+    },
+    "Hierarchy.cut": "self k * resolution",
     **dict.fromkeys(
         ["mca.plot_scores", "mca.ZeroMeanWarning", "io.check_outputs", "io.Outputs"], ""
     ),
@@ -66,15 +72,16 @@ NAMES = {
     "ConvergenceWarning": "",
 }
 
-READING = f"format {COLUMNS} {LAYOUT} no_header"
+READING = f"format {COLUMNS} {LAYOUT} no_header no_bipartite"
 OPTIONS = {
-    "cluster": f"k o output summary report {SETTINGS} no_refine max_products q quiet {READING}",
+    "cluster": f"""k o output summary report {SETTINGS} no_refine max_products q quiet {READING}
+        resolution init levels confidence""",
     "diagnose": f"max_k json device seed quiet {READING}",
     "score": f"partial json device quiet {READING}",
     "mca": f"n n_components k scale o summary plot id_column drop tol max_products seed {LAYOUT}",
     "generate": "n nodes k mean_degree mixing structure exponent even_degrees o output truth",
     "demo": "nodes",
-    "info": "",
+    "info": "check device",
 }
 
 
@@ -83,9 +90,13 @@ def karate():
     return data_file("graphs/karate.edges.tsv.gz")
 
 
-@pytest.fixture
-def summary():
-    return json.loads(data_file("released/summary.json").read_text("utf-8"))
+def stored_summary(folder):
+    return json.loads(data_file(f"{folder}/summary.json").read_text("utf-8"))
+
+
+def stored_labels(folder):
+    """The columns `node` and `cluster`, as rows of text."""
+    return [row[:2] for row in csv.reader(data_file(f"{folder}/labels.csv").read_text().split())]
 
 
 @pytest.fixture
@@ -129,14 +140,20 @@ def test_what_the_calls_return_has_its_fields(tmp_path):
     model = gpumod.SpectralModularity(2, affinity="precomputed").fit(graph)
     fitted = "components eigenvalues mean feature_weights is_pca converged"
     shown = [
-        (graph, "nodes changes to to_scipy"),
-        (graph.changes, "describe"),
+        (graph, "nodes changes to to_scipy sides ids"),
+        (graph.changes, "describe directed"),
         (result, f"{SCORES} labels nodes k structure verdict scores unrefined objective bound gap"),
         (result, "k_variance eigenvalues residuals converged products embedding settings graph"),
         (result, "device timings communities to_frame summary"),
+        (result, "basis clusters ranks small_components disconnected confidence sides ids"),
+        (result, "contracted"),
+        (result.hierarchy, "levels finest linkage resolutions"),
+        (changes := gpumod.cluster(graph, init=result).changes, "nodes_new nodes_gone nodes_moved"),
+        (changes, "born ended split merged"),
+        (result.scores, "nats_saved"),
         (result.scores, f"{SCORES} penalized_modularity normalized_cut ratio_cut edge_cut"),
         (verdict := gpumod.diagnose(graph), "structure k reason saturated positive negative"),
-        (verdict, "upper_threshold lower_threshold largest_gap"),
+        (verdict, "upper_threshold lower_threshold largest_gap borderline"),
         (ends := gpumod.spectrum(graph), "positive positive_vectors positive_residuals converged"),
         (ends, "negative negative_vectors negative_residuals"),
         (gpumod.weighted_kmeans(data, 2), "labels centers inertia iterations"),
@@ -156,22 +173,46 @@ def test_each_command_has_its_options(name):
     assert set(OPTIONS[name].replace("_", "-").split()) <= flags
 
 
-@pytest.mark.parametrize("name", ["labels.csv", "labels.tsv.gz", "labels.parquet"])
-def test_the_labels_are_scored_and_start_a_run(name, command, karate, summary):
-    labels = data_file(f"released/{name}")
+def test_the_commands_run(command, tmp_path, monkeypatch):
+    """Those of cli.md and jobs.md, on a smaller graph."""
+    monkeypatch.chdir(tmp_path)
+    for line in (
+        "generate -n 600 -k 4 -o edges.tsv.gz --truth truth.csv",
+        "cluster edges.tsv.gz --levels --confidence -o labels.csv",
+        "cluster edges.tsv.gz --init labels.csv -o labels.csv --summary summary.json",
+        "cluster edges.tsv.gz -o labels.parquet",
+        "cluster edges.tsv.gz --init labels.parquet -o labels.parquet --confidence",
+    ):
+        command(*line.split())
+    summary = json.loads(Path("summary.json").read_text("utf-8"))
+    assert (summary["k"], summary["changes"]["nodes_moved"]) == (4, 0)
+    scores = json.loads(command("score", "edges.tsv.gz", "labels.csv", "--json", "-q"))
+    assert scores["modularity"] == pytest.approx(summary["modularity"])
+
+
+@pytest.mark.parametrize(
+    ("folder", "suffix"),
+    [(folder, suffix) for folder in FOLDERS for suffix in ("csv", "parquet")]
+    + [(FOLDERS[0], "tsv.gz")],
+)
+def test_the_labels_are_scored_and_start_a_run(folder, suffix, command, karate):
+    labels, summary = data_file(f"{folder}/labels.{suffix}"), stored_summary(folder)
+    _, *rows = stored = stored_labels(folder)
+    read = read_labels(labels, gpumod.read_graph(karate))
+    assert read.tolist() == [int(cluster) for _, cluster in rows]
     scores = json.loads(command("score", karate, labels, "--json"))
     assert scores["modularity"] == pytest.approx(summary["modularity"], abs=1e-12)
-    assert scores["sizes"] == summary["sizes"]
-    assert (
-        command("cluster", karate, "--init", labels) == data_file("released/labels.csv").read_text()
-    )
+    assert sorted(scores["sizes"]) == sorted(summary["sizes"])
+    assert list(csv.reader(command("cluster", karate, "--init", labels).split())) == stored
 
 
-def test_the_summarys_settings_repeat_its_run(karate, summary):
-    result = gpumod.cluster(karate, **summary["settings"])
-    _, *rows = csv.reader(data_file("released/labels.csv").read_text().splitlines())
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_the_summarys_settings_repeat_its_run(folder, karate):
+    summary, (_, *rows) = stored_summary(folder), stored_labels(folder)
+    init = data_file(f"{folder}/labels.csv") if summary.get("changes") else None
+    result = gpumod.cluster(karate, init=init, **summary["settings"])
     np.testing.assert_array_equal(np.c_[result.nodes, result.labels], np.array(rows, int))
     today = result.summary()
     assert summary.keys() <= today.keys()
-    for part in ("unrefined", "verdict", "input", "settings"):
-        assert summary[part].keys() <= today[part].keys(), part
+    for part in ("unrefined", "verdict", "changes", "input", "settings"):
+        assert set(summary.get(part) or ()) <= set(today[part] or ()), part
