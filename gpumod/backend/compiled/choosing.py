@@ -1,7 +1,7 @@
 """Each node's best cluster: the inner loop of local moving."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
@@ -15,34 +15,12 @@ from gpumod.backend.compiled.table import (
     is_short,
     table_bits,
 )
-from gpumod.backend.contract.moves import INNER, MOVE_MARGIN, SIZE, VOLUME, Likelihood, Objective
+from gpumod.backend.contract.formula import Formula
+from gpumod.backend.contract.moves import INNER, MOVE_MARGIN, SIZE, VOLUME
 
 _LOG_FACTORIALS = gammaln(np.arange(1024) + 1.0)
 
 _CACHED_CLUSTERS = 1 << 14  # the figures of no more than these need no prefetching
-
-
-class Formula(NamedTuple):
-    """An objective as compiled code takes it."""
-
-    is_likelihood: bool
-    rate: float  # the coefficient of vol²
-    factor: float  # half the edges to a unit of weight, or the sign
-    constant: float  # the cost of a cluster, or the penalty's constant
-    per_volume: float = 0.0
-    per_node: float = 0.0
-    slope: float = 0.0
-
-    @classmethod
-    def of(cls, objective: Objective, total: float) -> "Formula":
-        if isinstance(objective, Likelihood):
-            return cls(
-                True, objective.background / total, objective.edges / 2, float(objective.cost)
-            )
-        return cls(
-            False, objective.resolution / total, float(objective.sign), float(objective.constant),
-            float(objective.per_volume), float(objective.per_node), objective.slope,
-        )  # fmt: skip
 
 
 @helper

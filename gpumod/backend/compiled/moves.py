@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpumod.backend.compiled import team
-from gpumod.backend.compiled.choosing import Formula, choose, term
+from gpumod.backend.compiled.choosing import choose, term
 from gpumod.backend.compiled.jit import helper, jit, pick, prefetch
 from gpumod.backend.compiled.random import word
 from gpumod.backend.compiled.rows import rows_of, runs_of
 from gpumod.backend.compiled.table import Scratch, new_scratch
+from gpumod.backend.contract.formula import Formula
 from gpumod.backend.contract.moves import (
     BATCHES,
     INNER,

@@ -3,7 +3,8 @@
 import numpy as np
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.moves import MOVE_MARGIN, Likelihood, Moves, Objective
+from gpumod.backend.contract.formula import Formula
+from gpumod.backend.contract.moves import MOVE_MARGIN, Moves, Objective
 from gpumod.backend.contract.sparse import Csr, Level
 from gpumod.backend.cuda.catalogue import constant
 from gpumod.backend.cuda.gpu import Gpu
@@ -26,14 +27,15 @@ def move_nodes(
     gpu: Gpu, level: Level, labels: Array, totals: Array, objective: Objective, rules: Moves
 ) -> tuple[Array, Array]:
     xp, links, n, k = gpu.xp, level.links, level.size, len(totals)
-    blocks = gpu.looping_blocks(links, _BLOCKS)
+    blocks, formula = gpu.looping_blocks(links, _BLOCKS), Formula.of(objective, level.total)
     state = xp.empty(constant("moves.cu", "STATE_BYTES") // 4, np.int32)
     moved = xp.empty(n, np.int32), xp.empty((k, 3))
     run = gpu.launch.bind(
         "move_nodes",
         *(links.offsets, n, links.indices, links.weights, gpu.dense(level.totals)),
         *(gpu.dense(labels, np.int32), gpu.dense(totals), k),
-        *_coefficients(objective, level.total),
+        *(formula.is_likelihood, formula.rate, formula.factor, formula.constant),
+        *(formula.per_volume, formula.per_node),
         *(rules.seed, rules.sweeps, rules.settled, MOVE_MARGIN, rules.anywhere, rules.may_empty),
         None if rules.within is None else gpu.dense(rules.within, np.int32),
         None if rules.min_gain is None else gpu.dense(rules.min_gain, np.float64),
@@ -64,14 +66,6 @@ def _queue(run: Bound, blocks: int, k: int, phases: range) -> None:
     for phase in phases:
         if k > few or phase % period < period - 1:
             run((blocks,), phase, phase + 1)
-
-
-def _coefficients(objective: Objective, total: float) -> tuple[float, ...]:
-    """The members of the kernel's Objective."""
-    if isinstance(objective, Likelihood):
-        return True, objective.background / total, objective.edges / 2, objective.cost, 0, 0
-    penalty = objective.constant, objective.per_volume, objective.per_node
-    return False, objective.resolution / total, objective.sign, *penalty
 
 
 def _workspace(gpu: Gpu, links: Csr, k: int) -> list[Array | None]:
