@@ -93,7 +93,7 @@ def _read(path: FilePath, format: str | None, options: EdgeOptions, style: TextO
 def read_labels(path: FilePath, graph: Graph, *, partial: bool = False) -> np.ndarray:
     """One int64 label for each node of `graph`, in its order, from a table of nodes and labels.
 
-    Whole numbers are kept, and other labels are numbered from 0 in sorted order. A node with no
+    Whole numbers are kept, and other labels get the next numbers, in sorted order. A node with no
     edge may be left out, and then gets −1. With `partial` any may be, and is a cluster of its own.
     """
     from gpumod.io.labels import match_labels

@@ -39,7 +39,7 @@ _REMEDY = "save the labels as plain CSV, with the header node,cluster and nothin
 
 @dataclass(frozen=True, eq=False)
 class MatchedLabels:
-    """Earlier labels as int64, on the host. Names are numbered from 0 in sorted order."""
+    """Earlier labels as int64, on the host. Names get the next ids, in sorted order."""
 
     labels: np.ndarray  # one for each node of the graph; −1 where it has none
     known: np.ndarray  # whether it has one, which may itself be −1
@@ -157,5 +157,10 @@ def _codes(labels: pa.ChunkedArray, locate: Locate) -> tuple[np.ndarray, dict[st
     if 0 < len(words) < len(kinds) and all(re.fullmatch(MISSING, word) for word in words):
         row = pc.index(labels.cast(TEXT), words[0]).as_py()
         raise InputError(f"{locate(row)} has {shown(words[0])} for its label: give it a cluster")
-    named = {str(kind): number for number, kind in enumerate(kinds.to_pylist())}
-    return pc.index_in(labels, kinds).to_numpy().astype(np.int64), named
+    # Names come after the numbers beside them, as with Scanpy's "2" and "3,0".
+    texts = [*map(str, kinds.to_pylist())]
+    ids = {text: int(float(text)) for text in texts if re.fullmatch(r"-?\d{1,9}(\.0)?", text)}
+    first = max([-1, *ids.values()]) + 1
+    named = {text: id for id, text in enumerate((x for x in texts if x not in ids), first)}
+    codes = np.array([*map((ids | named).get, texts)], np.int64)
+    return codes[pc.index_in(labels, kinds).to_numpy()], named

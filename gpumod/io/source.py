@@ -182,7 +182,7 @@ def _check_whole(folder: Path, parts: list[Path]) -> None:
     for log in marks & {"_delta_log", ".hoodie", "_spark_metadata"}:
         cause = f"is a Delta, Hudi or streaming table, and only {log} says which parts count"
         raise refusal(f"{folder} {cause}", "export the table as plain Parquet")
-    by_spark = any(re.match(r"part-\d+-[\da-f-]{36}", part.name) for part in parts)
+    by_spark = any(re.match(r"part-\d+-(tid-\d+-)?[\da-f-]{36}", part.name) for part in parts)
     if "_temporary" in marks or (by_spark and "_SUCCESS" not in marks):
         cause = f"{folder} has _temporary or lacks _SUCCESS, so Spark did not finish writing it"
         raise refusal(cause, "run that job again, or if it did, remove the one and add the other")

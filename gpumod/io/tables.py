@@ -103,14 +103,15 @@ def from_pandas(frame: Any, options: EdgeOptions) -> Graph:
     labels, names = list(frame.columns), [*map(str, frame.columns)]
     small_and_unnamed = labels in ([0, 1], [0, 1, 2])  # as a few edges with no names would be
     square = len(frame) == len(labels) == len(set(labels)) and not small_and_unnamed
+    numbers = all(kind.kind in "biuf" for kind in frame.dtypes)
     if square and set(frame.index) == set(labels) and not options.bipartite:
-        return from_dense(frame.loc[labels].to_numpy(), options, node_array(labels))
+        entries = frame.loc[labels].astype(float).fillna(0) if numbers else frame.loc[labels]
+        return from_dense(entries.to_numpy(), options, node_array(labels))
     index = frame.index
     keyed = index.name and index.dtype.kind in "iuO" and not small_and_unnamed
     levels = index.nlevels if keyed or index.nlevels > 1 else 0
     names += [str(name or "") for name in index.names[:levels]]
     crossed = (index.dtype.kind == "O" and levels < 2) or (frame.columns.name and any(index.names))
-    numbers = all(kind.kind in "biuf" for kind in frame.dtypes)
     if crossed and numbers and index.is_unique and not (options.source or names_edges(names)):
         sides = Sides(node_array(index.tolist()), node_array(labels))
         return from_crossed(frame.astype(float).fillna(0).to_numpy(), sides, options, IN_MEMORY(0))

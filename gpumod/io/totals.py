@@ -13,21 +13,29 @@ _MARGIN = re.compile(r"(grand |row |col(umn)? )?(totals?|sums?)|\(?all\)?|mean|a
 
 def refuse_totals(values: np.ndarray, rows: Any, columns: Any, remedy: str = "remove it") -> None:
     """`rows` and `columns` are their names, or None. The remedy is the one for a column."""
-    remedies = {"row": "remove it", "column": remedy}
-    for kind, lines, names in (("row", values, rows), ("column", values.T, columns)):
-        for at in {0, len(lines) - 1} if min(lines.shape) > 1 else ():
-            name = at + 1 if names is None else names[at]
-            named = _MARGIN.fullmatch(str(name).strip(" :_"))
+    sides = ("row", values, rows, "remove it"), ("column", values.T, columns, remedy)
+    for kind, lines, names, advice in sides if min(values.shape) > 1 else ():
+        names, last = range(1, len(lines) + 1) if names is None else names, len(lines) - 1
+        words = ((at, name) for at, name in enumerate(names) if isinstance(name, str))
+        named = {at for at, word in words if _MARGIN.fullmatch(word.strip(" :_"))}
+        for at in sorted({0, last, *named}):
             # A last row with such a name may hold means, or totals of other rows than these.
-            if (named and at and kind == "row") or ((named or at) and _is_sum(lines, at, named)):
-                cause = f"the {kind} {shown(name)} looks like the totals of the other {kind}s"
-                raise refusal(cause, f"{remedies[kind]}, or if it is data, move it between them")
+            if (at in named and at == last and kind == "row") or _is_sum(lines, at, at in named):
+                cause = f"the {kind} {shown(names[at])} looks like the totals of the other {kind}s"
+                raise refusal(cause, f"{advice}, or if it is data, rename and move it among them")
 
 
-def _is_sum(lines: np.ndarray, at: int, named: object) -> bool:
-    """With no such name, a sum must be of several lines and exceed them, or it may be chance."""
-    line, others = lines[at], lines[:-1] if at else lines[1:]
-    with np.errstate(all="ignore"):
-        if not np.allclose(line, others.sum(axis=0, dtype=np.float64), 1e-3, 0) or not line.any():
+@np.errstate(all="ignore")
+def _is_sum(lines: np.ndarray, at: int, named: bool) -> bool:
+    """Whether a line is the sum of all the others, or of those before it.
+
+    With no such name, a sum must be of several lines and exceed them, or it may be chance.
+    """
+    before, line, after = lines[:at], lines[at], lines[at + 1 :]
+    for cells in (line.argmax(), slice(None)):  # one cell settles most tables
+        early, late = (part[:, cells].sum(axis=0, dtype=np.float64) for part in (before, after))
+        totals = (early + late, early) if at > 1 else (early + late,)
+        if not line.any() or not any(np.allclose(line[cells], x, 1e-3, 0) for x in totals):
             return False
+    others = before if at else after
     return bool(named or (others.any(axis=1).sum() > 2 and line.max() > others.max()))

@@ -32,6 +32,15 @@ def column_names(data: Any) -> list[Any] | None:
     return None if names is None else list(names)
 
 
+def without_ids(data: Any) -> Any:
+    """A table's column called `id` names the samples, as it does in a file, and is no feature."""
+    names = column_names(data) or []
+    features = [name for name in names if str(name).strip().lower() != "id"]
+    if len(features) == len(names):
+        return data
+    return data.select(features) if hasattr(data, "num_columns") else data[features]
+
+
 def refuse_non_finite(matrix: Rectangular, names: list[Any] | None) -> NoReturn:
     """Say why a sum over the matrix was not finite."""
     if (found := matrix.first_non_finite()) is None:

@@ -12,7 +12,7 @@ from gpumod.backend import Array, Backend, backend_of, select_backend
 from gpumod.backend.selection import GPU_WORK, gpu_present
 from gpumod.errors import ConvergenceWarning, InputError, callers_depth, check_integer
 from gpumod.io.totals import refuse_totals
-from gpumod.mca.data import as_rectangular, column_names, refuse_non_finite
+from gpumod.mca.data import as_rectangular, column_names, refuse_non_finite, without_ids
 from gpumod.mca.eigenpairs import TOLERANCES, Request, Solution, leading_pairs, working_memory
 from gpumod.mca.rectangular import Rectangular
 from gpumod.partition.kmeans import weighted_kmeans
@@ -61,7 +61,7 @@ class Analysis:
 
     def transform(self, data: Any) -> Array:
         """The scores of new samples, on the device that holds them."""
-        names = column_names(data)
+        names = column_names(data := without_ids(data))
         for given, known in zip(names or (), self.feature_names or (), strict=False):
             if given != known:
                 raise InputError(
@@ -104,6 +104,7 @@ def analyze(
 
     `scale` first divides each feature by its norm over the samples, as Jiang and Meyer do.
     """
+    table, data = data, without_ids(data)
     given, names = as_rectangular(data), column_names(data)
     count = _check_count(n_components, *given.shape)
     if names and given.dense and isinstance(given.values, np.ndarray):
@@ -134,7 +135,7 @@ def analyze(
                 project(matrix, components, found.features.weights, names)
             )
 
-    notes = []
+    notes = [] if data is table else ["the id column is not a feature, and was left out"]
     for text, warning in _remarks(found, eigenvalues):
         notes.append(text)
         if warning is not None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpumod.backend import Array, backend_of
 from gpumod.errors import InputError, require_extra
-from gpumod.mca.data import as_rectangular, column_names
+from gpumod.mca.data import as_rectangular, column_names, without_ids
 from gpumod.mca.decomposition import MAX_PRODUCTS, analyze, project
 
 require_extra("sklearn", "sklearn")
@@ -85,8 +85,9 @@ class MCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Array:
         """The scores (X · feature_weights_) @ components_.T."""
         check_is_fitted(self)
-        matrix = as_rectangular(self._validated(X, reset=False))
-        return project(matrix, self.components_, self.feature_weights_, column_names(X))
+        data = without_ids(self._validated(X, reset=False))
+        matrix, names = as_rectangular(data), column_names(data)
+        return project(matrix, self.components_, self.feature_weights_, names)
 
     def _fit(self, X: Any) -> Array:
         settings = self.get_params()

@@ -2,8 +2,10 @@
 
 import io
 
+import networkx as nx
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
@@ -85,6 +87,8 @@ def crosstab(name, both_ways=True):
         crosstab("Total").iloc[:-1],
         crosstab("Total").iloc[:, :-1],
         crosstab("Total").iloc[::-1, ::-1],
+        crosstab("Gesamt").sort_index().sort_index(axis=1),
+        crosstab("col total").sort_index().sort_index(axis=1),
     ],
 )
 def test_a_matrix_with_totals_is_refused(read, table, bipartite):
@@ -114,6 +118,7 @@ SAMPLES = pd.DataFrame([[1, 7, 2], [4, 1, 3], [2, 2, 9], [8, 3, 1]], list("pqrs"
         (pd.concat([SAMPLES, SAMPLES.sum().to_frame("Summe").T]), "row 'Summe'"),
         (pd.concat([SAMPLES, SAMPLES.mean().to_frame("All").T]), "row 'All'"),
         (SAMPLES.assign(total=SAMPLES.sum(axis=1)), "column 'total'"),
+        (SAMPLES.assign(total=SAMPLES.sum(axis=1), age=[30, 50, 20, 40]), "column 'total'"),
     ],
 )
 def test_a_data_table_with_totals_is_refused(saved, table, message):
@@ -139,6 +144,28 @@ def test_the_id_column_may_stand_anywhere(saved, write, index, place, ids):
     data = read_data_matrix(saved(write(table, index=index)))
     assert (data.ids.tolist(), data.values.tolist()) == (ids, SAMPLES.to_numpy().tolist())
     assert any("left out" in note for note in data.notes) == index
+
+
+@pytest.mark.parametrize("ids", [list("wxyz"), [11, 12, 13, 14]])
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_an_id_column_in_memory_is_no_feature(convert, ids):
+    table = convert(SAMPLES.assign(ID=ids).to_dict("list"))
+    found, expected = mca.analyze(table), mca.analyze(SAMPLES).scores
+    assert found.feature_names == list("abc") and "left out" in found.notes[0]
+    for scores in (found.scores, found.transform(table), gpumod.MCA().fit(table).transform(table)):
+        np.testing.assert_allclose(scores, expected)
+
+
+def test_the_gaps_that_unstack_leaves_are_no_edges():
+    counts = pd.DataFrame({"a": list("ppqr"), "b": list("qqrp")}).groupby(["a", "b"]).size()
+    assert edges_of(as_graph(counts.unstack())) == edges_of(as_graph(counts.unstack(fill_value=0)))
+
+
+def test_numbers_keep_their_ids_beside_names():
+    labels = dict(enumerate(np.repeat(["10", "2", "3,0", "B cell"], 5).tolist()))
+    result = gpumod.cluster(nx.ring_of_cliques(4, 5), init=labels)
+    assert result.labels[::5].tolist() == [10, 2, 11, 12]
+    assert result.changes.names == {"3,0": 11, "B cell": 12}
 
 
 @pytest.mark.parametrize("ignore_weights", [False, True])

@@ -120,4 +120,8 @@ def test_sparks_parts_need_its_mark_of_success(spark):
     (folder / "_SUCCESS").unlink()
     with pytest.raises(InputError, match="lacks _SUCCESS, so Spark did not finish"):
         read_graph(folder)
-    assert read_graph(next(folder.glob("part*"))).n_edges == 2
+    part = next(folder.glob("part*"))
+    assert read_graph(part).n_edges == 2
+    part.rename(part.with_name(part.name.replace("00000-", "00000-tid-42-")))  # as on Databricks
+    with pytest.raises(InputError, match="lacks _SUCCESS"):
+        read_graph(folder)
