@@ -1,6 +1,9 @@
-"""The verdict: what kind of structure a graph has, and how many clusters its spectrum shows."""
+"""The verdict: what kind of structure a graph has, and how many clusters its spectrum shows.
 
-from dataclasses import replace
+The decisions here return a `Finding`. reasons.py puts it into words.
+"""
+
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +13,8 @@ from gpumod.backend.contract.moves import INNER
 from gpumod.choices import Structure
 from gpumod.partition.levels import Partition, contract, finest_level
 from gpumod.pipeline.closeness import qualified
+from gpumod.pipeline.finding import Finding, PureCase, Shape
+from gpumod.pipeline.reasons import reason
 from gpumod.pipeline.run import Run
 from gpumod.pipeline.thresholds import CLEAR_GAP, NO_GAP, SMALL
 from gpumod.runtime.limits import MAX_CLUSTERS
@@ -46,13 +51,6 @@ _DOUBT = 1.4
 # Hubs account for an eigenvalue or two, which matters only when there are no more than this.
 _FEW = 8
 
-_MEANINGS = {
-    Structure.COMMUNITY: "groups are linked mostly within themselves",
-    Structure.ANTICOMMUNITY: "groups are linked mostly to other groups",
-    Structure.MIXED: "the two ends weigh about the same, and the graph is clustered as communities",
-    Structure.BLOCKS: "both ends are used",
-}
-
 
 class Diagnosis(NamedTuple):
     verdict: Verdict
@@ -61,107 +59,158 @@ class Diagnosis(NamedTuple):
 
 def find_verdict(run: Run) -> Diagnosis:
     """The settings' structure can fix which end is counted."""
-    matrix, rng = run.matrix, run.rng(Step.VERDICT)
-    most = min(run.settings.max_k or WIDE_BLOCK, MAX_CLUSTERS, matrix.size)
+    most = min(run.settings.max_k or WIDE_BLOCK, MAX_CLUSTERS, run.matrix.size)
     with run.phases.phase("diagnose"):
-        pattern = matrix if matrix.weights is None else matrix.reweighted(None)
-        found = _count(run, pattern, most, rng)
-        if matrix.weights is not None and not found.verdict.saturated:
-            weighted = _count(run, matrix.capped(_COUNTING_CAP), most, rng)
-            found = weighted if weighted.verdict.k > found.verdict.k else found
-        if not (pure := _pure_pattern(run, pattern, found.verdict.k == 1)):
-            return found._replace(verdict=qualified(found.verdict, run.graph))
-    structure, k, what = pure
-    structure = Structure.BLOCKS if run.settings.structure is Structure.BLOCKS else structure
-    verdict = replace(found.verdict, structure=structure, reason=f"The graph {what}.")
-    return Diagnosis(replace(verdict, k=min(k, most), saturated=k > most, borderline=False), None)
+        found = _decide(run, most)
+    verdict = Verdict(
+        structure=found.structure,
+        k=found.k,
+        reason=reason(found, run.graph.bipartite),
+        positive=found.top.values,
+        negative=-found.bottom.values,
+        upper_threshold=found.top.threshold,
+        lower_threshold=-found.bottom.threshold,
+        saturated=found.saturated,
+        borderline=found.borderline,
+    )
+    if found.pure:
+        return Diagnosis(verdict, None)
+    return Diagnosis(qualified(verdict, run.graph), None if found.hubs else found.top.vectors)
 
 
-def _pure_pattern(run: Run, pattern: Csr, nothing_found: bool) -> tuple[Structure, int, str] | None:
-    """It has no noise to count against. Weights may hold more structure than it does."""
+def _decide(run: Run, most: int) -> Finding:
+    """Count on the edges alone and then on their weights. The larger count stands."""
+    matrix, rng = run.matrix, run.rng(Step.VERDICT)
+    pattern = matrix if matrix.weights is None else matrix.reweighted(None)
+    found = _count(run, pattern, most, rng)
+    if matrix.weights is not None and not found.saturated:
+        weighted = _count(run, matrix.capped(_COUNTING_CAP), most, rng)
+        found = weighted if weighted.k > found.k else found
+    if not (pure := _pure_case(run, pattern, found.k == 1)):
+        return found
+    structure = Structure.ANTICOMMUNITY if pure.shape is Shape.MULTIPARTITE else Structure.COMMUNITY
+    if run.settings.structure is Structure.BLOCKS:
+        structure = Structure.BLOCKS
+    k, saturated = min(pure.k, most), pure.k > most
+    return replace(
+        found, structure=structure, k=k, saturated=saturated, borderline=False, pure=pure
+    )
+
+
+def _pure_case(run: Run, pattern: Csr, nothing_found: bool) -> PureCase | None:
+    """Such a graph has no noise to count against. Its weights may hold more structure."""
     sought = run.settings.structure
     if not nothing_found and run.matrix.weights is not None:
         return None
     communities = sought.sign >= 0 and (nothing_found or run.effort.columns >= NARROW_BLOCK)
     if communities and (k := count_cliques(pattern)) > 1:
-        return Structure.COMMUNITY, k, f"is {k:,} disjoint cliques"
+        return PureCase(Shape.CLIQUES, k)
     if sought is not Structure.COMMUNITY and 1 < (k := count_parts(pattern)) < pattern.size:
-        return Structure.ANTICOMMUNITY, k, f"is complete {k:,}-partite"
+        return PureCase(Shape.MULTIPARTITE, k)
     if communities and nothing_found and (k := count_even_components(pattern)) > 1:
-        return Structure.COMMUNITY, k, f"falls into {k:,} components of comparable size"
+        return PureCase(Shape.EVEN_COMPONENTS, k)
     return None
 
 
-def _count(run: Run, matrix: Csr, most: int, rng: Rng) -> Diagnosis:
-    sought, model = run.settings.structure, noise_model(matrix, rng)
+@dataclass(frozen=True, eq=False)
+class _End:
+    """One end of the spectrum, turned so that it is the top."""
+
+    counter: Counter
+    count: Count
+    excess: np.ndarray  # over the noise, of each eigenvalue that does more than set hubs apart
+
+    @classmethod
+    def of(cls, matrix: Csr, counter: Counter, count: Count) -> "_End":
+        if count.vectors is None or count.found > _FEW:
+            return cls(counter, count, count.excess)
+        hubs = [at for at in range(count.found) if _is_of_hubs(matrix, count.vectors[:, at])]
+        return cls(counter, count, np.delete(count.excess, hubs))
+
+    @property
+    def mass(self) -> float:
+        return max(self.excess.sum(), self.count.estimated_mass * self.count.saturated)
+
+
+def _count(run: Run, matrix: Csr, most: int, rng: Rng) -> Finding:
+    """Count both ends, weigh them to choose the structure, and read k from the end chosen."""
+    sought, (top, bottom) = run.settings.structure, _count_ends(run, matrix, most, rng)
+    structure = _weigh(top, bottom)
+    doubtful = structure is not Structure.COMMUNITY or len(top.excess) < top.count.found
+    if doubtful and sought.sign > 0 and (rest := _beside_hubs(run, matrix, bottom, most, rng)):
+        return rest
+
+    found = Finding(
+        structure=structure,
+        top=top.count,
+        bottom=bottom.count,
+        outliers=(_vouched_for(top.count, most), _vouched_for(bottom.count, most)),
+        hub_outliers=sum(end.count.found - len(end.excess) for end in (top, bottom)),
+    )
+    if structure is Structure.RANDOM:
+        return replace(found, borderline=_just_misses(top.count) or _just_misses(bottom.count))
+    if sought is Structure.BLOCKS:
+        k = 1 + len(top.excess) + len(bottom.excess)
+        saturated = top.count.saturated or k > most
+        return replace(found, structure=sought, k=min(k, most), saturated=saturated)
+    if sought is not Structure.AUTO:
+        found = replace(found, structure=sought)
+    end = bottom if found.structure.sign < 0 else top
+    if sought is not Structure.AUTO and not len(end.excess):
+        borderline = _just_misses(top.count) or _just_misses(bottom.count)
+        return replace(found, structure=Structure.RANDOM, absent=sought, borderline=borderline)
+    return _with_k(run, found, end, most)
+
+
+def _count_ends(run: Run, matrix: Csr, most: int, rng: Rng) -> tuple[_End, _End]:
+    model = noise_model(matrix, rng)
     rule = lanczos_quadrature(model.operator, rng, _LANCZOS_STEPS)
     low_effort = run.effort.columns < NARROW_BLOCK
     upward = Counter(model.operator, rule.bounds, rng, run.phases.note, low_effort)
     downward = replace(upward, operator=Negated(model.operator), bounds=rule.bounds.negated())
 
-    top = _count_top(run, model, upward, Count.estimated(rule, 1, model.upper, matrix.size), most)
-    above = _structural(matrix, top, False)
+    above = Count.estimated(rule, 1, model.upper, matrix.size)
+    top = _End.of(matrix, upward, _count_top(run, model, upward, above, most))
     # On a large graph the bottom end stays an estimate, unless it could change the verdict.
-    bottom = Count.estimated(rule, -1, model.lower, matrix.size)
-    outweighed = top.saturated or above.sum() > _DOUBT * _BALANCE * bottom.estimated_mass
-    if sought.sign < 1 or not (low_effort and outweighed):
-        bottom = _count_end(downward, bottom, most, wide=not top.saturated)
-    below = _structural(matrix, bottom, len(above) > 0)
+    below = Count.estimated(rule, -1, model.lower, matrix.size)
+    outweighed = top.count.saturated or top.excess.sum() > _DOUBT * _BALANCE * below.estimated_mass
+    if run.settings.structure.sign < 1 or not (low_effort and outweighed):
+        below = _count_end(downward, below, most, wide=not top.count.saturated)
+    return top, _End.of(matrix, downward, below)
 
-    structure = _weigh(top, above, bottom, below)
-    doubtful = structure is not Structure.COMMUNITY or len(above) < top.found
-    if doubtful and sought.sign > 0 and (found := _beside_hubs(run, matrix, bottom, most, rng)):
-        return found
-    if sought is not Structure.AUTO and structure is not Structure.RANDOM:
-        shown = sought is Structure.BLOCKS or len(above if sought.sign > 0 else below)
-        structure = sought if shown else Structure.RANDOM
 
-    counted = [
-        "at least " * side.saturated + str(max(side.found, _floor(side, most)))
-        for side in (top, bottom)
-    ]
-    reason = f"Eigenvalues outside the noise: {counted[0]} above and {counted[1]} below"
-    if hubs := top.found + bottom.found - len(above) - len(below):
-        reason += f", of which {hubs} only set{'s' * (hubs == 1)} hubs apart"
-    end, k = (bottom, 1 + len(below)) if structure.sign < 0 else (top, 1 + len(above))
-    borderline = structure is Structure.RANDOM and (_just_misses(top) or _just_misses(bottom))
-    if structure is Structure.RANDOM:
-        k = 1
-        if len(above) or len(below):
-            reason += f", so no {sought} structure shows; leave structure out to use the other end."
-        else:
-            doubt = ", but the count is borderline: one only just misses the noise's edge"
-            reason += doubt if borderline else ", so no structure shows"
-            reason += "; give k (-k on the command line) to force a partition."
+def _weigh(top: _End, bottom: _End) -> Structure:
+    """The structure, from how far each end's eigenvalues stand outside the noise."""
+    if not len(top.excess) and not len(bottom.excess):
+        return Structure.RANDOM
+    # In a bipartite graph the most negative eigenvalue only mirrors the largest, which is dropped.
+    rivals = bottom.mass, bottom.mass - bottom.excess[:1].sum()
+    if top.mass and any(top.mass / _BALANCE <= x <= top.mass * _BALANCE for x in rivals):
+        return Structure.MIXED
+    return Structure.COMMUNITY if top.mass > bottom.mass else Structure.ANTICOMMUNITY
+
+
+def _with_k(run: Run, found: Finding, end: _End, most: int) -> Finding:
+    """k is one more than the count, unless that stopped short or a clear gap overrules it."""
+    if end.count.saturated:
+        return replace(found, k=min(NARROW_BLOCK, most), saturated=True)
+    k = 1 + len(end.excess)
+    at = _clear_gap(end.counter, end.count, most) if _REACH * k <= run.effort.columns else None
+    if at is None or at == k:
+        found = replace(found, borderline=_just_misses(end.count))
     else:
-        if structure is Structure.BLOCKS:
-            k += len(below)
-        elif end.saturated:
-            k = NARROW_BLOCK
-        elif _REACH * k <= run.effort.columns and (
-            at := _clear_gap(upward if end is top else downward, end, most)
-        ) not in (None, k):
-            k, reason = at, f"{reason}, with a clear gap after number {at - 1}"
-        elif borderline := _just_misses(end):
-            reason += ", with one more that is borderline"
-        reason += f", so {_MEANINGS[structure]}."
-    if run.graph.bipartite:
-        reason += " The graph is bipartite, so the bottom end only mirrors the top."
-    verdict = Verdict(
-        structure, min(k, most), reason, top.values, -bottom.values, model.upper, -model.lower,
-        end.saturated or k > most, borderline,
-    )  # fmt: skip
-    return Diagnosis(verdict, top.vectors)
+        found, k = replace(found, gap_after=at - 1), at
+    return replace(found, k=min(k, most), saturated=k > most)
 
 
-def _beside_hubs(run: Run, matrix: Csr, bottom: Count, most: int, rng: Rng) -> Diagnosis | None:
+def _beside_hubs(run: Run, matrix: Csr, bottom: _End, most: int, rng: Rng) -> Finding | None:
     """The communities of the rest, if the bottom end sets a few hubs apart.
 
     Hubs that link to nodes at random raise the noise, and can drown all else.
     """
-    if bottom.vectors is None or not 0 < bottom.found <= _FEW:
+    if bottom.count.vectors is None or not 0 < bottom.count.found <= _FEW:
         return None
-    is_hub = bottom.vectors[:, 0] > 0
+    is_hub = bottom.count.vectors[:, 0] > 0
     if 2 * (hubs := int(is_hub.astype(np.int64).sum())) > matrix.size:
         is_hub, hubs = ~is_hub, matrix.size - hubs
     if not 0 < hubs < SMALL * matrix.size:
@@ -172,15 +221,14 @@ def _beside_hubs(run: Run, matrix: Csr, bottom: Count, most: int, rng: Rng) -> D
     rest = matrix.backend.inside_clusters(matrix, apart)
     if rest.entries < matrix.size:
         return None
-    verdict = _count(run, rest.without_isolated(), most, rng).verdict
-    if verdict.structure is not Structure.COMMUNITY:
+    found = _count(run, rest.without_isolated(), most, rng)
+    if found.structure is not Structure.COMMUNITY:
         return None
-    reason = f"{verdict.reason} That leaves out the links of {hubs:,} hub{'s' * (hubs > 1)}."
-    return Diagnosis(replace(verdict, reason=reason), None)
+    return replace(found, hubs=found.hubs + hubs)
 
 
 def _count_top(run: Run, model: NoiseModel, counter: Counter, end: Count, most: int) -> Count:
-    """Only a planted partition is worth a wide block, and moves may have found its blocks."""
+    """Only a planted partition needs a wide block, and not if moves have found its clusters."""
     if (
         end.likely <= NARROW_BLOCK
         or end.least > _DOUBT * most
@@ -206,9 +254,11 @@ def _count_end(counter: Counter, end: Count, most: int, wide: bool) -> Count:
     return end
 
 
-def _floor(end: Count, most: int) -> int:
-    """What an estimate vouches for."""
-    return min(int(end.least / _DOUBT), most) if end.saturated and end.least > NARROW_BLOCK else 0
+def _vouched_for(end: Count, most: int) -> int:
+    """How many eigenvalues lie outside the noise for sure, by the count or else by an estimate."""
+    if end.saturated and end.least > NARROW_BLOCK:
+        return max(end.found, min(int(end.least / _DOUBT), most))
+    return end.found
 
 
 def _values_on_groups(run: Run, model: NoiseModel) -> np.ndarray:
@@ -225,49 +275,19 @@ def _values_on_groups(run: Run, model: NoiseModel) -> np.ndarray:
     return np.linalg.eigvalsh(matrix / np.outer(roots, roots))[-2::-1]
 
 
-def _structural(matrix: Csr, end: Count, beside_communities: bool) -> np.ndarray:
-    """The excess of each eigenvalue that does more than set hubs apart."""
-    if end.vectors is None or end.found > _FEW:
-        return end.excess
-    hubs = [
-        at for at in range(end.found) if _is_of_hubs(matrix, end.vectors[:, at], beside_communities)
-    ]
-    return np.delete(end.excess, hubs)
-
-
-def _is_of_hubs(matrix: Csr, vector: Array, beside_communities: bool) -> bool:
+def _is_of_hubs(matrix: Csr, vector: Array) -> bool:
     """Whether an eigenvector only parts the hubs from the rest.
 
     Two hubs cannot share the many edges that their degrees predict, so a dense random graph has an
     outlying eigenvalue or two. But there the density across lies between those of the two sides,
-    whereas for a community it is below both, and for an anticommunity above. A few hubs that shun
-    each other are an anticommunity, but not one to prefer to the communities of all the rest.
+    whereas for a community it is below both, and for an anticommunity above.
     """
     backend, side = matrix.backend, (vector > 0).astype(np.int32)
     columns = (backend.inside_weights(matrix, side), backend.xp.ones(matrix.size))
     inner, size = backend.download(*(backend.group_sums(side, x, 2) for x in columns))
     rest, core = np.sort(inner / np.maximum(size * (size - 1), 1))
     across = (matrix.total - inner.sum()) / max(2 * size.prod(), 1)
-    few = beside_communities and size.min() < SMALL * matrix.size
-    return bool(few or _CORE_CONTRAST * rest < across < core)
-
-
-def _weigh(top: Count, above: np.ndarray, bottom: Count, below: np.ndarray) -> Structure:
-    """The structure, from how far each end's eigenvalues stand outside the noise."""
-    if not len(above) and not len(below):
-        return Structure.RANDOM
-    mass, other = (
-        max(excess.sum(), end.estimated_mass * end.saturated)
-        for end, excess in ((top, above), (bottom, below))
-    )
-    # In a bipartite graph the most negative eigenvalue only mirrors the largest, which is dropped.
-    if mass and any(
-        mass / _BALANCE <= x <= mass * _BALANCE for x in (other, other - below[:1].sum())
-    ):
-        return Structure.MIXED
-    if mass > other:
-        return Structure.COMMUNITY
-    return Structure.MIXED if top.saturated else Structure.ANTICOMMUNITY
+    return bool(_CORE_CONTRAST * rest < across < core)
 
 
 def _just_misses(end: Count) -> bool:

@@ -1,0 +1,54 @@
+"""The sentences that give the reason for a verdict."""
+
+from gpumod.choices import Structure
+from gpumod.pipeline.finding import Finding, Shape
+
+_SHAPES = {
+    Shape.CLIQUES: "The graph is {:,} disjoint cliques.",
+    Shape.MULTIPARTITE: "The graph is complete {:,}-partite.",
+    Shape.EVEN_COMPONENTS: "The graph falls into {:,} components of comparable size.",
+}
+
+_MEANINGS = {
+    Structure.COMMUNITY: "groups are linked mostly within themselves",
+    Structure.ANTICOMMUNITY: "groups are linked mostly to other groups",
+    Structure.MIXED: "the two ends weigh about the same, and the graph is clustered as communities",
+    Structure.BLOCKS: "both ends are used",
+}
+
+_FORCE = "give k (-k on the command line) to force a partition"
+
+
+def reason(found: Finding, bipartite: bool) -> str:
+    if found.pure:
+        return _SHAPES[found.pure.shape].format(found.pure.k)
+    sentences = [f"Eigenvalues outside the noise: {_counts(found)}, {_conclusion(found)}."]
+    if bipartite:
+        sentences.append("The graph is bipartite, so the bottom end only mirrors the top.")
+    if hubs := found.hubs:
+        sentences.append(f"That leaves out the links of {hubs:,} hub{'s' * (hubs > 1)}.")
+    return " ".join(sentences)
+
+
+def _counts(found: Finding) -> str:
+    above, below = (
+        f"at least {count}" if end.saturated else str(count)
+        for end, count in zip((found.top, found.bottom), found.outliers, strict=True)
+    )
+    text = f"{above} above and {below} below"
+    if hubs := found.hub_outliers:
+        text += f", of which {hubs} only set{'s' * (hubs == 1)} hubs apart"
+    return text
+
+
+def _conclusion(found: Finding) -> str:
+    if found.absent:
+        return f"so no {found.absent} structure shows; leave structure out to use the other end"
+    if found.structure is Structure.RANDOM:
+        if found.borderline:
+            return f"but the count is borderline: one only just misses the noise's edge; {_FORCE}"
+        return f"so no structure shows; {_FORCE}"
+    meaning = f"so {_MEANINGS[found.structure]}"
+    if found.gap_after:
+        return f"with a clear gap after number {found.gap_after}, {meaning}"
+    return f"with one more that is borderline, {meaning}" if found.borderline else meaning
