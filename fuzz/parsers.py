@@ -2,7 +2,7 @@
 
     python fuzz/parsers.py [SECONDS] [SEED]
 
-A reader must return a sound result or raise InputError, within a second and a memory cap. Each
+A reader must return a valid result or raise InputError, within a second and a memory cap. Each
 other outcome is shrunk and printed once; keep it as a test in tests/io with its fix.
 """
 
@@ -46,7 +46,7 @@ def written(write, *arguments):
 
 
 def seeds():
-    """(suffix, content) of a small, sound file of each kind."""
+    """(suffix, content) of a small, valid file of each kind."""
     matrix = sparse.csr_array([[0, 2.0], [2, 0]])
     table = pa.table({"source": ["a", "b"], "target": ["b", "c"], "weight": [1.0, 2]})
     banner = b"%%MatrixMarket matrix "

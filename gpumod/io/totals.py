@@ -10,6 +10,8 @@ from gpumod.io.arguments import refusal, shown
 # What pandas, R and spreadsheets call their margins.
 _MARGIN = re.compile(r"(grand |row |col(umn)? )?(totals?|sums?)|\(?all\)?|mean|average", re.I)
 
+_IF_DATA = "if it is data, rename it and move it away from the table's edge"
+
 
 def refuse_totals(values: np.ndarray, rows: Any, columns: Any, remedy: str = "remove it") -> None:
     """`rows` and `columns` are their names, or None. The remedy is the one for a column."""
@@ -22,7 +24,7 @@ def refuse_totals(values: np.ndarray, rows: Any, columns: Any, remedy: str = "re
             # A last row with such a name may hold means, or totals of other rows than these.
             if (at in named and at == last and kind == "row") or _is_sum(lines, at, at in named):
                 cause = f"the {kind} {shown(names[at])} looks like the totals of the other {kind}s"
-                raise refusal(cause, f"{advice}, or if it is data, rename and move it among them")
+                raise refusal(cause, f"{advice}, or {_IF_DATA}")
 
 
 @np.errstate(all="ignore")
