@@ -19,8 +19,10 @@ from gpumod.spectral.solve import MAX_PRODUCTS, SOLVERS
 TOLERANCE = 1e-4
 _FLOAT32_TOLERANCE = 2e-5
 
-# On a graph of up to this many entries precision is free, so the eigenvalues are made exact.
+# On a graph of up to this size precision is free, so the eigenvalues are made exact. The nodes
+# count too, since the products that a chain needs grow with its length.
 _SMALL_ENTRIES = 20_000
+_SMALL_NODES = 5_000
 _SMALL_TOLERANCE = 1e-8
 
 # Degrees further apart than this would overflow float32 in the squared representatives.
@@ -136,7 +138,7 @@ class Settings:
         """These settings for a graph with no isolated node."""
         if self.solver == "dense" and matrix.size > _DENSE_NODES:
             raise InputError(f"the dense solver takes up to {_DENSE_NODES:,} nodes: use auto")
-        exact = matrix.entries <= _SMALL_ENTRIES
+        exact = matrix.entries <= _SMALL_ENTRIES and matrix.size <= _SMALL_NODES
         dtype = self.dtype
         if dtype is None:
             least, most = matrix.degree_range

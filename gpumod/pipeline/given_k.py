@@ -8,7 +8,7 @@ from gpumod.backend.contract.moves import SIZE
 from gpumod.choices import Basis
 from gpumod.partition.levels import Partition
 from gpumod.partition.merging import keeping, merge_down, merged_down
-from gpumod.partition.splitting import split_up
+from gpumod.partition.multilevel import bottom_up
 from gpumod.pipeline import thresholds
 from gpumod.pipeline.answer import Answer
 from gpumod.pipeline.run import Run
@@ -41,7 +41,8 @@ def given_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
         if candidates.saves(found) and single_nodes <= thresholds.SINGLE_NODES:
             found = candidates.following_heavy_edges(found)
         else:
-            start, search = plain or spectral or start, run.penalized
+            search = run.penalized
+            start = plain or (spectral if spectral and not run.has_thin_cut else start)
             found = search.moves(start)
     answer = Answer.of(start, found, Basis.GIVEN, search)
     return replace(answer, solution=solution, converged=not pairs or pairs.converged)
@@ -104,5 +105,14 @@ def _starts(run: Run, k: int, spectral: Partition | None) -> list[Partition]:
         starts = [search.best(starts)]
     if spectral:
         return [*starts, spectral]
-    finest = max(first, leaves.partition, key=lambda found: found.k)
-    return starts or [split_up(finest, k, run.rng(Step.SPLITTING))]
+    return starts or [_from_finer(run, k)]
+
+
+def _from_finer(run: Run, k: int) -> Partition:
+    """The resolution rises until a pass finds k clusters or more, and those are merged down."""
+    search, found = run.candidates.modularity, run.candidates.first_pass
+    resolution, rng = 1.0, run.rng(Step.SPLITTING)
+    while found.k < k:
+        resolution *= max(2, k / found.k)
+        found = bottom_up(search.level, replace(search.modularity, resolution=resolution), rng)
+    return merged_down(found, k, search.criterion)

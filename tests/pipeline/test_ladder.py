@@ -202,3 +202,10 @@ def test_a_geometric_graph_has_no_anticommunities():
     network.remove_edges_from([(0, 1), (2, 3)])  # which leaves it complete 15-partite
     assert gpumod.cluster(network).kind == "anticommunity"
     assert gpumod.cluster(gpumod.as_graph(network, geometric=True)).k == 1
+
+
+@pytest.mark.parametrize("k", [4, 300])
+def test_a_long_path_is_cut_into_even_stretches(k):
+    result = gpumod.cluster(nx.path_graph(6000), k)
+    assert result.converged and result.disconnected == 0
+    assert result.modularity > 1 - 1 / k - k / 6000 - 0.01
