@@ -9,12 +9,12 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from benchmarks.quality import ablation, agreement, engine, faults, nightly, real
+from benchmarks.quality import ablation, agreement, engine, faults, nightly, real, trust
 from benchmarks.quality.tables import Options, Target, markdown
 
 SECTIONS = {
     section.__name__: section
-    for module in (agreement, real, faults, engine, nightly, ablation)
+    for module in (agreement, real, faults, engine, nightly, trust, ablation)
     for section in module.SECTIONS
 }
 

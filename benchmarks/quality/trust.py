@@ -1,0 +1,163 @@
+"""Stability and size bounds: how good they are and, in `costs`, what they take."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics import roc_auc_score
+
+import gpumod
+from benchmarks import families
+from benchmarks.meters import peak_memory, timed
+from benchmarks.quality.points import published
+from benchmarks.quality.tables import Options, Section, Target, read
+from gpumod.backend import Backend, select_backend
+from gpumod.datasets import planted_partition
+from gpumod.results.stability import best_matches
+
+BOUNDED = ("pgp", "astro-ph", "fb100-cornell")
+MAX_SIZES = (100, 1000)
+
+_REPEATS = 3  # of a timing, of which the quickest counts
+
+
+def _real_graphs() -> Iterator[tuple[str, gpumod.Graph]]:
+    rows, _, metric = published("clinc")
+    yield "clinc", gpumod.neighbors(rows, metric=metric, device="cpu")
+    yield from ((name, read(name)) for name in ("pubmed", "astro-ph"))
+
+
+def stability(options: Options) -> Section:
+    """Mean stability in eight reruns"""
+    yield "graph", "resolution", "k", "stability", "share no firmer than chance"
+    points = np.random.default_rng(0).normal(size=(5000, 10))
+    blocks = {
+        "10 planted blocks": planted_partition(5000, 10, 20, 0.2)[0],
+        "LFR": families.lfr(5000, (20, 100), 0.3, 100, seed=0)[0],
+    }
+    noise = {
+        "random": planted_partition(5000, 1, 10, 0.0)[0],
+        "p2p-gnutella31": read("p2p-gnutella31"),
+        "one Gaussian": gpumod.neighbors(points, device="cpu"),
+    }
+    means = {}
+    for graphs, resolution in ((blocks, None), (noise, 1)):
+        for name, graph in graphs.items():
+            result = options.cluster(graph, resolution=resolution)
+            found = result.stability()
+            means[name] = found.mean
+            yield name, resolution or "", result.k, found.mean, found.share_at_chance
+    yield Target("clear planted blocks are over 0.95", min(map(means.get, blocks)) > 0.95)
+    yield Target("each graph with no clusters is under 0.3", max(map(means.get, noise)) < 0.3)
+
+
+def moved(options: Options) -> Section:
+    """AUC for the nodes that another seed moves"""
+    yield "graph", "resolution", "mean stability", "share moved", "stability", "confidence"
+    scores = []
+    for name, graph in _real_graphs():
+        for resolution in (None, 1):
+            result = options.cluster(graph, resolution=resolution)
+            found, labels, table = result.stability(), result.labels, []
+            for seed in range(1, options.seeds + 1):
+                other = options.cluster(graph, resolution=resolution, seed=seed).labels
+                stays = best_matches(labels, other)[0][labels] == other
+                aucs = (roc_auc_score(stays, x) for x in (found.nodes, result.confidence))
+                table.append([1 - stays.mean(), *aucs])
+            yield name, resolution or "", found.mean, *(means := np.mean(table, axis=0))
+            scores.append(means[1])
+    yield Target.at_least("the least AUC of stability", min(scores), 0.85)
+
+
+def _leidenalg(graph: gpumod.Graph, most: int) -> Callable[[int], Any]:
+    """A call that takes a seed, and makes the default two iterations on a graph built before."""
+    import igraph
+    import leidenalg
+
+    edges = sparse.triu(graph.to_scipy()).tocoo()
+    network = igraph.Graph(graph.n_nodes, np.c_[edges.row, edges.col])
+
+    def optimised(seed: int) -> Any:
+        weights = edges.data if graph.weighted else None
+        found = leidenalg.ModularityVertexPartition(network, weights=weights)
+        optimiser = leidenalg.Optimiser()
+        optimiser.set_rng_seed(seed)
+        optimiser.max_comm_size = most
+        optimiser.community_constraint_enforcement = 1e6  # at its default, the bound is ignored
+        optimiser.optimise_partition(found)
+        return found
+
+    return optimised
+
+
+def bounds(options: Options) -> Section:
+    """Q with max_size, beside leidenalg with max_comm_size"""
+    yield "graph", "max_size", "Q", "largest", "leidenalg", "its largest"
+    leads, are_met = [], True
+    for name in BOUNDED:
+        graph, seeds = read(name), range(options.seeds)
+        for most in MAX_SIZES:
+            ours = [options.cluster(graph, max_size=most, seed=seed) for seed in seeds]
+            q, largest = np.mean([x.modularity for x in ours]), max(x.sizes[0] for x in ours)
+            are_met &= largest <= most and not any(x.disconnected for x in ours)
+            peer, its_largest = np.nan, ""
+            if options.peers:
+                theirs = [*map(_leidenalg(graph, most), seeds)]
+                peer = np.mean([gpumod.score(graph, x.membership).modularity for x in theirs])
+                its_largest = max(max(x.sizes()) for x in theirs)
+            yield name, most, q, largest, peer, its_largest
+            leads.append(q - peer)
+    yield Target("every cluster is within the bound, and connected", are_met)
+    yield Target.at_least("the least lead over leidenalg", np.min(leads), 0)
+
+
+def _seconds(backend: Backend, call: Callable[[], Any]) -> float:
+    return min(timed(backend, call)[0] for _ in range(_REPEATS))
+
+
+def _megabytes(backend: Backend, call: Callable[[], Any]) -> float:
+    with peak_memory(backend) as peak:
+        call()
+        return peak() / 1e6
+
+
+def costs(options: Options) -> Section:
+    """What size bounds and stability cost. These are timings, so they need a quiet machine"""
+    yield "case", "cost", "compared with", "its cost", "ratio"
+    backend = select_backend(options.device)
+    options.cluster(read("astro-ph"), min_size=10, max_size=100)  # loads the compiled steps
+
+    speeds = []
+    for name in BOUNDED:
+        graph = read(name).to(backend.name)
+        for most in MAX_SIZES:
+            ours, theirs = _seconds(backend, partial(options.cluster, graph, max_size=most)), np.nan
+            if options.peers:
+                theirs = timed(backend, partial(_leidenalg(graph, most), 0))[0]
+            yield f"{name}, max_size={most}, s", ours, "leidenalg", theirs, ours / theirs
+            speeds.append(theirs / ours)
+
+    graph, slowdowns = read("com-dblp").to(backend.name), []
+    free = _seconds(backend, partial(options.cluster, graph))
+    for least, most in ((None, 100), (None, 1000), (10, 500)):
+        ours = _seconds(backend, partial(options.cluster, graph, min_size=least, max_size=most))
+        yield f"com-dblp, {least or 1} to {most} nodes, s", ours, "no bounds", free, ours / free
+        slowdowns.append(ours / free)
+
+    ratios: dict[str, list[float]] = {"s": [], "MB": []}
+    for name in ("astro-ph", "com-dblp"):
+        once = partial(options.cluster, read(name).to(backend.name))
+        for unit, measure in (("s", _seconds), ("MB", _megabytes)):
+            one, eight = measure(backend, once), measure(backend, once().stability)
+            yield f"{name}, eight reruns, {unit}", eight, "one clustering", one, eight / one
+            ratios[unit].append(eight / one)
+
+    yield Target.at_least("the least speed over leidenalg's", np.min(speeds), 5)
+    yield Target("bounds at most triple the time on com-dblp", max(slowdowns) <= 3)
+    yield Target("eight reruns take the time of at most nine clusterings", max(ratios["s"]) <= 9)
+    yield Target("eight reruns take the memory of at most two", max(ratios["MB"]) <= 2)
+
+
+SECTIONS = (stability, moved, bounds, costs)

@@ -1,0 +1,26 @@
+"""Size bounds and stability in the command."""
+
+import json
+from pathlib import Path
+
+import pandas
+
+
+def test_stability_joins_the_labels_the_summary_and_the_report(command):
+    done = command("cluster cliques.csv --stability -o a.csv --summary s.json --report r.html")
+    labels, summary = pandas.read_csv("a.csv"), json.loads(Path("s.json").read_text())
+    assert list(labels) == ["node", "cluster", "stability"]
+    assert labels.stability.between(0.5, 1).all()
+    assert len(summary["stability"]["clusters"]) == summary["k"] == 2
+    assert f"{summary['stability']['mean']:.2f} on average, over 8 reruns" in done.err
+    assert "<th>Stability</th>" in Path("r.html").read_text("utf-8")
+
+    command("cluster cliques.csv --init a.csv -o b.csv")
+    assert pandas.read_csv("b.csv").cluster.equals(labels.cluster)
+
+
+def test_size_bounds(command):
+    command("cluster cliques.csv --min-size 3 --max-size 3 -o a.csv")
+    assert pandas.read_csv("a.csv").cluster.value_counts().tolist() == [3, 3, 3]
+    assert "cannot go with k" in command("cluster cliques.csv -k 2 --max-size 3", status=2).err
+    assert "both be met" in command("cluster cliques.csv --min-size 5 --max-size 5", status=2).err
