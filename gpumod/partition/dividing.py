@@ -26,16 +26,17 @@ _MOST_LINKS = 256
 def split_by_modularity(found: Partition, objective: Modularity, most: int, rng: Rng) -> Partition:
     """The nodes of all the clusters that are too large, clustered anew for the highest Q that fits.
 
-    It suits clusters that Q chose, whose borders are one good cut of many.
+    It suits clusters that Q chose, whose borders are one good cut of many. So the last moves and
+    merges are on the whole graph, where a cluster with room may take what a full one cannot.
     """
     if not (large := found.table[:, SIZE] > most).any():
         return found
     nodes, level = region(found, large)
     resolution = _FIRST_RESOLUTION * found.level.size / most
     singles = Partition.singletons(_with_even_volumes(level, found.level.size))
-    start = agglomerate(singles, objective, most, rng, resolution)
-    parts = moves_within_capacity(Partition.of(level, start.labels, start.k), objective, most, rng)
-    return with_region(found, nodes, agglomerate(pieces(parts), objective, most, rng))
+    start = with_region(found, nodes, agglomerate(singles, objective, most, rng, resolution))
+    moved = moves_within_capacity(start, objective, most, rng)
+    return agglomerate(pieces(moved), objective, most, rng)
 
 
 def split_into_few(found: Partition, bounds: SizeBounds, rng: Rng) -> Partition:

@@ -13,7 +13,7 @@ from gpumod.partition.components import pieces
 from gpumod.partition.dividing import split_by_modularity, split_into_few
 from gpumod.partition.joining import join_small
 from gpumod.partition.levels import Partition
-from gpumod.partition.multilevel import objective_near
+from gpumod.partition.multilevel import objective_near, v_cycle
 from gpumod.partition.search import Search
 from gpumod.partition.sizes import SizeBounds
 from gpumod.pipeline.answer import Answer, Labels
@@ -58,6 +58,10 @@ def within_bounds(run: Run, answer: Answer) -> Answer:
         found, bounds = Partition.of(cutting.level, *answer.labels), _bounds_of(run)
         if bounds.are_met(found.table):
             return answer
+        is_capped = run.matrix.weights is not None and answer.basis is Basis.MODULARITY
+        if is_capped and found.table[:, SIZE].max() > bounds.most:
+            # The clusters that fit follow the same weights as those that are cut.
+            found = v_cycle(found, cutting.criterion, cutting.rng(Step.CYCLES), free=True)
         fitter = Fitter(cutting, bounds, answer.basis in (Basis.MODULARITY, Basis.RESOLUTION))
         found = fitter.fitted(found)
         own = run.candidates.description if answer.basis is Basis.DESCRIPTION else cutting
