@@ -11,7 +11,7 @@ from gpumod.choices import SOUGHT, Basis, Structure
 from gpumod.partition.subgraphs import edge_draws, with_entries
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.bounds import narrowed, within_bounds
-from gpumod.pipeline.communities import Part, by_description, by_modularity, joined, ladder
+from gpumod.pipeline.communities import Part, at_resolution, by_description, joined, ladder
 from gpumod.pipeline.route import with_k, without_k
 from gpumod.pipeline.run import Run
 from gpumod.runtime.progress import Phases
@@ -43,7 +43,7 @@ def reruns(run: Run, original: Original, count: int) -> Iterator[np.ndarray]:
 def thinned(matrix: Csr, seed: int) -> Csr:
     """Without a random share of the edges. A node that would lose all of its edges keeps them."""
     keep = edge_draws(matrix, seed) >= DROPPED
-    bare = with_entries(matrix.reweighted(None), keep).counts == 0
+    bare = matrix.reweighted(keep.astype(np.float64)).degrees == 0
     keep |= bare[matrix.rows()] | bare[matrix.indices]
     return with_entries(matrix, keep)
 
@@ -67,8 +67,10 @@ def _at_level(run: Run, original: Original) -> Answer:
             answer = ladder(part)
         elif basis is Basis.COUNT:
             answer = with_k(part, int(count))
-        else:
-            answer = by_modularity(part) if basis is Basis.MODULARITY else by_description(part)
+        elif basis is Basis.DESCRIPTION:
+            answer = by_description(part)
+        else:  # the level of `by_modularity`, without the search for others that precedes it
+            answer = at_resolution(replace(part, matrix=part.capped.matrix), part.share)
         is_pinned |= bool(count > 1)
         parts.append(Part(nodes, part, answer))
     return joined(run, parts)
