@@ -8,8 +8,8 @@ from gpumod.spectral.verdict import Verdict
 
 CLOSENESS = (
     "But the graph is geometric, and closeness alone lifts eigenvalues out of the noise, even for "
-    "a single blob of points. So they are no evidence of clusters: look for a clear gap, and check "
-    "stability (--stability on the command line)."
+    "a single blob of points. So they are no evidence of clusters. Judge those by a clear gap, and "
+    "by their stability (--stability on the command line)."
 )
 
 

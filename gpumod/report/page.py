@@ -7,7 +7,7 @@ from importlib.metadata import version
 from io import BytesIO
 from typing import Any
 
-from gpumod.errors import InputError, require_extra
+from gpumod.errors import require_extra
 from gpumod.io import Outputs, check_outputs
 from gpumod.io.source import FilePath
 from gpumod.report import evidence, plots, wording
@@ -73,11 +73,8 @@ def render_report(
     check_report_extra()
     import jinja2
 
-    if stability and (len(stability.clusters), len(stability.nodes)) != (
-        result.k,
-        len(result.nodes),
-    ):
-        raise InputError("this stability is of another result: give this one's stability()")
+    if stability:
+        stability.check_is_of(result.sizes)
     verdict = result.verdict or verdict or evidence.verdict_of(result, progress)
     figures = {"spectrum": _figure(plots.plot_spectrum, verdict)}
     if result.k > 1:

@@ -108,6 +108,8 @@ def _found(result: Result) -> str:
     """Small components are no finding, so they are counted apart unless k was asked for."""
     small = 0 if result.basis in (Basis.GIVEN, Basis.MAX_K) else result.small_components
     count, groups = result.k - small, _GROUPS.get(result.structure, "communities")
+    if result.cold_basis is Basis.BOUNDS:  # a forced cut need not give communities
+        groups = "clusters"
     text = f"{count:,} {groups}" if count > 1 else "one cluster"
     return f"{text} and {counted(small, 'small component')}" if small else text
 
@@ -159,7 +161,7 @@ def cautions(result: Result, verdict: Verdict, stability: Stability | None = Non
             )
     if giant := giant_cluster(result):
         found.append(giant.note)
-    if verdict.borderline:
+    if verdict.borderline and not rests_on_closeness(verdict, result.graph):
         found.append(
             "The spectrum’s count is borderline: one more eigenvalue only just misses the edge of "
             "the noise, so a slightly different graph could show one more cluster."

@@ -354,6 +354,8 @@ class Result:
 
     def summary(self, stability: Stability | None = None) -> dict[str, Any]:
         """Everything but what has a row for each node, ready for JSON. `stability` is added."""
+        if stability:
+            stability.check_is_of(self.sizes)
         changes, giant = self.graph.changes, giant_cluster(self)
         return {
             "nodes": self.graph.n_nodes,

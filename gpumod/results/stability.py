@@ -1,13 +1,15 @@
 """How well clusters hold when their graph is thinned and clustered again."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from gpumod.backend import Array
+from gpumod.errors import InputError
 from gpumod.graph import Graph
 from gpumod.pipeline.answer import Labels
 from gpumod.results.padding import pad_rows
@@ -16,15 +18,13 @@ from gpumod.results.padding import pad_rows
 CHANCE = 0.3
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Stability:
     """A cluster's match in a rerun is the one with which it has the highest Jaccard index."""
 
-    nodes: Array = field(repr=False)  # the share of reruns with the node in its cluster's match
-    clusters: np.ndarray = field(repr=False)  # the mean of that index, in the order of `sizes`
-    at_chance: np.ndarray = field(repr=False)  # whether each cluster is no firmer than chance
-    mean: float  # over the clustered nodes, of their cluster's
-    share_at_chance: float  # of those nodes
+    nodes: Array  # the share of reruns with the node in its cluster's match
+    clusters: np.ndarray  # the mean of that index, in the order of `sizes`
+    sizes: np.ndarray  # the result's
     runs: int
 
     @classmethod
@@ -37,10 +37,32 @@ class Stability:
             nodes += matches[labels] == other
             clusters += indices
             runs += 1
-        clusters /= runs
-        at_chance = _is_at_chance(clusters, sizes)
-        mean, share = (float(np.average(x, weights=sizes)) for x in (clusters, at_chance))
-        return cls(pad_rows(graph, nodes / runs, 0), clusters, at_chance, mean, share, runs)
+        return cls(pad_rows(graph, nodes / runs, 0), clusters / runs, sizes, runs)
+
+    @property
+    def mean(self) -> float:
+        """Over the clustered nodes, of their cluster's."""
+        return float(np.average(self.clusters, weights=self.sizes))
+
+    @cached_property
+    def at_chance(self) -> np.ndarray:
+        """Whether each cluster is under `CHANCE` of the way up from the index of an unrelated one.
+
+        Two unrelated sets that each hold a share p of the nodes have an index of p/(2 − p). A
+        cluster with over half counts as a half, or one with nearly all could never pass.
+        """
+        shares = np.minimum(self.sizes / self.sizes.sum(), 1 / 2)
+        unrelated = shares / (2 - shares)
+        return self.clusters < unrelated + CHANCE * (1 - unrelated)
+
+    @property
+    def share_at_chance(self) -> float:
+        """Of the clustered nodes."""
+        return float(np.average(self.at_chance, weights=self.sizes))
+
+    def check_is_of(self, sizes: np.ndarray) -> None:
+        if not np.array_equal(sizes, self.sizes):
+            raise InputError("this stability is of another result: give this one's stability()")
 
     def summary(self) -> dict[str, Any]:
         """Ready for JSON."""
@@ -61,7 +83,7 @@ class Stability:
             "than chance: they fall apart when a tenth of the edges is dropped."
         )
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         runs = f"{self.runs:,} rerun{'s' * (self.runs != 1)}"
         return f"{self.mean:.2f} on average, over {runs}. {self.warning}".rstrip()
 
@@ -74,14 +96,3 @@ def best_matches(labels: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.
     order = np.lexsort((-indices, shared.row))
     best = order[np.flatnonzero(np.diff(shared.row[order], prepend=-1))]
     return shared.col[best], indices[best]
-
-
-def _is_at_chance(stabilities: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Whether each cluster is under `CHANCE` of the way up from the index of an unrelated one.
-
-    Two unrelated sets that each hold a share p of the nodes have an index of p/(2 − p). A
-    cluster with over half counts as a half, or one with nearly all could never pass.
-    """
-    shares = np.minimum(sizes / sizes.sum(), 1 / 2)
-    unrelated = shares / (2 - shares)
-    return stabilities < unrelated + CHANCE * (1 - unrelated)

@@ -19,7 +19,7 @@ _MOST_LISTED = 8
 
 # For each basis, why one cluster can hold most of the nodes, and the option that would divide it.
 _GIANTS = {
-    Basis.GIVEN: ("at this k, the best cut found only sets small groups apart", "k"),
+    Basis.GIVEN: ("the best cut found at this k sets only smaller groups apart", "k"),
     Basis.MAX_K: ("clusters were merged until there were no more than max_k", "max_k"),
     Basis.RESOLUTION: ("at this resolution, modularity keeps it whole", "resolution"),
     Basis.MODULARITY: ("modularity keeps it whole", "max_size"),
