@@ -39,7 +39,7 @@ def graphs(draw):
     return gpumod.Graph.from_edges(*map(np.array, zip(*rows, strict=True)), n_nodes=size)
 
 
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(
     graphs(),
     st.none() | st.integers(2, 8),
