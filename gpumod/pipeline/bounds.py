@@ -58,11 +58,11 @@ def within_bounds(run: Run, answer: Answer) -> Answer:
         found, bounds = Partition.of(cutting.level, *answer.labels), _bounds_of(run)
         if bounds.are_met(found.table):
             return answer
+        fitter = Fitter(cutting, bounds, answer.basis in (Basis.MODULARITY, Basis.RESOLUTION))
         is_capped = run.matrix.weights is not None and answer.basis is Basis.MODULARITY
         if is_capped and found.table[:, SIZE].max() > bounds.most:
             # The clusters that fit follow the same weights as those that are cut.
-            found = v_cycle(found, cutting.criterion, cutting.rng(Step.CYCLES), free=True)
-        fitter = Fitter(cutting, bounds, answer.basis in (Basis.MODULARITY, Basis.RESOLUTION))
+            found = v_cycle(found, fitter.objective, cutting.rng(Step.CYCLES), free=True)
         found = fitter.fitted(found)
         own = run.candidates.description if answer.basis is Basis.DESCRIPTION else cutting
         search = BoundedSearch(**vars(own), fitter=fitter, spare_pieces=pieces(found).k - found.k)

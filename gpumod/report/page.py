@@ -14,6 +14,7 @@ from gpumod.report import evidence, plots, wording
 from gpumod.report.quoting import shell_line, shortened, visible
 from gpumod.results.result import Result
 from gpumod.results.stability import Stability
+from gpumod.results.wording import giant_cluster
 from gpumod.runtime.progress import Listener
 from gpumod.spectral.verdict import Verdict
 
@@ -100,6 +101,7 @@ def render_report(
         headline=wording.headline(result),
         explanation=wording.explanation(result, verdict),
         cautions=wording.cautions(result, verdict, stability),
+        giant=giant_cluster(result),
         figures=figures,
         hierarchy="hierarchy" in figures and wording.hierarchy_caption(result),
         spectrum=wording.spectrum_caption(result, verdict),

@@ -11,7 +11,6 @@ from gpumod.report.quoting import shortened
 from gpumod.results.result import Result
 from gpumod.results.stability import Stability
 from gpumod.results.turnover import Turnover
-from gpumod.results.wording import giant_cluster
 from gpumod.spectral.verdict import Verdict
 
 _GROUPS = {"community": "communities", "anticommunity": "anticommunities", "blocks": "blocks"}
@@ -159,8 +158,6 @@ def cautions(result: Result, verdict: Verdict, stability: Stability | None = Non
                 f"The run looked for {_GROUPS[result.structure]}, but the spectrum shows "
                 f"{_GROUPS[verdict.structure]}. Try it with structure set to {verdict.structure}."
             )
-    if giant := giant_cluster(result):
-        found.append(giant.note)
     if verdict.borderline and not rests_on_closeness(verdict, result.graph):
         found.append(
             "The spectrum’s count is borderline: one more eigenvalue only just misses the edge of "

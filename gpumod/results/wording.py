@@ -17,6 +17,8 @@ _BASES = {
 
 _MOST_LISTED = 8
 
+_NOT_COMMUNITIES = {Structure.ANTICOMMUNITY, Structure.BLOCKS}
+
 # For each basis, why one cluster can hold most of the nodes, and the option that would divide it.
 _GIANTS = {
     Basis.GIVEN: ("the best cut found at this k sets only smaller groups apart", "k"),
@@ -49,16 +51,16 @@ class GiantCluster(NamedTuple):
 def giant_cluster(result: Any) -> GiantCluster | None:
     """What to tell a user if one cluster holds most of the nodes. It needs no verdict."""
     cluster, share = int(result.clusters[0]), float(result.sizes[0] / result.sizes.sum())
-    if share <= thresholds.GIANT:
-        return None
     settings = result.settings
+    if share <= thresholds.GIANT or settings["k"] == 1:
+        return None
     why, option = _GIANTS[result.cold_basis]
-    if result.k == 1 and settings["k"] == 1:
-        why = "you asked for one cluster"
-    elif result.k == 1 and result.cold_basis is Basis.COUNT:
+    if result.k == 1 and result.cold_basis is Basis.COUNT:
         why = "nothing in the spectrum stands out from noise"
-    elif result.needed.kind in (Structure.ANTICOMMUNITY, Structure.BLOCKS):
-        why, option = "its nodes link to the other clusters in the same way", "structure"
+    elif result.needed.kind in _NOT_COMMUNITIES:
+        why = "its nodes link to the other clusters in the same way"
+    if {result.needed.kind, settings["structure"]} & _NOT_COMMUNITIES:
+        option = "structure"
     if settings["method"] != "regularized" or not (settings["refine"] or option == "structure"):
         option = "method"
     amount = "all" if result.k == 1 else f"{share:.0%}" if share <= 0.99 else "over 99%"

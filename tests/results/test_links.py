@@ -76,6 +76,7 @@ def lopsided():
         ({}, "max_size", {"max_size": 20}),
         ({"k": 2}, "k", {"k": 30}),
         ({"resolution": 0.5}, "resolution", {"resolution": 2}),
+        ({"structure": "anticommunity"}, "structure", {"max_size": 20}),
         ({"k": 2, "method": "normalized"}, "method", {"max_size": 20}),
     ],
 )
