@@ -17,8 +17,10 @@ from gpumod.partition.subgraphs import region, with_region
 from gpumod.partition.tree import forest_labels
 from gpumod.runtime.randomness import Rng
 
-# Whether connected clusters can meet the bounds is NP-hard, so a few tries must do.
-_TRIES = 4
+# Whether connected clusters can meet the bounds is NP-hard, so some tries must do. They end early
+# once a few in a row have brought nothing, as on a star.
+_TRIES = 16
+_PATIENCE = 3
 
 
 def join_small(
@@ -30,15 +32,17 @@ def join_small(
     Components that cannot be divided on their own share clusters, if they may `pool`. Where that
     leaves a cluster in pieces, the pieces try again.
     """
-    best, fewest, parts = found, np.inf, found
-    for _ in range(_TRIES):
+    best, fewest, best_turn, parts = found, np.inf, 0, found
+    for turn in range(_TRIES):
         if not bounds.too_small(parts.table).any():
             return parts
         parts = pieces(found := _rejoined(parts, objective, bounds, rng, pool))
         if parts.k == found.k:
             return found
         if parts.k - found.k < fewest:
-            best, fewest = found, parts.k - found.k
+            best, fewest, best_turn = found, parts.k - found.k, turn
+        elif turn - best_turn == _PATIENCE:
+            break
     return best
 
 
