@@ -7,13 +7,14 @@ from importlib.metadata import version
 from io import BytesIO
 from typing import Any
 
-from gpumod.errors import InputError, require_extra
+from gpumod.errors import require_extra
 from gpumod.io import Outputs, check_outputs
 from gpumod.io.source import FilePath
 from gpumod.report import evidence, plots, wording
 from gpumod.report.quoting import shell_line, shortened, visible
 from gpumod.results.result import Result
 from gpumod.results.stability import Stability
+from gpumod.results.wording import giant_cluster
 from gpumod.runtime.progress import Listener
 from gpumod.spectral.verdict import Verdict
 
@@ -73,11 +74,8 @@ def render_report(
     check_report_extra()
     import jinja2
 
-    if stability and (len(stability.clusters), len(stability.nodes)) != (
-        result.k,
-        len(result.nodes),
-    ):
-        raise InputError("this stability is of another result: give this one's stability()")
+    if stability:
+        stability.check_is_of(result.sizes)
     verdict = result.verdict or verdict or evidence.verdict_of(result, progress)
     figures = {"spectrum": _figure(plots.plot_spectrum, verdict)}
     if result.k > 1:
@@ -103,6 +101,7 @@ def render_report(
         headline=wording.headline(result),
         explanation=wording.explanation(result, verdict),
         cautions=wording.cautions(result, verdict, stability),
+        giant=giant_cluster(result),
         figures=figures,
         hierarchy="hierarchy" in figures and wording.hierarchy_caption(result),
         spectrum=wording.spectrum_caption(result, verdict),
