@@ -7,7 +7,7 @@ import numpy as np
 
 from gpumod.backend import Array, select_backend
 from gpumod.errors import InputError, check_choice, check_integer
-from gpumod.graph import Changes, Graph, check_node_count
+from gpumod.graph import Graph, Reading, check_node_count
 from gpumod.runtime.memory import frees_on_shortage, memory_guard
 from gpumod.runtime.randomness import Rng
 
@@ -93,7 +93,7 @@ def planted_partition(
         matrix = backend.symmetric_csr(source, target, None, n)
         truth = xp.empty(n, np.int32)
         truth[ids] = block_at
-        return Graph(matrix, xp.arange(n), 1.0, Changes(matrix.entries // 2), backend), truth
+        return Graph(matrix, xp.arange(n), 1.0, Reading(matrix.entries // 2), backend), truth
 
 
 def _power_law(uniform: Array, exponent: float | None) -> Array:

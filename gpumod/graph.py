@@ -21,7 +21,7 @@ SMALLEST_WEIGHT = 1e-100
 
 
 @dataclass(frozen=True)
-class Changes:
+class Reading:
     """What the input rules did to the rows that a graph was built from."""
 
     rows: int = 0
@@ -75,7 +75,7 @@ class Graph:
     adjacency: Csr  # the weights are the user's divided by `weight_unit`
     nodes: Array  # the id of each row, on `home`
     weight_unit: float
-    changes: Changes
+    changes: Reading
     home: Backend  # where the user's arrays were, and so where results go
     bipartition: Sides | None = None
     geometric: bool = False  # declared to link points that lie near each other; never guessed
@@ -306,7 +306,7 @@ def build_graph(
         weight = xp.ones(kept)
     adjacency = backend.symmetric_csr(source, target, weight, len(nodes))
     merged = kept - adjacency.entries // 2
-    changes = Changes(rows, merged, self_loops, rows - self_loops - kept)
+    changes = Reading(rows, merged, self_loops, rows - self_loops - kept)
     if sides:
         counts = f"{len(sides.left):,} nodes on the left and {len(sides.right):,} on the right"
         changes = replace(changes, notes=(f"bipartite, with {counts}",))
@@ -321,7 +321,7 @@ def relative_weights(weight: Array | None) -> tuple[Array | None, float]:
     return backend_of(weight).xp.maximum(weight / unit, SMALLEST_WEIGHT), unit
 
 
-def graph_of(adjacency: Csr, nodes: Array, unit: float, changes: Changes) -> Graph:
+def graph_of(adjacency: Csr, nodes: Array, unit: float, changes: Reading) -> Graph:
     """The graph of a finished matrix. Weights that are all the same are not stored."""
     weights = adjacency.weights
     if weights is not None and float(weights.min()) == float(weights.max()):
@@ -352,7 +352,7 @@ def ready_made(matrix: Any) -> Graph | None:
     weights, unit = (None, most) if uniform else relative_weights(np.asarray(values, np.float64))
     offsets = mirror.indptr.astype(offset_dtype(count), copy=False)
     adjacency = Csr(CPU, offsets, mirror.indices.astype(np.int32, copy=False), weights)
-    return graph_of(adjacency, np.arange(adjacency.size), unit, Changes(count))
+    return graph_of(adjacency, np.arange(adjacency.size), unit, Reading(count))
 
 
 def pair_namer(source: Array, target: Array, nodes: Nodes) -> Callable[[int], str]:

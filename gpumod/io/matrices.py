@@ -10,9 +10,9 @@ from gpumod.backend import Array, adopt, backend_of
 from gpumod.errors import InputError
 from gpumod.graph import (
     MEND_ENTRIES,
-    Changes,
     Graph,
     Nodes,
+    Reading,
     Sides,
     build_graph,
     check_node_count,
@@ -83,12 +83,12 @@ def from_entries(
         graph, mirror = part(above), part(below)
         if _same(graph, mirror):
             merged = graph.changes.merged + mirror.changes.merged
-            changes = Changes(len(rows), merged, self_loops, zeros, notes=graph.changes.notes)
+            changes = Reading(len(rows), merged, self_loops, zeros, notes=graph.changes.notes)
             return replace(graph, changes=changes)
     graph = part(edge)
     merged = graph.changes.merged if mirrored else 0
     lopsided = not mirrored
-    changes = Changes(len(rows), merged, self_loops, zeros, lopsided, graph.changes.notes, lopsided)
+    changes = Reading(len(rows), merged, self_loops, zeros, lopsided, graph.changes.notes, lopsided)
     halved = lopsided and not options.ignore_weights
     return replace(graph, weight_unit=graph.weight_unit / (1 + halved), changes=changes)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend import Array, Backend, adopt, backend_of, select_backend
-from gpumod.backend.contract.lloyd import Points, Run, Sample
+from gpumod.backend.contract.lloyd import LloydFit, Points, Sample
 from gpumod.errors import InputError, check_integer
 from gpumod.runtime.blas import one_blas_thread
 from gpumod.runtime.limits import MAX_CLUSTERS
@@ -131,7 +131,7 @@ def _search(
     restarts: int | None,
     tol: float,
     max_iter: int,
-) -> Run:
+) -> LloydFit:
     """The best of several greedy k-means++ starts, reseeded for as long as that pays."""
     n = len(sample.rows)
     affordable = min(_RESTART_WORK // (sample.rows.size * k), _RESTART_POINTS // n)
@@ -147,7 +147,9 @@ def _search(
     return run
 
 
-def _reseed(backend: Backend, sample: Sample, run: Run, rng: Rng, tol: float, max_iter: int) -> Run:
+def _reseed(
+    backend: Backend, sample: Sample, run: LloydFit, rng: Rng, tol: float, max_iter: int
+) -> LloydFit:
     """Add centres where they help most, then merge the pairs that cost least, back down to k.
 
     With many clusters, seeding leaves two centres in one and none in another. No amount of
@@ -161,7 +163,7 @@ def _reseed(backend: Backend, sample: Sample, run: Run, rng: Rng, tol: float, ma
     return backend.lloyd(sample, merged[None], tol, max_iter)
 
 
-def _fill_empty(backend: Backend, points: Points, run: Run) -> tuple[Array, np.ndarray, float]:
+def _fill_empty(backend: Backend, points: Points, run: LloydFit) -> tuple[Array, np.ndarray, float]:
     """With fewer distinct points than k, some clusters end empty. Each takes a point to spare.
 
     Returns the labels, centres and inertia.

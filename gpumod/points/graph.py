@@ -9,7 +9,7 @@ import numpy as np
 
 from gpumod.backend import Array, Backend, Csr
 from gpumod.errors import InputError
-from gpumod.graph import Changes, Graph, check_node_count, graph_of
+from gpumod.graph import Graph, Reading, check_node_count, graph_of
 from gpumod.io.arguments import Column
 from gpumod.mca.rectangular import Rectangular
 from gpumod.points.copies import Copies
@@ -89,7 +89,7 @@ def neighbour_graph(
             adjacency = _symmetric(backend, links, size, recipe.halves)
             with home.active():
                 nodes = home.xp.arange(size) if data.ids is None else data.ids
-            graph = graph_of(adjacency, nodes, 1.0, Changes(size, notes=data.notes + links.notes))
+            graph = graph_of(adjacency, nodes, 1.0, Reading(size, notes=data.notes + links.notes))
     return replace(graph, home=home, geometric=True)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpumod.backend import CPU
 from gpumod.errors import InputError
-from gpumod.graph import Changes, Graph, Sides, graph_of, relative_weights
+from gpumod.graph import Graph, Reading, Sides, graph_of, relative_weights
 from gpumod.partition.subgraphs import induced
 from gpumod.runtime.memory import frees_on_shortage, memory_guard
 
@@ -21,7 +21,7 @@ def subgraph(graph: Graph, rows: np.ndarray, name: str) -> Graph:
         if not matrix.entries:
             raise InputError(f"{name} has no edge inside it, and a graph needs at least one")
         weights, unit = relative_weights(matrix.weights)
-        changes = Changes(matrix.entries // 2, notes=(f"{name} of a larger graph",))
+        changes = Reading(matrix.entries // 2, notes=(f"{name} of a larger graph",))
         part = graph_of(matrix.reweighted(weights), nodes, unit * graph.weight_unit, changes)
     if sides := graph.bipartition:
         left, right = np.split(rows, [rows.searchsorted(len(sides.left))])

@@ -16,7 +16,7 @@ from gpumod.backend import Array
 from gpumod.backend.contract.blocks import Chain, Recurrence
 from gpumod.spectral.operator import Operator
 from gpumod.spectral.problem import Problem
-from gpumod.spectral.subspace import Ritz, rayleigh_ritz, sound_basis
+from gpumod.spectral.subspace import Ritz, near_orthonormal_basis, rayleigh_ritz
 
 # Rounds start short, while the damped interval is a guess, and lengthen as it settles.
 FIRST_DEGREE = 12
@@ -71,7 +71,7 @@ def filtered_ritz(problem: Problem, block: Array, damped: Interval, degree: int)
     degree = max(1, min(degree, safe, problem.max_products - problem.products - 1))
     block = next(islice(chebyshev_terms(operator, block, damped), degree - 1, None))
     problem.products += degree + 1
-    block = sound_basis(operator.backend, block, problem.rng)
+    block = near_orthonormal_basis(operator.backend, block, problem.rng)
     ritz = rayleigh_ritz(operator, block)
     # An eigenvalue below the floor is raised by the filter too, and so comes to light.
     problem.bounds = problem.bounds.including(ritz)

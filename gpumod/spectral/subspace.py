@@ -17,7 +17,7 @@ _PASSES = 5
 
 # A basis whose Gram matrix has no eigenvalue below this needs no further pass: Rayleigh–Ritz
 # straightens it as it rotates, and magnifies no rounding error by more than 2.
-_SOUND = 0.25
+_WELL_CONDITIONED = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ def orthonormalise(backend: Backend, block: Array, against: Sequence[Array] = ()
         if not len(values):
             return block[:, :0]
         block = backend.rotate(block, vectors / np.sqrt(values.clip(faint)) / lengths[:, None])
-        if values[0] > _SOUND and (attempt or not against):
+        if values[0] > _WELL_CONDITIONED and (attempt or not against):
             break
     return block
 
@@ -89,7 +89,7 @@ def full_basis(
     return block
 
 
-def sound_basis(backend: Backend, block: Array, rng: Rng) -> Array:
+def near_orthonormal_basis(backend: Backend, block: Array, rng: Rng) -> Array:
     """As wide a basis of the block's span, near enough to orthonormal for `rayleigh_ritz`.
 
     One pass does it, unless a direction is lost in the rounding of the block or of its Gram matrix.
@@ -109,7 +109,7 @@ def residual_block(backend: Backend, values: np.ndarray, vectors: Array, images:
 
 
 def rayleigh_ritz(operator: Operator, basis: Array) -> Ritz:
-    """The best eigenpairs in the span of a sound basis, with the residuals of a fresh product."""
+    """The best eigenpairs in the span of a well-conditioned basis, with fresh residuals."""
     backend, width = operator.backend, basis.shape[1]
     images = operator.apply(basis)
     gram = backend.joint_gram(basis, images)

@@ -4,7 +4,7 @@ from pytest import approx
 
 from gpumod.backend import CPU
 from gpumod.runtime.randomness import Rng
-from gpumod.spectral.subspace import full_basis, orthonormalise, sound_basis
+from gpumod.spectral.subspace import full_basis, near_orthonormal_basis, orthonormalise
 
 
 @pytest.mark.parametrize(("dtype", "condition"), [(np.float32, 1e5), (np.float64, 1e12)])
@@ -40,6 +40,6 @@ def test_a_sound_basis_is_near_orthonormal_at_any_condition(dtype, condition):
     random = np.random.default_rng(0)
     left, right = (np.linalg.qr(random.normal(size=(rows, 6)))[0] for rows in (5000, 6))
     block = ((left * np.geomspace(1, 1 / condition, 6)) @ right).astype(dtype)
-    basis = sound_basis(CPU, block, Rng(CPU, 0)).astype(float)
+    basis = near_orthonormal_basis(CPU, block, Rng(CPU, 0)).astype(float)
     assert np.linalg.eigvalsh(basis.T @ basis) == approx(np.ones(6), abs=0.5)
     assert np.linalg.norm(left[:, 0] @ np.linalg.qr(basis)[0]) == approx(1, abs=1e-4)

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.testing import assert_allclose
 
-from gpumod.backend.contract.lloyd import Points, Run, Sample
+from gpumod.backend.contract.lloyd import LloydFit, Points, Sample
 from gpumod.backend.contract.sparse import Backend
 from gpumod.backend.reference import CPU
 
-_Arrays = TypeVar("_Arrays", Points, Sample, Run)
+_Arrays = TypeVar("_Arrays", Points, Sample, LloydFit)
 
 _CLUSTERS = 5
 

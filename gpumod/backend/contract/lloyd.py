@@ -32,7 +32,7 @@ class Sample(Points):
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class LloydFit:
     """Where Lloyd's iteration stopped. Its numbers stay on the device, so that nothing waits."""
 
     labels: Array  # (n,) int32: the nearest centre, the lowest on a tie
@@ -63,7 +63,7 @@ class KMeansSteps(Device):
 
     @abstractmethod
     def add_seeds(
-        self, sample: Sample, known: Run | None, runs: int, count: int, trials: int, seed: int
+        self, sample: Sample, known: LloydFit | None, runs: int, count: int, trials: int, seed: int
     ) -> Array:
         """Greedy k-means++: for each run, the `known` centres and `count` more, as (runs, k, d).
 
@@ -74,7 +74,7 @@ class KMeansSteps(Device):
         """
 
     @abstractmethod
-    def lloyd(self, points: Points, starts: Array, tol: float, max_iter: int) -> Run:
+    def lloyd(self, points: Points, starts: Array, tol: float, max_iter: int) -> LloydFit:
         """Iterate from each set of centres (runs, k, d), and return the run of least inertia.
 
         A run stops after `max_iter` iterations, or after one that moves its centres, in squared

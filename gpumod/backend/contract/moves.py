@@ -54,7 +54,7 @@ class Modularity:
 class Likelihood:
     """The nats that clusters save as a degree-corrected planted partition, at fixed rates.
 
-    With x = background·vol²/S, a cluster is worth (edges/2)·[e·ln(e/x) − e + x] + ln |V|! − cost.
+    With x = background·vol²/S, a cluster adds (edges/2)·[e·ln(e/x) − e + x] + ln |V|! − cost.
     The bracket counts as 0 unless e > x.
     """
 

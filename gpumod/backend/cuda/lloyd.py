@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.lloyd import LEAST_MASS, NEGLIGIBLE, Points, Run, Sample
+from gpumod.backend.contract.lloyd import LEAST_MASS, NEGLIGIBLE, LloydFit, Points, Sample
 from gpumod.backend.cuda.catalogue import constant
 from gpumod.backend.cuda.gpu import Gpu, on_gpu
 from gpumod.backend.cuda.launcher import ceil_div
@@ -53,7 +53,7 @@ class CudaKMeans(Gpu):
 
     @on_gpu
     def add_seeds(
-        self, sample: Sample, known: Run | None, runs: int, count: int, trials: int, seed: int
+        self, sample: Sample, known: LloydFit | None, runs: int, count: int, trials: int, seed: int
     ) -> Array:
         xp, (d, n) = self.xp, sample.columns.shape
         if trials > (most := constant("seeds.cu", "MOST_TRIALS")):
@@ -84,7 +84,7 @@ class CudaKMeans(Gpu):
         return centres
 
     @on_gpu
-    def lloyd(self, points: Points, starts: Array, tol: float, max_iter: int) -> Run:
+    def lloyd(self, points: Points, starts: Array, tol: float, max_iter: int) -> LloydFit:
         xp, n, (runs, k, d) = self.xp, len(points.rows), starts.shape
         starts, max_iter = self.dense(starts, np.float64), min(max_iter, _MOST_ITERATIONS)
         if points.rows.shape != (n, d):
@@ -101,12 +101,12 @@ class CudaKMeans(Gpu):
             given = (*_arguments(points), points.columns, starts, k, tol, max_iter, NEGLIGIBLE)
             self.launch("iterate_in_block", (runs,), *given, *every)
         else:
-            self._queue_passes(points, starts, tol, max_iter, Run(*every))
+            self._queue_passes(points, starts, tol, max_iter, LloydFit(*every))
         if runs == 1:
-            return Run(*(array[0] for array in every))
+            return LloydFit(*(array[0] for array in every))
         best = room()
         self.launch.each("keep_best_run", max(n, k * d, 2), runs, n, k, d, *every, *best)
-        return Run(*best)
+        return LloydFit(*best)
 
     @on_gpu
     def merge_centres(self, centres: Array, masses: Array, k: int) -> Array:
@@ -119,7 +119,7 @@ class CudaKMeans(Gpu):
         return kept
 
     def _queue_passes(
-        self, points: Points, starts: Array, tol: float, max_iter: int, every: Run
+        self, points: Points, starts: Array, tol: float, max_iter: int, every: LloydFit
     ) -> None:
         """Iterate on the whole GPU. Each array of `every` has a row for each run."""
         xp, rows, (runs, k, d) = self.xp, points.rows, starts.shape

@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumod.backend.contract.lloyd import LEAST_MASS, NEGLIGIBLE, KMeansSteps, Points, Run, Sample
+from gpumod.backend.contract.lloyd import (
+    LEAST_MASS,
+    NEGLIGIBLE,
+    KMeansSteps,
+    LloydFit,
+    Points,
+    Sample,
+)
 from gpumod.backend.reference.random import uniform
 from gpumod.runtime.threads import slices
 
@@ -77,7 +84,7 @@ class ReferenceKMeans(KMeansSteps):
         return points, Sample(rows[drawn], weights, frame, columns)
 
     def add_seeds(
-        self, sample: Sample, known: Run | None, runs: int, count: int, trials: int, seed: int
+        self, sample: Sample, known: LloydFit | None, runs: int, count: int, trials: int, seed: int
     ) -> np.ndarray:
         rows, every_run = sample.columns.T, np.arange(runs)
         numbers = uniform(runs * count * trials, seed).reshape(runs, count, trials)
@@ -97,7 +104,7 @@ class ReferenceKMeans(KMeansSteps):
             centres.append(rows[candidates[best]])
         return np.stack(centres, axis=1, dtype=float)
 
-    def lloyd(self, points: Points, starts: np.ndarray, tol: float, max_iter: int) -> Run:
+    def lloyd(self, points: Points, starts: np.ndarray, tol: float, max_iter: int) -> LloydFit:
         centres, settled = starts, np.zeros(len(starts), bool)
         runs, stopped = np.arange(len(starts)), {}
         earlier = None
@@ -111,7 +118,9 @@ class ReferenceKMeans(KMeansSteps):
                 means[at, clusters] = _restart_empty(points, labels[at], rounded[at], clusters)
             for at in np.flatnonzero(settled | (iteration == max_iter)):
                 outcome = np.array([inertia[at], iteration])
-                stopped[runs[at]] = Run(labels[at], centres[at], means[at], masses[at], outcome)
+                stopped[runs[at]] = LloydFit(
+                    labels[at], centres[at], means[at], masses[at], outcome
+                )
             if settled.all():
                 break
             moving, shifts = ~settled, _squared_lengths(means - centres).sum(axis=1)
