@@ -30,6 +30,8 @@ def given_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
         is_settled = spectral and has_gap and _count_sizeable(spectral, k) == k
         if plain := spectral if is_settled else _natural_clusters(run, k):
             start, found = plain, search.moves(plain)
+        elif spectral and _is_too_faint(run, spectral):
+            start = found = spectral
         else:
             # A nested graph has evidence to spare, so its weights can count in full.
             search = candidates.weighed if candidates.is_nested else search
@@ -61,6 +63,14 @@ def _solve_if_it_pays(run: Run, k: int) -> Eigenpairs | None:
     planted = candidates.planted.partition
     is_enough = candidates.fits(planted) and _count_sizeable(planted, k) >= k
     return None if is_enough else run.solve(k - 1, rough=True)
+
+
+def _is_too_faint(run: Run, spectral: Partition) -> bool:
+    """If no start compresses the graph, the shortest description only peels a few groups off it."""
+    candidates = run.candidates
+    if candidates.is_nested or candidates.saves(spectral):
+        return False
+    return not candidates.fits(candidates.planted.partition)
 
 
 def _count_sizeable(found: Partition, k: int) -> int:

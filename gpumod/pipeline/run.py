@@ -99,7 +99,8 @@ class Run:
 
     @cached_property
     def effort(self) -> Effort:
-        return Effort.for_entries(self.matrix.entries)
+        """The whole graph's, so that its small components cost no more than the rest."""
+        return Effort.for_entries(self.graph.adjacency.entries)
 
     @cached_property
     def capped(self) -> CappedWeights:
