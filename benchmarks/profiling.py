@@ -1,6 +1,6 @@
 """Where a call's time on a GPU goes, by kernel. It needs no profiler: CUDA events time each launch.
 
-python -m benchmarks.profiling planted-1m no-k/road-fla
+python -m benchmarks.profiling planted-1m league/road-fla
 """
 
 import argparse

@@ -1,6 +1,5 @@
 """How hard a run tries. A graph's size may change this, and never the rule that picks an answer."""
 
-import math
 from dataclasses import dataclass, replace
 
 
@@ -14,17 +13,16 @@ class Effort:
 
     @classmethod
     def for_entries(cls, entries: int) -> "Effort":
-        passes = next(passes for most, passes in _PASSES if entries <= most)
-        usual = MOST if passes == MOST.passes else LEAST
-        return replace(usual, passes=passes, columns=_SOLVE_WORK // entries)
+        usual = MOST if entries <= _SMALL_ENTRIES else LEAST
+        return replace(usual, columns=_SOLVE_WORK // entries)
 
 
 LEAST = Effort(passes=1, all_starts=False, cycles=6, cycle_gain=0.01, columns=0)
 MOST = Effort(passes=4, all_starts=True, cycles=8, cycle_gain=0.001, columns=1024)
 
-# The passes for a matrix of up to so many entries. On the smallest, even the most effort takes
-# only a fraction of a second. On the largest, one pass already has the Q of Leiden's two.
-_PASSES = ((200_000, MOST.passes), (1_000_000, 2), (math.inf, LEAST.passes))
+# Up to this size, even the most effort takes only a fraction of a second. Above it, one pass
+# already has about the Q of Leiden's two.
+_SMALL_ENTRIES = 200_000
 
 # The matrix's entries times the block's columns, in a solve that takes about as long.
 _SOLVE_WORK = 1 << 22

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from gpumod.backend import Level
 from gpumod.backend.contract.moves import SIZE, VOLUME
@@ -102,5 +100,11 @@ def with_joins(
 
 def forest_labels(size: int, ends: np.ndarray) -> np.ndarray:
     """Labels from 0 up that are the same at both ends of each of these pairs."""
-    graph = sparse.coo_array((np.ones(len(ends), bool), tuple(ends.T)), shape=(size, size))
-    return connected_components(graph, directed=False)[1]
+    # SciPy's own takes ten times as long on the small forests that each round of merging makes.
+    roots = np.arange(size)
+    while len(ends := ends[ends[:, 0] != ends[:, 1]]):
+        np.minimum.at(roots, ends.max(axis=1), ends.min(axis=1))
+        while ((above := roots[roots]) != roots).any():
+            roots = above
+        ends = roots[ends]
+    return (np.cumsum(roots == np.arange(size), dtype=np.int32) - 1)[roots]

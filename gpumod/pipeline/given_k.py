@@ -9,6 +9,7 @@ from gpumod.choices import Basis
 from gpumod.partition.levels import Partition
 from gpumod.partition.merging import keeping, merge_down, merged_down
 from gpumod.partition.multilevel import bottom_up
+from gpumod.partition.tree import Leaves
 from gpumod.pipeline import thresholds
 from gpumod.pipeline.answer import Answer
 from gpumod.pipeline.run import Run
@@ -66,15 +67,24 @@ def _solve_if_it_pays(run: Run, k: int) -> Eigenpairs | None:
 
 
 def _is_too_faint(run: Run, spectral: Partition) -> bool:
-    """If no start compresses the graph, the shortest description only peels a few groups off it."""
+    """If nothing compresses the graph, the shortest description only peels a few groups off it."""
     candidates = run.candidates
-    if candidates.is_nested or candidates.saves(spectral):
+    if candidates.is_nested or candidates.saves(spectral) or run.has_thin_cut:
         return False
-    return not candidates.fits(candidates.planted.partition)
+    saved = candidates.description.value(candidates.planted.partition)
+    return saved < thresholds.NOISE_NATS * candidates.edges / 2
 
 
 def _count_sizeable(found: Partition, k: int) -> int:
     return int(np.count_nonzero(found.table[:, SIZE] >= thresholds.SMALL * found.level.size / k))
+
+
+def _leaves(run: Run, k: int) -> Leaves:
+    """The clusters to be grouped into k. With little effort, P's do if there are plenty."""
+    candidates, is_thorough = run.candidates, run.effort.all_starts or run.graph.geometric
+    if is_thorough or not candidates.is_nested or _count_sizeable(candidates.first_pass, k) < k:
+        return candidates.fine
+    return Leaves(candidates.first_pass)
 
 
 def _natural_clusters(run: Run, k: int) -> Partition | None:
@@ -82,7 +92,7 @@ def _natural_clusters(run: Run, k: int) -> Partition | None:
 
     A stray clique can save more nats than a whole block, but it is not what k was meant to count.
     """
-    leaves = run.candidates.fine
+    leaves = _leaves(run, k)
     if not run.candidates.is_nested and _count_sizeable(found := leaves.partition, k) == k:
         return keeping(found, np.argsort(-found.table[:, SIZE], kind="stable")[:k])
     merges = leaves.tree.weighty_merges(run.tiny(k))
@@ -96,14 +106,10 @@ def _natural_clusters(run: Run, k: int) -> Partition | None:
 
 
 def _starts(run: Run, k: int, spectral: Partition | None) -> list[Partition]:
-    """P and the fine clusters, each merged greedily down to k; their tree's cut; and k-means'."""
-    search, first, leaves = (
-        run.candidates.description,
-        run.candidates.first_pass,
-        run.candidates.fine,
-    )
+    """P and the leaves, each merged greedily down to k; the leaves' tree's cut; and k-means'."""
+    search, first, leaves = run.candidates.description, run.candidates.first_pass, _leaves(run, k)
     starts = [merged_down(first, k, run.candidates.modularity.criterion)] if first.k >= k else []
-    if leaves.partition.k >= k:
+    if leaves.partition.k >= k and leaves.partition is not first:
         coarse = search.on(leaves.level)
         for labels in (
             merge_down(leaves.level, k, search.criterion),

@@ -178,7 +178,7 @@ class Run:
         with self.phases.phase("solve"):
             operator = self._operator(self.solved_matrix, count)
             rule = lanczos_quadrature(operator, self.rng(Step.LANCZOS))
-            if not rule.hints_at_gap(count, operator.size, thresholds.HINTED_GAP):
+            if not rule.hints_at_gap(count, operator.size):
                 return None
             return self._solve(operator, count, Structure.COMMUNITY, False, bounds=rule.bounds)
 

@@ -25,7 +25,7 @@ HEAVY_GAIN = 1.1
 # all. The others are clustered together, since a run for each would cost more than it could find.
 OWN_ENTRIES = 5_000
 
-# The links between clusters are noise if grouping the clusters saves under this many nats a link.
+# Links are noise to the description if grouping their ends saves under this many nats a link.
 # It is not zero, since on a large graph the slightest misfit of the model saves a few nats.
 NOISE_NATS = 0.0125
 
@@ -47,9 +47,6 @@ LEAST_SHARE_OF_Q = 0.1
 # of like eigenvalues stay under the first figure; past the second, nothing is near enough to doubt.
 NO_GAP = 0.1
 CLEAR_GAP = 0.3
-
-# A few Lanczos steps blur a clear gap, so a fall of this much is already worth a solve.
-HINTED_GAP = 0.2
 
 # A cluster under this share of the mean size is small, and one under its square is tiny.
 SMALL = 0.2

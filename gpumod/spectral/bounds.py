@@ -66,12 +66,16 @@ class Quadrature:
         ends = (values[0] - slack[0], values[0], values[-1], values[-1] + slack[-1])
         return SpectralBounds(*map(float, ends))
 
-    def hints_at_gap(self, count: int, size: int, fall: float) -> bool:
-        """Whether the values fall by this share after about the `count` largest eigenvalues."""
-        values, above = self.values[::-1], size * np.cumsum(self.weights[::-1])[:-1]
+    def hints_at_gap(self, count: int, size: int) -> bool:
+        """Whether a band of eigenvalues seems to begin well below about the `count` largest.
+
+        A Gauss rule's values crowd at a band's edge, so a gap is far wider than the step after it.
+        """
+        values, above = self.values[::-1], size * np.cumsum(self.weights[::-1])[:-2]
         # What one random vector holds of so many eigenvectors is χ², whose root is nearly normal.
         is_likely = abs(np.sqrt(2 * above) - np.sqrt(2 * count)) < _DEVIATIONS
-        return bool((is_likely & (values[1:] < (1 - fall) * values[:-1]) & (values[:-1] > 0)).any())
+        steps = -np.diff(values)
+        return bool((is_likely & (steps[:-1] > 2 * steps[1:]) & (values[:-2] > 0)).any())
 
 
 def lanczos_quadrature(operator: Operator, rng: Rng, steps: int = _STEPS) -> Quadrature:

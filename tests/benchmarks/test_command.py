@@ -86,7 +86,7 @@ def test_a_beginning_selects_whole_names():
 
 def test_the_cpu_runs_what_its_targets_need():
     workloads, peers = plan([], None, by_cpu_targets=True)
-    assert {"planted-1m/tenth", "no-k/road-fla", "crowded", "warm/com-dblp"} <= workloads.keys()
+    assert {"planted-1m/tenth", "league/road-fla", "crowded", "warm/com-dblp"} <= workloads.keys()
     assert not {"planted-10m", "many-1m", "solve/planted-1m", "mca/dense"} & workloads.keys()
     assert peers["planted-1m"] == {"plm", "leiden"}
     assert peers["planted-200k"] == {"plm", "leiden", "sklearn", "sklearn-tuned"}

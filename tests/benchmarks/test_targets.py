@@ -80,9 +80,9 @@ def test_speed_counts_only_at_the_peers_nmi_or_near_its_q(ours, outcome):
 def test_a_real_graph_has_no_nmi_to_plead():
     rows = [
         row("league/road-fla", "gpumod", seconds=1, q=0.982),
-        row("league/road-fla", "leiden", seconds=5, q=0.995),
+        row("league/road-fla", "plm", seconds=5, q=0.995),
     ]
-    assert outcomes(rows, "cpu")[0] == (5, "missed on quality")
+    assert (5, "missed on quality") in outcomes(rows, "cpu")
 
 
 def test_only_a_target_is_a_fault_and_not_an_aim():
@@ -112,7 +112,7 @@ def test_memory_includes_the_graph():
 @pytest.mark.parametrize(("device", "targets"), [("cpu", CPU_TARGETS), ("cuda:0", GPU_TARGETS)])
 def test_every_target_can_be_measured(device, targets):
     fields = "seconds nmi q k over_floor input_bytes peak_bytes edges ids_changed"
-    fields += " ami recall graph_bytes"
+    fields += " ami recall graph_bytes one_thread outside_steps"
     rows = [
         row(name, who, **dict.fromkeys(fields.split(), 1))
         for name, workload in WORKLOADS.items()

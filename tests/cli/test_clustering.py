@@ -85,13 +85,14 @@ def test_each_setting_in_python_is_an_option_with_the_same_default(name, functio
 
 
 def test_the_manual_names_every_option():
-    manual = "".join(
-        (Path(__file__).parents[2] / "docs" / page).read_text("utf-8")
-        for page in ("cli.md", "mca.md")
+    """As a flag, or by the Python name that it shares."""
+    pages = (Path(__file__).parents[2] / "docs").glob("*.md")
+    manual = (
+        "".join(page.read_text("utf-8") for page in pages).replace("_", "-").replace("`--", "`")
     )
     commands = typer.main.get_command(cli.app).commands.values()
     flags = {flag for c in commands for p in c.params for flag in p.opts if flag.startswith("-")}
-    assert [flag for flag in flags if f"`{flag}" not in manual] == []
+    assert [flag for flag in flags if f"`{flag.removeprefix('--')}" not in manual] == []
 
 
 def test_options_reach_the_solver_and_the_reader(command):

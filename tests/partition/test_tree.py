@@ -19,9 +19,6 @@ NETWORKS = {
     "one edge": lambda: nx.path_graph(2),
     "path": lambda: nx.path_graph(30),
     "star": lambda: nx.wheel_graph(25),
-    "hub": lambda: nx.star_graph(25),
-    "hubs with whiskers": lambda: nx.barabasi_albert_graph(60, 1, seed=0),
-    "whiskers on a core": lambda: nx.dual_barabasi_albert_graph(60, 1, 3, 0.7, seed=0),
     "complete": lambda: nx.complete_graph(20),
     "blocks": lambda: nx.planted_partition_graph(4, 10, 0.7, 0.1, seed=0),
     "components": lambda: nx.disjoint_union_all([nx.petersen_graph(), cliques(9, 2, 4, 3)]),
@@ -47,8 +44,23 @@ def test_average_linkage_makes_the_merges_of_brute_force(backend, name):
         assert same_partition(forest_labels(level.size, merges[:count, :2].astype(int)), labels)
 
 
+# The leaves of one node tie whatever their weights, since a leaf's weight is all of its volume.
+WITH_LEAVES = [
+    nx.star_graph(25),
+    nx.barabasi_albert_graph(60, 1, seed=0),
+    nx.dual_barabasi_albert_graph(60, 1, 3, 0.7, seed=0),
+]
+
+
 @pytest.mark.parametrize(
-    "network", [nx.cycle_graph(33), nx.complete_graph(14), nx.grid_2d_graph(6, 7)], ids=str
+    "network",
+    [
+        nx.cycle_graph(33),
+        nx.complete_graph(14),
+        nx.grid_2d_graph(6, 7),
+        *map(weighted_at_random, WITH_LEAVES),
+    ],
+    ids=str,
 )
 def test_among_ties_each_merge_is_one_of_the_closest_pairs(backend, network):
     tree, matrix = Tree.of(level_of(network, backend)), nx.to_numpy_array(network)

@@ -129,5 +129,6 @@ def test_whole_numbers_keep_their_ids_however_they_are_spelled(spelling, form, t
 def test_the_ids_of_names_are_reported():
     names = np.array(["T cell", "B cell", "7", *"abcdefghi"])[CLIQUE]
     result = gpumod.cluster(RING, init=dict(enumerate(names)))
-    assert result.labels.tolist() == [result.changes.names[name] for name in names]
+    ids = result.changes.names | {"7": 7}
+    assert result.labels.tolist() == [ids[name] for name in names]
     assert "'B cell' is 1" in str(result)

@@ -8,7 +8,11 @@ from gpumod.runtime.blas import blas_is_held, one_blas_thread
 
 
 def threads():
-    return {found["num_threads"] for found in threadpool_info() if found["user_api"] == "blas"}
+    """Of NumPy's and SciPy's. FAISS brings a BLAS of its own, whose setting is per thread."""
+    ours = (
+        x for x in threadpool_info() if x["user_api"] == "blas" and "faiss" not in x["filepath"]
+    )
+    return {found["num_threads"] for found in ours}
 
 
 @pytest.fixture(autouse=True)
