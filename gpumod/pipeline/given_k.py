@@ -30,22 +30,23 @@ def given_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
         has_gap = pairs and pairs.gap > thresholds.CLEAR_GAP
         is_settled = spectral and has_gap and _count_sizeable(spectral, k) == k
         if plain := spectral if is_settled else _natural_clusters(run, k):
-            start, found = plain, search.moves(plain)
+            starts, ends = [plain], [search.moves(plain)]
         elif spectral and _is_too_faint(run, spectral):
-            start = found = spectral
+            starts = ends = [spectral]
         else:
             # A nested graph has evidence to spare, so its weights can count in full.
             search = candidates.weighed if candidates.is_nested else search
             starts = _starts(run, k, spectral)
             ends = [search.cycles(start) for start in starts]
-            start = starts[ends.index(found := search.best(ends))]
+        start = starts[ends.index(found := search.best(ends))]
 
         single_nodes = np.mean(found.table[:, SIZE] == 1)
         if candidates.saves(found) and single_nodes <= thresholds.SINGLE_NODES:
             found = candidates.following_heavy_edges(found)
         else:
             search = run.penalized
-            start = plain or (spectral if spectral and not run.has_thin_cut else start)
+            is_spectral = spectral and not plain and not run.has_thin_cut
+            start = starts[-1] if is_spectral else search.best(starts)
             found = search.moves(start)
     answer = Answer.of(start, found, Basis.GIVEN, search)
     return replace(answer, solution=solution, converged=not pairs or pairs.converged)
@@ -80,11 +81,12 @@ def _count_sizeable(found: Partition, k: int) -> int:
 
 
 def _leaves(run: Run, k: int) -> Leaves:
-    """The clusters to be grouped into k. With little effort, P's do if there are plenty."""
-    candidates, is_thorough = run.candidates, run.effort.all_starts or run.graph.geometric
-    if is_thorough or not candidates.is_nested or _count_sizeable(candidates.first_pass, k) < k:
-        return candidates.fine
-    return Leaves(candidates.first_pass)
+    """The clusters to be grouped into k: the finest, or P's if those are too few or too costly."""
+    candidates, first = run.candidates, run.candidates.first_pass
+    is_hurried = candidates.is_nested and not (run.effort.all_starts or run.graph.geometric)
+    if (is_hurried and _count_sizeable(first, k) >= k) or candidates.fine.partition.k < k:
+        return Leaves(first)
+    return candidates.fine
 
 
 def _natural_clusters(run: Run, k: int) -> Partition | None:
@@ -109,12 +111,11 @@ def _starts(run: Run, k: int, spectral: Partition | None) -> list[Partition]:
     """P and the leaves, each merged greedily down to k; the leaves' tree's cut; and k-means'."""
     search, first, leaves = run.candidates.description, run.candidates.first_pass, _leaves(run, k)
     starts = [merged_down(first, k, run.candidates.modularity.criterion)] if first.k >= k else []
-    if leaves.partition.k >= k and leaves.partition is not first:
-        coarse = search.on(leaves.level)
-        for labels in (
-            merge_down(leaves.level, k, search.criterion),
-            leaves.tree.cut(k, run.tiny(k)),
-        ):
+    if leaves.partition.k >= k:
+        coarse, cuts = search.on(leaves.level), [leaves.tree.cut(k, run.tiny(k))]
+        if leaves.partition is not first:
+            cuts.insert(0, merge_down(leaves.level, k, search.criterion))
+        for labels in cuts:
             if labels.max() + 1 == k:
                 starts.append(leaves.prolonged(coarse.cycles(leaves.grouped(labels))))
     if starts and not run.effort.all_starts:

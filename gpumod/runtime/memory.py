@@ -10,7 +10,7 @@ from gpumod.backend import Backend
 from gpumod.errors import InsufficientMemory
 
 # Asking the system takes longer than a job of this size does.
-_NOT_WORTH_ASKING = 1 << 24
+_NOT_WORTH_ASKING = 1 << 22
 
 _REMEDY = "Ask for fewer clusters or components, keep the default solver"
 

@@ -204,6 +204,11 @@ def test_a_geometric_graph_has_no_anticommunities():
     assert gpumod.cluster(gpumod.as_graph(network, geometric=True)).k == 1
 
 
+def test_k_clusters_of_a_faint_real_graph_are_not_one_giant_and_some_strays():
+    result = gpumod.cluster(public_graph("p2p-gnutella31"), 16)
+    assert result.modularity > 0.45 and result.sizes[0] < 0.3 * result.sizes.sum()
+
+
 @pytest.mark.parametrize("k", [4, 300])
 def test_a_long_path_is_cut_into_even_stretches(k):
     result = gpumod.cluster(nx.path_graph(6000), k)

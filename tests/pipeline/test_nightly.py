@@ -131,4 +131,4 @@ def test_the_ids_of_names_are_reported():
     result = gpumod.cluster(RING, init=dict(enumerate(names)))
     ids = result.changes.names | {"7": 7}
     assert result.labels.tolist() == [ids[name] for name in names]
-    assert "'B cell' is 1" in str(result)
+    assert f"'B cell' is {ids['B cell']}" in str(result)
