@@ -72,9 +72,12 @@ class Candidates:
         if groups.k > start.k:  # merging is surer than splitting
             start = search.best([start, groups])
         with self.phases.phase("refine"):
-            found = search.cycles(start, free=True)
             if search.effort.all_starts:
-                found = self._or_finer(found)
+                found = self._or_finer(search.cycles(start, free=True))
+            elif groups.k == self.first_pass.k:  # both criteria agree on the clusters
+                found = search.moves(start, free=True)
+            else:
+                found = search.cycles(start, free=True)
             return Leaves(search.connected(found))
 
     def _or_finer(self, found: Partition) -> Partition:
