@@ -42,6 +42,9 @@ _WITH_NO_K: dict[str, Switch] = {
     "P for a nested graph": _threshold("NOISE_NATS", math.inf),
     "F for a planted partition": _threshold("GIANT", 0),
     "the spectrum's look at a giant cluster": _threshold("GIANT", 1),
+    "F if the spectrum counts no more": partial(
+        patch.object, Candidates, "accounts_for", lambda *_: False
+    ),
     "P for a thin cut": _threshold("THIN_MODULARITY", math.inf),
     "shapes at a gap": _threshold("STEEP_FALL", math.inf),
     "a component at a time": partial(
@@ -61,6 +64,7 @@ _WITH_K: dict[str, Switch] = {
         patch.object, given_k, "_natural_clusters", lambda *_: None
     ),
     "the spectral start": partial(patch.object, given_k, "_solve_if_it_pays", lambda *_: None),
+    "Q_τ for a giant cluster": partial(patch.object, given_k, "_only_peels", lambda *_: False),
     "Q_τ for too many single nodes": _threshold("SINGLE_NODES", 1),
     "following heavy edges": _threshold("HEAVY_GAIN", math.inf),
 }

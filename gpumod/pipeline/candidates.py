@@ -11,9 +11,10 @@ from gpumod.partition.multilevel import bottom_up, coarsen, refined_top
 from gpumod.partition.search import Search
 from gpumod.partition.tree import Leaves
 from gpumod.pipeline import thresholds
-from gpumod.pipeline.scales import has_structure_between, shapes_at_a_gap
+from gpumod.pipeline.scales import nats_between, shapes_at_a_gap
 from gpumod.runtime.progress import Phases
 from gpumod.runtime.randomness import Step
+from gpumod.spectral.verdict import Verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +35,17 @@ class Candidates:
         return self._pass_and_groups[1]
 
     @property
-    def is_nested(self) -> bool:
-        """Whether there is structure between G's clusters, so that no planted partition fits."""
+    def nats_between(self) -> float:
+        """What grouping G's clusters saves on each link between them."""
         return self._pass_and_groups[2]
 
+    @property
+    def is_nested(self) -> bool:
+        """Whether there is structure between G's clusters, so that no planted partition fits."""
+        return self.nats_between >= thresholds.NOISE_NATS
+
     @cached_property
-    def _pass_and_groups(self) -> tuple[Partition, Partition, bool]:
+    def _pass_and_groups(self) -> tuple[Partition, Partition, float]:
         """All three need the first coarse level, which is too large to keep."""
         by_q, by_length = self.modularity, self.description
         with self.phases.phase("bottom-up"):
@@ -47,14 +53,14 @@ class Candidates:
             coarsening = coarsen(by_q.level, by_q.criterion, rng)
             first = refined_top(coarsening, by_q.criterion, rng)
             if not coarsening.groups:
-                return first, by_length.own(first), False
+                return first, by_length.own(first), 0.0
             coarse, groups = coarsening.levels[1], coarsening.groups[0]
             del coarsening
             if by_length.level is not by_q.level:
                 coarse, groups = contract(Partition.of(by_length.level, groups, coarse.size))
             found = bottom_up(coarse, by_length.criterion, rng)
-            is_nested = has_structure_between(contract(found)[0], self.edges, rng)
-            return first, found.prolonged(by_length.level, groups), is_nested
+            saved = nats_between(contract(found)[0], self.edges, rng)
+            return first, found.prolonged(by_length.level, groups), saved
 
     def consensus(self, resolution: float = 1.0) -> Partition:
         """P, made steadier by further passes. Their core groups are joined at this resolution."""
@@ -132,3 +138,8 @@ class Candidates:
         """Whether it saves nats, and does more than peel a few groups off one giant cluster."""
         largest = found.table[:, SIZE].max() / found.level.size
         return bool(largest <= thresholds.GIANT) and self.saves(found)
+
+    def accounts_for(self, verdict: Verdict) -> bool:
+        """Whether F saves nats and has a cluster for each that the spectrum counts."""
+        found = self.planted.partition
+        return not verdict.saturated and verdict.k <= found.k and self.saves(found)

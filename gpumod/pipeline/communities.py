@@ -33,6 +33,8 @@ def ladder(run: Run) -> Answer:
         answer = by_modularity(run) if run.has_thin_cut else _by_components(run)
     elif verdict.saturated:
         answer = by_modularity(run)
+    elif candidates.accounts_for(verdict):
+        answer = by_description(run)
     else:
         answer = _by_count(run, diagnosis)
     return replace(answer, verdict=verdict)
@@ -141,9 +143,14 @@ def _by_count(run: Run, diagnosis: Diagnosis) -> Answer:
     pairs = run.solve(k - 1, start=diagnosis.vectors, rough=k > run.effort.columns)
     labels, solution = run.kmeans(pairs, free=True)
     start = Partition.of(run.candidates.modularity.level, *labels)
-    search = run.candidates.description if run.candidates.saves(start) else run.penalized
+    # If the start saves no nats, moves on the description may undo it, and Q judges that.
+    searches = [run.candidates.description]
+    if not run.candidates.saves(start):
+        searches.insert(0, run.penalized)
     with run.phases.phase("refine"):
-        answer = _answer(run, start, search.moves(start), Basis.COUNT, search)
+        ends = [search.moves(start) for search in searches]
+    search = searches[ends.index(found := run.candidates.modularity.best(ends))]
+    answer = _answer(run, start, found, Basis.COUNT, search)
     describes = answer.labels.k == k and pairs.tol == run.settings.tol
     return replace(answer, solution=solution if describes else None, converged=pairs.converged)
 

@@ -13,6 +13,7 @@ from gpumod.partition.tree import Leaves
 from gpumod.pipeline import thresholds
 from gpumod.pipeline.answer import Answer
 from gpumod.pipeline.run import Run
+from gpumod.pipeline.verdict import find_verdict
 from gpumod.runtime.randomness import Step
 from gpumod.spectral.solve import NARROW_BLOCK, WIDE_BLOCK, Eigenpairs
 
@@ -31,8 +32,6 @@ def given_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
         is_settled = spectral and has_gap and _count_sizeable(spectral, k) == k
         if plain := spectral if is_settled else _natural_clusters(run, k):
             starts, ends = [plain], [search.moves(plain)]
-        elif spectral and _is_too_faint(run, spectral):
-            starts = ends = [spectral]
         else:
             # A nested graph has evidence to spare, so its weights can count in full.
             search = candidates.weighed if candidates.is_nested else search
@@ -40,13 +39,13 @@ def given_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
             ends = [search.cycles(start) for start in starts]
         start = starts[ends.index(found := search.best(ends))]
 
-        single_nodes = np.mean(found.table[:, SIZE] == 1)
-        if candidates.saves(found) and single_nodes <= thresholds.SINGLE_NODES:
+        is_spectral = spectral and not plain
+        is_useful = np.mean(found.table[:, SIZE] == 1) <= thresholds.SINGLE_NODES
+        if candidates.saves(found) and is_useful and not (is_spectral and _only_peels(run, found)):
             found = candidates.following_heavy_edges(found)
         else:
             search = run.penalized
-            is_spectral = spectral and not plain and not run.has_thin_cut
-            start = starts[-1] if is_spectral else search.best(starts)
+            start = starts[-1] if is_spectral and not run.has_thin_cut else search.best(starts)
             found = search.moves(start)
     answer = Answer.of(start, found, Basis.GIVEN, search)
     return replace(answer, solution=solution, converged=not pairs or pairs.converged)
@@ -67,13 +66,16 @@ def _solve_if_it_pays(run: Run, k: int) -> Eigenpairs | None:
     return None if is_enough else run.solve(k - 1, rough=True)
 
 
-def _is_too_faint(run: Run, spectral: Partition) -> bool:
-    """If nothing compresses the graph, the shortest description only peels a few groups off it."""
+def _only_peels(run: Run, found: Partition) -> bool:
+    """Whether it takes a few groups off one giant cluster, in which the spectrum shows more."""
     candidates = run.candidates
-    if candidates.is_nested or candidates.saves(spectral) or run.has_thin_cut:
+    if candidates.fits(found) or 2 * _count_sizeable(found, found.k) > found.k:
         return False
-    saved = candidates.description.value(candidates.planted.partition)
-    return saved < thresholds.NOISE_NATS * candidates.edges / 2
+    if candidates.is_nested or run.has_thin_cut:
+        return False
+    _, main = run.by_component()[0]  # a dense stray would drown the count
+    saves = main.candidates.saves(main.candidates.planted.partition)
+    return not (saves and main.candidates.accounts_for(find_verdict(main).verdict))
 
 
 def _count_sizeable(found: Partition, k: int) -> int:

@@ -16,7 +16,7 @@ from gpumod.pipeline import thresholds
 from gpumod.pipeline.answer import Labels
 from gpumod.pipeline.communities import at_resolution
 from gpumod.pipeline.run import Run
-from gpumod.pipeline.scales import falls, has_structure_between
+from gpumod.pipeline.scales import falls, nats_between
 from gpumod.runtime.randomness import Step
 
 # With structure at every scale, the levels at these resolutions are as good a choice as any.
@@ -81,7 +81,7 @@ def _worth_a_look(run: Run, level: Level, tree: Tree, resolutions: np.ndarray, k
     levels, steepness = {tree.leaves, k}, falls(tree, edges)
     steepest = np.argsort(-steepness, kind="stable")[:_MOST_GAPS]
     others = (tree.leaves - steepest[steepness[steepest] >= thresholds.STEEP_FALL]).tolist()
-    if has_structure_between(level, edges, run.rng(Step.GROUPING)):
+    if nats_between(level, edges, run.rng(Step.GROUPING)) >= thresholds.NOISE_NATS:
         others += [1 + int((resolutions <= resolution).sum()) for resolution in _RESOLUTIONS]
     modularities = tree.modularities
     least = thresholds.LEAST_SHARE_OF_Q * modularities.max()

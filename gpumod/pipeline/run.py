@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend import Array, Csr, select_backend
+from gpumod.backend.contract.moves import VOLUME
 from gpumod.choices import Method, Structure
 from gpumod.errors import ConvergenceWarning, callers_depth
 from gpumod.graph import Graph
@@ -128,7 +129,9 @@ class Run:
     def has_thin_cut(self) -> bool:
         """Whether P cuts few edges. Weights are left out, since random ones raise Q if uneven."""
         pattern = self.search_on(self.matrix.reweighted(None))
-        return pattern.value(self.candidates.first_pass) >= thresholds.THIN_MODULARITY
+        found = pattern.own(self.candidates.first_pass)
+        shares = found.table[:, VOLUME] / found.level.total
+        return bool(pattern.value(found) > thresholds.THIN_MODULARITY * (1 - shares @ shares))
 
     @property
     def penalized(self) -> Search:

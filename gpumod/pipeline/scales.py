@@ -13,17 +13,17 @@ from gpumod.pipeline import thresholds
 from gpumod.runtime.randomness import Rng
 
 
-def has_structure_between(level: Level, edges: float, rng: Rng) -> bool:
-    """Whether grouping a level's nodes shortens the description of the links between them.
+def nats_between(level: Level, edges: float, rng: Rng) -> float:
+    """What grouping a level's nodes saves in describing each link between them.
 
     The whole graph's weight counts for this many `edges`, each taken from both its ends.
     """
     if not level.links.entries:
-        return False
+        return 0.0
     links = level.links.without_isolated()
     own = Description(links.size, links.total, edges / level.total)
     found = bottom_up(level_of(links), objectives.modularity(own.total), rng)
-    return own.saving(found.table) >= thresholds.NOISE_NATS * own.edges * own.total / 2
+    return own.saving(found.table) / (own.edges * own.total / 2)
 
 
 def falls(tree: Tree, edges: float) -> np.ndarray:

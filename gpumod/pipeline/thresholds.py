@@ -25,7 +25,7 @@ HEAVY_GAIN = 1.1
 # all. The others are clustered together, since a run for each would cost more than it could find.
 OWN_ENTRIES = 5_000
 
-# Links are noise to the description if grouping their ends saves under this many nats a link.
+# The links between clusters are noise if grouping the clusters saves under this many nats a link.
 # It is not zero, since on a large graph the slightest misfit of the model saves a few nats.
 NOISE_NATS = 0.0125
 
@@ -33,7 +33,8 @@ NOISE_NATS = 0.0125
 # it and missed the rest, so the spectrum gets a look. Two even halves stay well under it.
 GIANT = 0.6
 
-# A cut with this Q is useful even if chance could give it, as in a tree.
+# A cut whose Q is this share of what it would be with no edge cut is useful even if chance could
+# give it, as in a tree.
 THIN_MODULARITY = 0.7
 
 # Merging arcs of a ring or tiles of a mesh lowers the resolution two or three times from one merge

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from gpumod.backend import CPU
+from gpumod.backend import CPU, Level
 from gpumod.choices import Basis, Structure, WarmStep
 from gpumod.errors import InputError
 from gpumod.partition.levels import Partition
@@ -13,7 +13,14 @@ from gpumod.partition.matching import inherited_ids, majority_ids
 from gpumod.pipeline import thresholds
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.bounds import parts_within_bounds, within_bounds
-from gpumod.pipeline.communities import Part, at_resolution, find_communities, finished, joined
+from gpumod.pipeline.communities import (
+    Part,
+    at_resolution,
+    by_modularity,
+    find_communities,
+    finished,
+    joined,
+)
 from gpumod.pipeline.given_k import given_k
 from gpumod.pipeline.paper import by_spectrum, by_verdict
 from gpumod.pipeline.run import Run
@@ -22,9 +29,9 @@ from gpumod.pipeline.verdict import find_verdict
 # With these, the criterion chose the number of clusters too, so it can judge any other number.
 _CHOSEN_BY_CRITERION = (Basis.MODULARITY, Basis.DESCRIPTION, Basis.RESOLUTION, Basis.BOUNDS)
 
-# In the first V-cycle, a group must gain this share of a node's minimum for each of its nodes. So
-# the few repairs that matter are made, and not the many that change ids for next to nothing.
-_GROUP_PRICE = 0.1
+# In the first V-cycles, a group must gain these shares of a node's minimum for each of its nodes.
+# So the few repairs that matter are made, and not the many that change ids for next to nothing.
+_GROUP_PRICES = (0.3, 0.1, 0.03, 0.01)
 
 _ROUNDING = 1e-9  # a criterion under this is zero
 
@@ -103,19 +110,14 @@ def _follow(part: Part, earlier: np.ndarray, margin: float) -> tuple[Part, WarmS
     free, target = cold.basis in _CHOSEN_BY_CRITERION, search.value(anchor)
     least_gain = thresholds.MIN_GAIN * search.edge_value(anchor)
 
-    # A new node starts with the earlier nodes of its cold cluster. Where the two answers agree on
-    # a node, it stays.
-    majority = majority_ids(earlier, labels)
-    placed = np.where(majority < 0, -1 - np.arange(anchor.k), majority)[labels]
-    ids, numbers = np.unique(np.where(earlier < 0, placed, earlier), return_inverse=True)
-    start = found = Partition.of(search.level, numbers, len(ids))
+    # Where the two answers agree on a node, it stays.
+    start, placed = _placed(search.level, earlier, cold)
     min_gain = np.select([earlier < 0, earlier == placed], [0.0, np.inf], least_gain)
+    moves = partial(search.moves, min_gain=search.level.backend.asarray(min_gain))
+    priced = [partial(search.priced_cycle, price=share * least_gain) for share in _GROUP_PRICES]
 
-    for step, improve in (
-        (WarmStep.MOVES, partial(search.moves, min_gain=search.level.backend.asarray(min_gain))),
-        (WarmStep.CYCLES, partial(search.priced_cycle, price=_GROUP_PRICE * least_gain)),
-        (WarmStep.CYCLES, search.cycles),
-    ):
+    found = start
+    for improve in (moves, *priced, partial(search.cycles)):
         found = improve(found, free)
         if cold.kind is Structure.COMMUNITY and cold.basis not in (Basis.GIVEN, Basis.MAX_K):
             dense = cold.basis not in (Basis.RESOLUTION, Basis.BOUNDS)
@@ -127,8 +129,42 @@ def _follow(part: Part, earlier: np.ndarray, margin: float) -> tuple[Part, WarmS
         is_near = margin > 0 and loss <= min(margin * abs(target), least_gain * changed)
         if not changed or (is_near and (free or _is_comparable(found, anchor, cold, margin))):
             answer = replace(cold, start=Labels.of(start), labels=Labels.of(found))
+            step = WarmStep.MOVES if improve is moves else WarmStep.CYCLES
             return part._replace(answer=answer), step
     return part, WarmStep.COLD
+
+
+def _placed(level: Level, earlier: np.ndarray, cold: Answer) -> tuple[Partition, np.ndarray]:
+    """The earlier clusters, and the id that most of each node's cold cluster had.
+
+    A new node starts with that id.
+    """
+    majority = majority_ids(earlier, labels := CPU.asarray(cold.labels.values))
+    placed = np.where(majority < 0, -1 - np.arange(cold.labels.k), majority)[labels]
+    ids, numbers = np.unique(np.where(earlier < 0, placed, earlier), return_inverse=True)
+    return Partition.of(level, numbers, len(ids)), placed
+
+
+def _on_the_earlier_rung(part: Part, earlier: np.ndarray) -> Part:
+    """Near the border between two rungs, chance picks one, and ids would change each night.
+
+    There Q stays the criterion, if the earlier clusters are nearer to its answer.
+    """
+    if part.answer.basis is not Basis.DESCRIPTION or (earlier := earlier[part.nodes]).max() < 0:
+        return part
+    if part.run.candidates.nats_between < thresholds.SMALL**2 * thresholds.NOISE_NATS:
+        return part
+
+    def shortfall(cold: Answer) -> float:
+        search = cold.search
+        assert search
+        value = search.value(_placed(search.level, earlier, cold)[0])
+        return 1 - value / search.value(Partition.of(search.level, *cold.labels))
+
+    if (own := shortfall(part.answer)) <= thresholds.NEAR:
+        return part
+    other = by_modularity(part.run)
+    return part._replace(answer=other) if shortfall(other) < min(own, thresholds.SMALL) else part
 
 
 def _is_comparable(found: Partition, anchor: Partition, cold: Answer, margin: float) -> bool:
@@ -159,8 +195,8 @@ def _cold_answer(run: Run, k: int | None, earlier: Earlier) -> list[Part]:
     if parts[0].answer.kind is opposed and earlier.kind is Structure.COMMUNITY:
         answer = joined(run, others := find_communities(_seeking(run, earlier.kind)))
         if answer.basis is not Basis.COMPONENTS and _resembles(answer, earlier):
-            return others
-    return parts
+            parts = others
+    return [_on_the_earlier_rung(part, earlier.ids) for part in parts]
 
 
 def _resembles(answer: Answer, earlier: Earlier) -> bool:
@@ -190,5 +226,5 @@ def _apparent_kind(run: Run, ids: np.ndarray) -> Structure | None:
         inner, volume = inner[1:], (volume - np.bincount(numbers, CPU.asarray(to_new)))[1:]
     total = volume.sum()
     if abs(excess := inner.sum() * total - volume @ volume) <= thresholds.CLEAR_KIND * total**2:
-        return Structure.RANDOM if inner.sum() == total > 0 else None
+        return Structure.RANDOM if inner.sum() == total > 0 and known.mean() > 1 / 2 else None
     return Structure.COMMUNITY if excess > 0 else Structure.ANTICOMMUNITY

@@ -57,7 +57,9 @@ def noise_model(matrix: Csr, rng: Rng) -> NoiseModel:
     dtype = np.float64 if is_dense(matrix) else np.float32
     whole = SparseOperator.build(links, diagonal**-0.5, xp.zeros(n), dtype)
     bounds = spectral_bounds(whole, rng)
-    first = solve(whole, 1, tol=0.01 * upper / bounds.norm, rng=rng, bounds=bounds)
+    # In a very sparse graph it barely leaves the noise, and a rough vector would not remove it.
+    error = np.clip((bounds.highest - upper) / 4, margin / 4, 0.01 * upper)
+    first = solve(whole, 1, tol=error / bounds.norm, rng=rng, bounds=bounds)
     deflation = backend.asarray(first.vectors[:, 0] * math.sqrt(first.values[0]))
     return NoiseModel(links, diagonal, replace(whole, vector=deflation), upper, lower)
 

@@ -209,6 +209,34 @@ def test_k_clusters_of_a_faint_real_graph_are_not_one_giant_and_some_strays():
     assert result.modularity > 0.45 and result.sizes[0] < 0.3 * result.sizes.sum()
 
 
+def test_a_dense_stray_does_not_hide_faint_blocks_at_a_given_k():
+    graph, truth = planted_partition(4000, 6, 8, 0.55, seed=1)
+    both = sparse.block_diag([graph.to_scipy(), 1 - np.eye(30)], format="csr")
+    assert adjusted_mutual_info_score(truth, gpumod.cluster(both, 6).labels[:4000]) > 0.3
+
+
+def test_a_true_giant_block_stays_whole_if_the_spectrum_counts_no_more():
+    graph, truth = planted_partition(20_000, 11, 16, 0.3, seed=1, sizes=[19_000] + [100] * 10)
+    assert adjusted_mutual_info_score(truth, gpumod.cluster(graph).labels) > 0.9
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_heavy_edges_that_barely_span_a_random_graph_are_no_community(seed):
+    rng, n = np.random.default_rng(seed), 30_000
+    graph = gpumod.Graph.from_edges(rng.integers(0, n, 5 * n), rng.integers(0, n, 5 * n))
+    edges = sparse.triu(graph.to_scipy()).tocoo()
+    weights = np.where(rng.random(edges.nnz) < 0.15, 1000, 1)
+    result = gpumod.cluster(gpumod.Graph.from_edges(*edges.coords, weights))
+    assert result.basis == "components"
+
+
+def test_three_hubs_are_parted_though_their_modularity_cannot_be_high():
+    rng, followers = np.random.default_rng(0), np.arange(3, 3000)
+    ends = np.c_[[followers % 3, followers], rng.choice(followers, (2, 30))]
+    labels = gpumod.cluster(gpumod.Graph.from_edges(*ends)).labels
+    assert adjusted_mutual_info_score(np.arange(3000) % 3, labels) > 0.9
+
+
 @pytest.mark.parametrize("k", [4, 300])
 def test_a_long_path_is_cut_into_even_stretches(k):
     result = gpumod.cluster(nx.path_graph(6000), k)

@@ -57,13 +57,24 @@ def test_every_night_is_within_two_percent_of_a_cold_run():
     warm, steps = gpumod.cluster(graph), set()
     for _ in range(12):
         warm = gpumod.cluster(graph := spoilers.rewired(graph, 0.03, rng), init=warm)
-        ours, cold = (
-            getattr(x.scores, warm.changes.criterion) for x in (warm, gpumod.cluster(graph))
-        )
+        fresh = gpumod.cluster(graph)
+        ours, cold = (getattr(x.scores, warm.changes.criterion) for x in (warm, fresh))
         assert ours >= 0.98 * cold
-        assert warm.changes.shortfall == pytest.approx(1 - ours / cold, abs=1e-9)
-        steps.add(warm.changes.step)
+        if warm.changes.cold_basis == fresh.basis:
+            assert warm.changes.shortfall == pytest.approx(1 - ours / cold, abs=1e-9)
+            steps.add(warm.changes.step)
     assert "moves" in steps and len(steps) > 1
+
+
+def test_ids_stay_on_a_graph_whose_rung_the_seed_decides():
+    graph = public_graph("blogcatalog")
+    cold = [gpumod.cluster(graph, seed=seed) for seed in range(6)]
+    assert {result.basis for result in cold} == {"modularity", "description"}
+    first = next(result for result in cold if result.basis == "modularity")
+    for seed, fresh in enumerate(cold):
+        warm = gpumod.cluster(graph, init=first, seed=seed)
+        assert warm.changes.nodes_moved <= 0.01 * graph.n_nodes
+        assert warm.modularity >= 0.98 * fresh.modularity
 
 
 @pytest.mark.parametrize("event", spoilers.EVENTS)
