@@ -21,8 +21,8 @@ class Case(NamedTuple):
     least: float
 
 
-def _modularity(name: str, options: Options, seed: int) -> float:
-    return options.cluster(read(name), seed=seed).modularity
+def _modularity(name: str, options: Options, seed: int, k: int | None = None) -> float:
+    return options.cluster(read(name), k, seed=seed).modularity
 
 
 def _agreement(
@@ -47,6 +47,10 @@ def _side_by_side(seed: int) -> families.Labelled:
     drawn = [planted_partition(4000, 6, 10, 0.4, 2 * seed + at) for at in range(2)]
     matrix = sparse.block_diag([graph.to_scipy() for graph, _ in drawn])
     return gpumod.as_graph(matrix), np.r_[drawn[0][1], 6 + drawn[1][1]]
+
+
+def _one_giant_block(seed: int) -> families.Labelled:
+    return planted_partition(20_000, 11, 16, 0.3, seed, sizes=[19_000] + [100] * 10)
 
 
 def _followers(seed: int) -> families.Labelled:
@@ -81,18 +85,23 @@ WITH_NO_K = {
         partial(_agreement, _beside_a_clique, False), 0.38
     ),
     "two planted graphs side by side: AMI": Case(partial(_agreement, _side_by_side, False), 0.8),
+    "blocks of 19,000 and 100: AMI": Case(partial(_agreement, _one_giant_block, False), 0.9),
     "20 hubs and their followers: AMI": Case(partial(_agreement, _followers, False), 0.95),
     "a tree: Q": Case(_tree, 0.9),
     "email-eu-core: the least density over chance": Case(_least_density, 1),
     "random weights on 100,000 random nodes: the weight inside": Case(_uncut_share, 1),
 }
 WITH_K = {
-    f"{name}, k given: AMI": Case(partial(_agreement, lambda _, x=name: _points(x), True), 0.43)
-    for name in ("clinc", "dna")
-} | {
-    f"{name}, k given: AMI": Case(partial(_agreement, draw, True), 0.9)
-    for name, draw in spoilers.AWKWARD.items()
-    if "cliques" in name
+    "Gnutella, k = 16: Q": Case(partial(_modularity, "p2p-gnutella31", k=16), 0.45),
+    **{
+        f"{x}, k given: AMI": Case(partial(_agreement, lambda _, x=x: _points(x), True), 0.43)
+        for x in ("clinc", "dna")
+    },
+    **{
+        f"{name}, k given: AMI": Case(partial(_agreement, draw, True), 0.9)
+        for name, draw in spoilers.AWKWARD.items()
+        if "cliques" in name
+    },
 }
 
 
