@@ -10,6 +10,7 @@ from gpumod.choices import Basis, Structure
 from gpumod.errors import InputError
 from gpumod.partition.capacity import agglomerate, moves_within_capacity
 from gpumod.partition.components import pieces
+from gpumod.partition.consensus import consensus
 from gpumod.partition.dividing import split_by_modularity, split_into_few
 from gpumod.partition.joining import join_small
 from gpumod.partition.levels import Partition
@@ -62,6 +63,7 @@ def within_bounds(run: Run, answer: Answer) -> Answer:
         is_capped = run.matrix.weights is not None and answer.basis is Basis.MODULARITY
         if is_capped and found.table[:, SIZE].max() > bounds.most:
             # The clusters that fit follow the same weights as those that are cut.
+            found = consensus(found, fitter.objective, 2, cutting.rng(Step.CONSENSUS))
             found = v_cycle(found, fitter.objective, cutting.rng(Step.CYCLES), free=True)
         found = fitter.fitted(found)
         own = run.candidates.description if answer.basis is Basis.DESCRIPTION else cutting
