@@ -53,7 +53,7 @@ _WITH_NO_K: dict[str, Switch] = {
     "the consensus of passes": _single_pass,
     "the finer start": partial(patch.object, Candidates, "_or_finer", lambda _, found: found),
     "clusters denser than chance": partial(
-        patch.object, communities, "without_sparse_clusters", lambda found, _: found
+        patch.object, communities, "without_sparse_clusters", lambda found: found
     ),
     "the description's cap": _threshold("EDGE_QUANTILE", 1),
     "following heavy edges": _threshold("HEAVY_GAIN", math.inf),

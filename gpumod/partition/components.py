@@ -3,10 +3,11 @@
 import numpy as np
 
 from gpumod.backend import CPU, Array, Csr
-from gpumod.backend.contract.moves import SIZE, Objective
+from gpumod.backend.contract.moves import SIZE, VOLUME, Objective
 from gpumod.partition.levels import Partition, contract, renumber
 from gpumod.partition.multilevel import move_nodes
 from gpumod.partition.objectives import modularity
+from gpumod.partition.tree import forest_labels
 from gpumod.runtime.randomness import Rng
 
 
@@ -34,20 +35,26 @@ def connected(found: Partition, objective: Objective, rng: Rng) -> Partition:
     return pieces(joined.closed_up()).prolonged(found.level, groups)
 
 
-def without_sparse_clusters(found: Partition, rng: Rng) -> Partition:
-    """Each cluster that is no denser than chance joins the neighbour that Q prefers.
+def without_sparse_clusters(found: Partition) -> Partition:
+    """Each cluster that is no denser than chance joins the neighbours that Q prefers.
 
-    A few hubs that fit no cluster are cheapest to describe on their own, but are no community.
+    A few hubs that fit no cluster are cheapest to describe on their own, but are no community. A
+    large hub needs many neighbours, so each round takes twice as many as the last.
     """
-    objective = modularity(found.level.total)
-    while (sparse := objective.terms(found.table, found.level.total) <= 0).any():
+    objective, most = modularity(total := found.level.total), 1
+    while (sparse := objective.terms(found.table, total) <= 0).any():
         coarse, groups = contract(found)
-        min_gain = coarse.backend.asarray(np.where(sparse, 0.0, np.inf))
-        start = Partition.singletons(coarse)
-        joined = move_nodes(start, objective, rng, may_empty=True, min_gain=min_gain).closed_up()
-        if joined.k == found.k:
+        links, volumes = coarse.to(CPU).links, found.table[:, VOLUME]
+        ends = np.c_[links.rows(), links.indices]
+        gains = links.values() - volumes[ends].prod(axis=1) / total
+        wanted = np.flatnonzero(sparse[ends[:, 0]] & (gains > 0))
+        if not len(wanted):
             break
-        found = joined.prolonged(found.level, groups)
+        ends = ends[wanted[np.lexsort((-gains[wanted], ends[wanted, 0]))]]
+        ranks = np.arange(len(ends)) - np.searchsorted(ends[:, 0], ends[:, 0])
+        labels = forest_labels(coarse.size, ends[ranks < most])
+        found = Partition.of(coarse, labels, int(labels.max()) + 1).prolonged(found.level, groups)
+        most *= 2
     return found
 
 

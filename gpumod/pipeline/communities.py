@@ -114,7 +114,7 @@ def finished(run: Run, found: Partition, search: Search, dense: bool = True) -> 
     found = joiner.connected(found)
     if not dense:
         return found
-    return without_sparse_clusters(run.candidates.modularity.own(found), run.rng(Step.MOVES))
+    return without_sparse_clusters(run.candidates.modularity.own(found))
 
 
 def _answer(

@@ -73,6 +73,8 @@ def _only_peels(run: Run, found: Partition) -> bool:
         return False
     if candidates.is_nested or run.has_thin_cut:
         return False
+    if not candidates.saves(candidates.planted.partition):
+        return True
     _, main = run.by_component()[0]  # a dense stray would drown the count
     saves = main.candidates.saves(main.candidates.planted.partition)
     return not (saves and main.candidates.accounts_for(find_verdict(main).verdict))
