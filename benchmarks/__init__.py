@@ -1,1 +1,1 @@
-"""Benchmarks of speed and of quality. docs/performance.md says how to run them."""
+"""Benchmarks of speed and of quality. benchmarks/README.md says how to run them."""

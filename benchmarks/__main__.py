@@ -1,4 +1,4 @@
-"""Time gpumod beside whichever peers are installed. docs/performance.md describes the method."""
+"""Time gpumod beside whichever peers are installed. benchmarks/README.md describes the method."""
 
 import argparse
 import shlex

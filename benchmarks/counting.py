@@ -1,6 +1,6 @@
 """What a call asks of a GPU: its operations, and the times that the host waits for it.
 
-CuPy has no counter of either. docs/performance.md says what these counts see and what they miss.
+CuPy has no counter of either. benchmarks/README.md says what these counts see and what they miss.
 """
 
 from collections.abc import Callable, Iterator

@@ -15,7 +15,8 @@ from gpumod.partition.kmeans import KMeans, weighted_kmeans
 from gpumod.partition.scores import Scores
 from gpumod.points import neighbors
 from gpumod.results.hierarchy import Hierarchy
-from gpumod.results.result import Result, Spectrum
+from gpumod.results.result import Result
+from gpumod.results.spectrum import Spectrum
 from gpumod.results.stability import Stability
 from gpumod.results.turnover import Turnover
 from gpumod.spectral.linear_operator import ModularityOperator

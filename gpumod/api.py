@@ -18,7 +18,8 @@ from gpumod.pipeline.verdict import find_verdict, largest_gap
 from gpumod.pipeline.warm import warm_start
 from gpumod.results.memberships import earlier_partition, numbered
 from gpumod.results.padding import pad_rows
-from gpumod.results.result import Result, Spectrum
+from gpumod.results.result import Result
+from gpumod.results.spectrum import Spectrum
 from gpumod.runtime.limits import MAX_CLUSTERS
 from gpumod.runtime.memory import frees_on_shortage
 from gpumod.runtime.progress import Listener

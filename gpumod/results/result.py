@@ -1,9 +1,9 @@
-"""What the public calls return."""
+"""What `cluster` returns."""
 
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -39,19 +39,6 @@ if TYPE_CHECKING:
 # A cluster is just a small component if no edge leaves it, and it has under this share of the
 # largest cluster's nodes.
 _SMALL_COMPONENT = 0.2
-
-
-@dataclass(frozen=True, eq=False)
-class Spectrum:
-    """Both ends of a modularity matrix's spectrum, the most extreme first, with ΣW = 1."""
-
-    positive: np.ndarray
-    negative: np.ndarray
-    positive_residuals: np.ndarray = field(repr=False)
-    negative_residuals: np.ndarray = field(repr=False)
-    positive_vectors: Array = field(repr=False)  # unit columns, one row a node
-    negative_vectors: Array = field(repr=False)
-    converged: bool
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,20 @@
+"""What `spectrum` returns."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gpumod.backend import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """Both ends of a modularity matrix's spectrum, the most extreme first, with ΣW = 1."""
+
+    positive: np.ndarray
+    negative: np.ndarray
+    positive_residuals: np.ndarray = field(repr=False)
+    negative_residuals: np.ndarray = field(repr=False)
+    positive_vectors: Array = field(repr=False)  # unit columns, one row a node
+    negative_vectors: Array = field(repr=False)
+    converged: bool
