@@ -37,6 +37,11 @@ def _single_pass() -> AbstractContextManager[Any]:
     )
 
 
+def _one_search() -> AbstractContextManager[Any]:
+    usual = communities._searches_from
+    return patch.object(communities, "_searches_from", lambda *given: usual(*given)[:1])
+
+
 _WITH_NO_K: dict[str, Switch] = {
     "nothing": nullcontext,
     "P for a nested graph": _threshold("NOISE_NATS", math.inf),
@@ -45,6 +50,7 @@ _WITH_NO_K: dict[str, Switch] = {
     "F if the spectrum counts no more": partial(
         patch.object, Candidates, "accounts_for", lambda *_: False
     ),
+    "the description's moves on a faint count": _one_search,
     "P for a thin cut": _threshold("THIN_MODULARITY", math.inf),
     "shapes at a gap": _threshold("STEEP_FALL", math.inf),
     "a component at a time": partial(

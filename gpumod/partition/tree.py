@@ -100,7 +100,7 @@ def with_joins(
 
 def forest_labels(size: int, ends: np.ndarray) -> np.ndarray:
     """Labels from 0 up that are the same at both ends of each of these pairs."""
-    # SciPy's own takes ten times as long on the small forests that each round of merging makes.
+    # SciPy's own takes five times as long on the small forests that each round of merging makes.
     roots = np.arange(size)
     while len(ends := ends[ends[:, 0] != ends[:, 1]]):
         np.minimum.at(roots, ends.max(axis=1), ends.min(axis=1))

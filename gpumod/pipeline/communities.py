@@ -143,16 +143,19 @@ def _by_count(run: Run, diagnosis: Diagnosis) -> Answer:
     pairs = run.solve(k - 1, start=diagnosis.vectors, rough=k > run.effort.columns)
     labels, solution = run.kmeans(pairs, free=True)
     start = Partition.of(run.candidates.modularity.level, *labels)
-    # If the start saves no nats, moves on the description may undo it, and Q judges that.
-    searches = [run.candidates.description]
-    if not run.candidates.saves(start):
-        searches.insert(0, run.penalized)
+    searches = _searches_from(run, start)
     with run.phases.phase("refine"):
         ends = [search.moves(start) for search in searches]
     search = searches[ends.index(found := run.candidates.modularity.best(ends))]
     answer = _answer(run, start, found, Basis.COUNT, search)
     describes = answer.labels.k == k and pairs.tol == run.settings.tol
     return replace(answer, solution=solution if describes else None, converged=pairs.converged)
+
+
+def _searches_from(run: Run, start: Partition) -> list[Search]:
+    """The description may undo a start that saves no nats, so then Q_τ is tried as well."""
+    description = run.candidates.description
+    return [description] if run.candidates.saves(start) else [run.penalized, description]
 
 
 def _by_components(run: Run) -> Answer:

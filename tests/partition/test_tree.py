@@ -119,3 +119,13 @@ def test_joins_keep_within_their_clusters():
     merges, volumes = np.array([[0, 1, 2.0]]), np.array([1.0, 1, 3, 1, 5, 1])
     joined = with_joins(merges, volumes, np.array([0, 0, 0, 0, 1, 1]))
     assert joined.tolist() == [[0, 1, 2], [2, 3, 0], [4, 5, 0], [2, 0, 0]]
+
+
+@pytest.mark.parametrize("edges", [0, 30, 150, 600])
+def test_forest_labels_are_the_components_in_order_of_their_first_nodes(edges):
+    ends = np.random.default_rng(edges).integers(0, 200, (edges, 2))
+    network = nx.empty_graph(200)
+    network.add_edges_from(ends.tolist())
+    labels = forest_labels(200, ends)
+    found = [set(np.flatnonzero(labels == label).tolist()) for label in range(labels.max() + 1)]
+    assert found == sorted(nx.connected_components(network), key=min)

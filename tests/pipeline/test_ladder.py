@@ -242,3 +242,11 @@ def test_a_long_path_is_cut_into_even_stretches(k):
     result = gpumod.cluster(nx.path_graph(6000), k)
     assert result.converged and result.disconnected == 0
     assert result.modularity > 1 - 1 / k - k / 6000 - 0.01
+
+
+def test_a_hub_of_many_cliques_joins_enough_of_them_to_be_denser_than_chance():
+    network = nx.disjoint_union_all([nx.complete_graph(5)] * 2000)
+    network.add_edges_from((10_000, first) for first in range(0, 10_000, 5))
+    result = gpumod.cluster(network)
+    assert (1 - result.conductances > result.volumes / result.volumes.sum()).all()
+    assert result.k > 1950 and result.disconnected == 0

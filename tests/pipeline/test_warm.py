@@ -189,3 +189,8 @@ def test_init_is_matched_by_node_id(blocks, form, tmp_path):
 def test_an_init_that_cannot_be_used(blocks, options, message):
     with pytest.raises(InputError, match=message):
         gpumod.cluster(blocks[0], **options)
+
+
+def test_an_init_of_a_few_nodes_claims_no_change_of_kind():
+    graph, truth = gpumod.datasets.planted_partition(20_000, 8, 14, 0.3, seed=1)
+    assert not gpumod.cluster(graph, init=pd.Series(truth[:50])).changes.kind_changed
