@@ -97,6 +97,22 @@ def published_points(file: Path) -> Labelled:
     return gpumod.as_graph(kneighbors_graph(normalize(points), 15), geometric=True), labels
 
 
+def digits_and_blanks(seed: int) -> Labelled:
+    """scikit-learn's digits, and 120 nearly blank images, which lie far from all of them."""
+    points, labels = datasets.load_digits(return_X_y=True)
+    random = np.random.default_rng(seed)
+    blanks = 2 * random.random((120, 64)) * (random.random((120, 64)) < 0.3)
+    return gpumod.neighbors(np.r_[points, blanks]), np.r_[labels, [10] * 120]
+
+
+def ten_intents(clinc: Path, seed: int) -> Labelled:
+    """The embedded queries of ten intents, drawn from 150."""
+    with np.load(clinc) as data:
+        points, intents = data["X"], data["intent"]
+    kept = np.isin(intents, np.random.default_rng(seed).choice(np.unique(intents), 10, False))
+    return gpumod.neighbors(points[kept], metric="cosine"), intents[kept]
+
+
 def neighbour_blobs(seed: int, spread: float = 3.0) -> Labelled:
     sizes = [3000, 600, 150, 50]
     return _neighbours(*datasets.make_blobs(sizes, 10, cluster_std=spread, random_state=seed))

@@ -20,7 +20,7 @@ from gpumod.results.spectrum import Spectrum
 from gpumod.results.stability import Stability
 from gpumod.results.turnover import Turnover
 from gpumod.spectral.linear_operator import ModularityOperator
-from gpumod.spectral.verdict import Verdict
+from gpumod.verdict import Verdict
 
 __all__ = [
     "ConvergenceWarning",

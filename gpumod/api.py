@@ -11,10 +11,12 @@ from gpumod.choices import Structure
 from gpumod.errors import InputError, check_integer
 from gpumod.partition.scores import Scores
 from gpumod.pipeline.answer import Labels
-from gpumod.pipeline.bounds import check_divisible, narrowed, within_bounds
-from gpumod.pipeline.route import sought, with_k, without_k
+from gpumod.pipeline.bounds import check_divisible, narrowed
+from gpumod.pipeline.eigen import eigenpairs
+from gpumod.pipeline.parts import joined
+from gpumod.pipeline.problem import Weights
+from gpumod.pipeline.route import cold_parts, sought, with_k
 from gpumod.pipeline.run import open_run
-from gpumod.pipeline.verdict import find_verdict, largest_gap
 from gpumod.pipeline.warm import warm_start
 from gpumod.results.memberships import earlier_partition, numbered
 from gpumod.results.padding import pad_rows
@@ -23,9 +25,10 @@ from gpumod.results.spectrum import Spectrum
 from gpumod.runtime.limits import MAX_CLUSTERS
 from gpumod.runtime.memory import frees_on_shortage
 from gpumod.runtime.progress import Listener
+from gpumod.runtime.randomness import Step
 from gpumod.settings import Settings
 from gpumod.spectral.solve import MAX_PRODUCTS
-from gpumod.spectral.verdict import Verdict
+from gpumod.verdict import Verdict, largest_gap
 
 
 @frees_on_shortage
@@ -99,9 +102,7 @@ def cluster(
                 earlier = earlier_partition(run.graph, init)
             warm = warm_start(narrowed(run), earlier, k)
             return Result.of(run, warm.answer, k, warm)
-        if k is not None:
-            return Result.of(run, with_k(run, k), k)
-        return Result.of(run, within_bounds(run, without_k(narrowed(run))), None)
+        return Result.of(run, joined(cold_parts(narrowed(run), k)), k)
 
 
 @frees_on_shortage
@@ -119,11 +120,11 @@ def sweep(
         ks = _checked(settings, ks, run.matrix.size)
         if max(ks) > MAX_CLUSTERS:
             raise InputError(f"a sweep's limit of {MAX_CLUSTERS:,} clusters is passed: use cluster")
-        pairs = run.solve(max(ks) - 1, sought(settings))
+        pairs = eigenpairs(run, max(ks) - 1, kind := sought(run))
         shared, results = run.phases.timings, []
         for k in ks:
             run.phases.timings = dict(shared)
-            results.append(Result.of(run, with_k(run, k, pairs.leading(k - 1)), k))
+            results.append(Result.of(run, with_k(run, k, kind, pairs.leading(k - 1)), k))
         return results
 
 
@@ -138,9 +139,11 @@ def diagnose(
 ) -> Verdict:
     """Whether a graph has communities, anticommunities, both or neither, and how many."""
     with open_run(graph, Settings(device=device, seed=seed, max_k=max_k), progress) as run:
-        verdict = find_verdict(run).verdict
+        verdict = run.diagnose().verdict
         with run.phases.phase("gap"):
-            return replace(verdict, largest_gap=largest_gap(run, verdict))
+            return replace(
+                verdict, largest_gap=largest_gap(run.matrix, verdict, run.rng(Step.SOLVE))
+            )
 
 
 @frees_on_shortage
@@ -171,7 +174,7 @@ def spectrum(
     with open_run(graph, settings, progress) as run:
         ends, converged = [], True
         for structure in (Structure.COMMUNITY, Structure.ANTICOMMUNITY):
-            pairs = run.solve(min(count, run.matrix.size), structure, matrix=run.matrix)
+            pairs = eigenpairs(run, min(count, run.matrix.size), structure, weights=Weights.GIVEN)
             zero = np.maximum(pairs.residuals, pairs.rounding)
             ends.append(pairs.leading(int((structure.sign * pairs.values > zero).sum())))
             converged &= pairs.converged

@@ -24,11 +24,11 @@ def test_a_job_that_cannot_fit_is_refused_before_the_solve(graph, monkeypatch):
     monkeypatch.setattr(backend, "free_memory", lambda: 2**20)
     monkeypatch.setattr(backend, "prepare_product", None)
     with pytest.raises(gpumod.InsufficientMemory, match=SHORTAGE):
-        gpumod.cluster(graph, 200)
+        gpumod.cluster(graph, 200, refine=False)
 
 
 def test_running_out_midway_says_the_same_and_holds_nothing(graph, stand_in, monkeypatch):
-    monkeypatch.setattr("gpumod.pipeline.run.require_memory", lambda *_: None)
+    monkeypatch.setattr("gpumod.pipeline.eigen.require_memory", lambda *_: None)
     resident = graph.to("cuda")
     expected = gpumod.cluster(resident, 4).labels
     held = stand_in.live_bytes
@@ -60,7 +60,7 @@ def test_a_shortage_does_not_hold_the_graph_that_was_sent_to_the_gpu(graph, stan
 def test_the_estimate_is_near_the_true_peak(graph, stand_in, solver, monkeypatch):
     estimates = []
     monkeypatch.setattr(
-        "gpumod.pipeline.run.require_memory", lambda _, size: estimates.append(size)
+        "gpumod.pipeline.eigen.require_memory", lambda _, size: estimates.append(size)
     )
     gpumod.cluster(graph, 24, solver=solver, refine=False, tol=0.03, device="cuda")
     assert 0.7 < stand_in.peak_bytes / estimates[0] < 1.3

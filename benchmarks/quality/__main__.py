@@ -2,7 +2,8 @@
 
     python -m benchmarks.quality [SECTION ...] [--device cuda] [--seeds 3] [--no-peers]
 
-Prints a Markdown table for each section, and exits with status 1 if a target is missed.
+Prints a Markdown table for each section, and exits with status 1 if a target is missed, unless
+benchmarks/misses.py has that miss on record and it has not grown.
 """
 
 import argparse

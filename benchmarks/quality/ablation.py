@@ -1,12 +1,9 @@
 """What each of the default's rules earns on real graphs, and how much the effort matters."""
 
-import math
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache, partial
-from typing import Any
-from unittest.mock import patch
+from math import inf
 
 import numpy as np
 from sklearn.metrics import adjusted_mutual_info_score
@@ -17,62 +14,33 @@ from benchmarks.graphs import GRAPHS
 from benchmarks.quality import faults, real
 from benchmarks.quality.agreement import CHALLENGE, LABELLED, LFR, each_published
 from benchmarks.quality.tables import Options, Section, Target
-from gpumod.partition import effort as efforts
-from gpumod.pipeline import communities, given_k, thresholds
-from gpumod.pipeline.candidates import Candidates
-from gpumod.pipeline.run import Run
+from gpumod.context import LEAST, MOST
 
 Draw = Callable[[int], families.Labelled]
-Switch = Callable[[], AbstractContextManager[Any]]
 
-
-def _threshold(name: str, value: float) -> Switch:
-    return partial(patch.object, thresholds, name, value)
-
-
-def _single_pass() -> AbstractContextManager[Any]:
-    usual = efforts.Effort.for_entries
-    return patch.object(
-        Run, "effort", property(lambda run: replace(usual(run.matrix.entries), passes=1))
-    )
-
-
-def _one_search() -> AbstractContextManager[Any]:
-    usual = communities._searches_from
-    return patch.object(communities, "_searches_from", lambda *given: usual(*given)[:1])
-
-
-_WITH_NO_K: dict[str, Switch] = {
-    "nothing": nullcontext,
-    "P for a nested graph": _threshold("NOISE_NATS", math.inf),
-    "F for a planted partition": _threshold("GIANT", 0),
-    "the spectrum's look at a giant cluster": _threshold("GIANT", 1),
-    "F if the spectrum counts no more": partial(
-        patch.object, Candidates, "accounts_for", lambda *_: False
-    ),
-    "the description's moves on a faint count": _one_search,
-    "P for a thin cut": _threshold("THIN_MODULARITY", math.inf),
-    "shapes at a gap": _threshold("STEEP_FALL", math.inf),
-    "a component at a time": partial(
-        patch.object, Run, "by_component", lambda run: [(slice(None), run)]
-    ),
-    "the consensus of passes": _single_pass,
-    "the finer start": partial(patch.object, Candidates, "_or_finer", lambda _, found: found),
-    "clusters denser than chance": partial(
-        patch.object, communities, "without_sparse_clusters", lambda found: found
-    ),
-    "the description's cap": _threshold("EDGE_QUANTILE", 1),
-    "following heavy edges": _threshold("HEAVY_GAIN", math.inf),
+# Each rule, and the thresholds or the effort that turn it off.
+_WITH_NO_K = {
+    "nothing": {},
+    "modularity for a nested graph": {"thresholds": {"noise_nats": inf}},
+    "the planted fit": {"thresholds": {"giant": 0}},
+    "the spectrum's look at a giant cluster": {"thresholds": {"giant": 1}},
+    "the test for hidden clusters": {"thresholds": {"hidden_modularity": inf}},
+    "shapes at a gap": {"thresholds": {"steep_fall": inf}},
+    "the test for clusters hidden in shapes": {"thresholds": {"hidden_in_shapes": inf}},
+    "a component at a time": {"thresholds": {"own_entries": inf, "own_share": inf}},
+    "the consensus of passes": {"effort": {"passes": 1}},
+    "the finer start": {"effort": {"all_starts": False}},
+    "clusters denser than chance": {"thresholds": {"least_density": 0}},
+    "the description's cap": {"thresholds": {"edge_quantile": 1}},
+    "following heavy edges": {"thresholds": {"heavy_gain": inf}},
 }
-_WITH_K: dict[str, Switch] = {
-    "nothing": nullcontext,
-    "the graph's own k clusters": partial(
-        patch.object, given_k, "_natural_clusters", lambda *_: None
-    ),
-    "the spectral start": partial(patch.object, given_k, "_solve_if_it_pays", lambda *_: None),
-    "Q_τ for a giant cluster": partial(patch.object, given_k, "_only_peels", lambda *_: False),
-    "Q_τ for too many single nodes": _threshold("SINGLE_NODES", 1),
-    "following heavy edges": _threshold("HEAVY_GAIN", math.inf),
+_WITH_K = {
+    "nothing": {},
+    "the coarse level": {"effort": {"coarse_nodes": inf}},
+    "shapes at a gap": {"thresholds": {"steep_fall": inf}},
+    "the cheap spectral start": {"effort": {"columns": 0}},
+    "the spectrum's look at a giant cluster": {"thresholds": {"giant": 1}},
+    "following heavy edges": {"thresholds": {"heavy_gain": inf}},
 }
 
 
@@ -112,35 +80,25 @@ def _broken(cases: dict[str, faults.Case], options: Options) -> str:
 
 def ablation(options: Options) -> Section:
     """With no k: means over real graphs when one rule is turned off"""
-    yield "without", "labelled", "ARI of seeds", "points", "hidden edges", "challenge", "breaks"
-    for name, switch in _WITH_NO_K.items():
-        with switch():
-            labelled = _mean(each_published(LABELLED), False, options)
-            points, blocks = (
-                _mean(x, False, options)[0] for x in (_points(), each_published(CHALLENGE))
-            )
-            hidden = [real.hidden_modularity(x, options.labels, options.seeds) for x in real.VARIED]
-            yield (
-                name,
-                *labelled,
-                points,
-                np.mean(hidden),
-                blocks,
-                _broken(faults.WITH_NO_K, options),
-            )
+    header = "labelled", "ARI of seeds", "points", "challenge", "hidden edges", "small graphs"
+    yield "without", *header, "breaks"
+    for name, change in _WITH_NO_K.items():
+        varied = replace(options, **change)
+        labelled = _mean(each_published(LABELLED), False, varied)
+        others = (_mean(x, False, varied)[0] for x in (_points(), each_published(CHALLENGE)))
+        hidden = [real.hidden_modularity(x, varied.labels, varied.seeds) for x in real.VARIED]
+        small = [real.mean_modularity(x, varied.labels, varied.seeds) for x in real.small_graphs()]
+        broken = _broken(faults.WITH_NO_K, varied)
+        yield name, *labelled, *others, np.mean(hidden), np.mean(small), broken
 
 
 def ablation_k(options: Options) -> Section:
     """With k given: means over real graphs when one rule is turned off"""
-    yield "without", "labelled", "points", "one-node clusters at k = 16", "breaks"
-    labelled = each_published(LABELLED)
-    for name, switch in _WITH_K.items():
-        with switch():
-            means = [_mean(draws, True, options)[0] for draws in (labelled, _points())]
-            singles = [
-                np.mean(options.cluster(draw(0)[0], 16).sizes == 1) for draw in labelled.values()
-            ]
-            yield name, *means, np.mean(singles), _broken(faults.WITH_K, options)
+    yield "without", "labelled", "points", "breaks"
+    for name, change in _WITH_K.items():
+        varied = replace(options, **change)
+        means = (_mean(draws, True, varied)[0] for draws in (each_published(LABELLED), _points()))
+        yield name, *means, _broken(faults.WITH_K, varied)
 
 
 def effort(options: Options) -> Section:
@@ -158,14 +116,11 @@ def effort(options: Options) -> Section:
     }
     widest = 0.0
     for name, draws in each_family.items():
-        means = []
-        for given in (False, True):
-            for each in (efforts.LEAST, efforts.MOST):
-                with patch.object(Run, "effort", each):
-                    means.append(_mean(draws, given, options)[0])
+        efforts = [replace(options, effort=asdict(each)) for each in (LEAST, MOST)]
+        means = [_mean(draws, given, each)[0] for given in (False, True) for each in efforts]
         yield name, *means
         widest = max(widest, abs(means[0] - means[1]), abs(means[2] - means[3]))
-    yield Target("the two differ by under 0.03 on each family", widest < 0.03)
+    yield Target.at_most("the most that effort changes a family's mean", widest, 0.03)
 
 
 SECTIONS = (effort, ablation, ablation_k)

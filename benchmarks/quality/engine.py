@@ -56,13 +56,17 @@ def verdicts(options: Options) -> Section:
     """The verdict on generated graphs"""
     yield "graphs", "right", "of"
     right: Counter[str] = Counter()
+    uncut = []
     for seed in range(100):
         graph = families.random_graph(seed, 10**6 if seed in (10, 13) else None)
-        right["random, 100 to a million nodes"] += options.cluster(graph).structure == "random"
+        result = options.cluster(graph)
+        right["random, 100 to a million nodes"] += result.structure == "random"
+        uncut += [result.basis == "components"] * (graph.n_nodes >= 200)
         graph, structure, k = families.planted_graph(seed)
         result = options.cluster(graph)
         right["planted, k from 2 to 200"] += (result.structure, result.k) == (structure, k)
     yield from ((name, count, 100) for name, count in right.items())
+    yield "random, of 200 nodes or more, left as their components", sum(uncut), len(uncut)
     found = 0
     for k in range(2, 21):
         graph, truth = families.co_clusters(k, 20_000, k)
@@ -71,6 +75,7 @@ def verdicts(options: Options) -> Section:
     yield "bipartite, 2 to 20 co-clusters", found, 19
     noise, planted = right.values()
     yield Target("at least 98 random graphs are called random", noise >= 98)
+    yield Target.at_most("the number with 200 nodes that are cut", uncut.count(False), 0)
     yield Target("at least 95 planted graphs get their structure and k", planted >= 95)
     yield Target("every bipartite graph returns its co-clusters", found == 19)
 

@@ -108,12 +108,12 @@ WITH_K = {
 def faults(options: Options) -> Section:
     """Graphs on which a simpler default goes badly wrong"""
     yield "graph and figure", "mean", "worst seed", "target"
-    met = True
+    targets = []
     for name, case in (WITH_NO_K | WITH_K).items():
         figures = [case.figure(options, seed) for seed in range(options.seeds)]
         yield name, np.mean(figures), min(figures), float(case.least)
-        met &= np.mean(figures) >= case.least
-    yield Target("each mean reaches its target", met)
+        targets.append(Target.at_least(name, np.mean(figures), case.least))
+    yield from targets
 
 
 SECTIONS = (faults,)

@@ -62,7 +62,8 @@ def nights(options: Options) -> Section:
     same, few, many, _, worst = np.transpose(table)
     yield Target("with no edge changed, no node changes id", not same.any())
     yield Target("with 0.1% changed, at most 1% do", few.max() <= 0.01)
-    yield Target("at 1% a night, no more do than in 0.2.0", (many <= [*_CHURN.values()]).all())
+    for (name, most), share in zip(_CHURN.items(), many, strict=True):
+        yield Target.at_most(f"the share that does on {name} at 1% a night", share, most)
     yield Target("every night is within 2% of a cold run", worst.max() <= 0.02)
 
 

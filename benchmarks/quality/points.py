@@ -1,5 +1,7 @@
 """Real points, from `gpumod.neighbors` to labels, beside the usual ways to cluster them."""
 
+from functools import partial
+
 import numpy as np
 from sklearn.cluster import HDBSCAN, KMeans
 from sklearn.decomposition import PCA
@@ -7,6 +9,7 @@ from sklearn.metrics import adjusted_mutual_info_score
 from sklearn.preprocessing import normalize
 
 import gpumod
+from benchmarks import families
 from benchmarks.graphs import GRAPHS
 from benchmarks.quality import peers
 from benchmarks.quality.tables import Options, Section, Target
@@ -73,4 +76,28 @@ def points(options: Options) -> Section:
     yield Target.at_least("AMI on mnist-157 with no k", table["mnist-157"][2], 0.9)
 
 
-SECTIONS = (points,)
+def far_groups(options: Options) -> Section:
+    """AMI with no k, where a gap sets one group of points apart from all the others"""
+    yield "points", "gpumod", "Leiden", "the least lead"
+    intents = partial(families.ten_intents, GRAPHS.parent / "points" / "clinc.npz")
+    leads = []
+    for name, draw in {
+        "digits and blanks": families.digits_and_blanks,
+        "ten intents": intents,
+    }.items():
+        rows = []
+        for seed in range(4 * options.seeds):
+            graph, truth = draw(seed)
+            ours = adjusted_mutual_info_score(truth, options.labels(graph, seed))
+            peer = (
+                adjusted_mutual_info_score(truth, peers.leiden(graph, seed))
+                if options.peers
+                else np.nan
+            )
+            rows.append((ours, peer, ours - peer))
+        leads.append(np.min(rows, axis=0)[2])
+        yield name, *np.mean(rows, axis=0)[:2], leads[-1]
+    yield Target.at_least("the lead over Leiden in each draw", np.min(leads), -0.03)
+
+
+SECTIONS = (points, far_groups)

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from functools import cache
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 import gpumod
-from benchmarks.graphs import LEAST_Q
+from benchmarks.graphs import GRAPHS, LEAST_Q
 from benchmarks.quality import peers
 from benchmarks.quality.agreement import LABELLED
 from benchmarks.quality.tables import Options, Section, Target, read
@@ -68,6 +69,7 @@ def hidden(options: Options) -> Section:
         rows.append((ours, peer, ours - peer))
         yield name, *rows[-1]
     yield "mean", *(means := np.mean(rows, axis=0))
+    yield Target.at_least("the mean Q on hidden edges", means[0], 0.4465)
     yield Target.at_least("the mean lead over Leiden", means[2], 0)
     yield Target.at_least("the lead on each graph", np.min(rows, axis=0)[2], -0.03)
 
@@ -88,9 +90,33 @@ def seeds(options: Options) -> Section:
         bases, k = ", ".join(sorted({x.basis for x in results})), np.mean([x.k for x in results])
         yield name, bases, round(k), np.mean(ours), min(ours), peer, *agreements[-1]
     yield "mean", *[""] * 5, *(means := np.mean(agreements, axis=0))
+    yield Target.at_least("the mean ARI", means[0], 0.79)
     yield Target.at_least("the lead over Leiden in mean ARI", means[0] - means[1], 0)
     claim = "the mean lead in Q, where the basis is modularity and there are no weights"
     yield Target.at_least(claim, np.mean(leads), -0.003)
 
 
-SECTIONS = (hidden, seeds)
+def small_graphs() -> list[Path]:
+    return sorted(GRAPHS.parent.glob("small/*.edges.tsv.gz"))
+
+
+def mean_modularity(file: Path, program: Program, seeds: int) -> float:
+    graph = gpumod.read_graph(file)
+    return float(np.mean([gpumod.score(graph, program(graph, x)).modularity for x in range(seeds)]))
+
+
+def small(options: Options) -> Section:
+    """Q with no k on the small graphs that people try first"""
+    yield "graph", "gpumod", "Leiden", "lead"
+    rows = []
+    for file in small_graphs():
+        ours = mean_modularity(file, options.labels, options.seeds)
+        peer = mean_modularity(file, peers.leiden, options.seeds) if options.peers else np.nan
+        rows.append((ours, peer, ours - peer))
+        yield file.name.partition(".")[0], *rows[-1]
+    yield "mean", *(means := np.mean(rows, axis=0))
+    yield Target.at_least("the mean Q on small graphs", means[0], 0.52)
+    yield Target.at_least("the lead on each small graph", np.min(rows, axis=0)[2], -0.1)
+
+
+SECTIONS = (small, hidden, seeds)

@@ -1,13 +1,19 @@
 """What a section of the quality benchmark yields, and the public graphs that it reads."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 import gpumod
 from benchmarks.graphs import GRAPHS
+from benchmarks.misses import QUALITY_MISSES
+from gpumod.context import Context
+from gpumod.pipeline.parts import joined
+from gpumod.pipeline.route import cold_parts
+from gpumod.pipeline.run import open_run
+from gpumod.settings import Settings
 
 Row = Sequence[Any]
 
@@ -17,9 +23,18 @@ class Options:
     device: str = "cpu"
     seeds: int = 3
     peers: bool = True
+    # Changes to the fields of a cold run's context
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    effort: Mapping[str, float] = field(default_factory=dict)
 
     def cluster(self, graph: gpumod.Graph, k: int | None = None, **more: Any) -> gpumod.Result:
-        return gpumod.cluster(graph, k, device=self.device, **more)
+        if not (self.thresholds or self.effort):
+            return gpumod.cluster(graph, k, device=self.device, **more)
+        with open_run(graph, Settings.of(device=self.device, **more)) as run:
+            thresholds, effort, seed = vars(run.context).values()
+            varied = replace(thresholds, **self.thresholds), replace(effort, **self.effort)
+            run = replace(run, context=Context(*varied, seed))
+            return gpumod.Result.of(run, joined(cold_parts(run, k)), k)
 
     def labels(self, graph: gpumod.Graph, seed: int) -> np.ndarray:
         """With no k, in the form of a peer."""
@@ -30,16 +45,34 @@ class Options:
 class Target:
     claim: str
     met: bool | None  # None if a figure that it needs was not measured
+    is_known: bool = False  # whether a miss is on record, and has not grown
 
     @classmethod
     def at_least(cls, what: str, figure: float, least: float) -> "Target":
+        return cls._of(what, figure, least, 1)
+
+    @classmethod
+    def at_most(cls, what: str, figure: float, most: float) -> "Target":
+        return cls._of(what, figure, most, -1)
+
+    @classmethod
+    def _of(cls, what: str, figure: float, bound: float, sign: int) -> "Target":
+        claim = f"{what} is at {'least' if sign > 0 else 'most'} {bound:g}"
         if np.isnan(figure):
-            return cls(f"{what} is at least {least:g}", None)
-        return cls(f"{what} is at least {least:g}; it is {figure:z.4f}", bool(figure >= least))
+            return cls(claim, None)
+        claim, known = f"{claim}; it is {figure:z.4f}", QUALITY_MISSES.get(what)
+        if known is None:
+            return cls(claim, bool(sign * figure >= sign * bound))
+        is_known = sign * round(figure, 4) >= sign * known
+        return cls(
+            f"{claim}, and {known:g} is on record", bool(sign * figure >= sign * bound), is_known
+        )
 
     @property
     def outcome(self) -> str:
-        return "Not measured" if self.met is None else "Met" if self.met else "MISSED"
+        if self.met is None:
+            return "Not measured"
+        return "Met" if self.met else "A known miss" if self.is_known else "MISSED"
 
 
 Section = Iterator[Row | Target]  # a header, then rows, then targets

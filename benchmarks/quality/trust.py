@@ -167,9 +167,9 @@ def costs(options: Options) -> Section:
             ratios[unit].append(eight / one)
 
     yield Target.at_least("the least speed over leidenalg's", np.min(speeds), 5)
-    yield Target("bounds at most triple the time on com-dblp", max(slowdowns) <= 3)
-    yield Target("eight reruns take the time of at most nine clusterings", max(ratios["s"]) <= 9)
-    yield Target("eight reruns take the memory of at most two", max(ratios["MB"]) <= 2)
+    yield Target.at_most("the time with bounds over that without", max(slowdowns), 3)
+    yield Target.at_most("the time of eight reruns, in clusterings", max(ratios["s"]), 9)
+    yield Target.at_most("the memory of eight reruns, in clusterings", max(ratios["MB"]), 2)
 
 
 SECTIONS = (stability, moved, bounds, costs)

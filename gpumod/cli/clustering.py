@@ -35,6 +35,7 @@ from gpumod.io.id_counter import counter_path
 from gpumod.io.output import is_stream
 from gpumod.io.source import STANDARD, open_source
 from gpumod.report import REPORT_SUFFIXES, check_report_extra, render_report
+from gpumod.results.wording import describe_trail
 from gpumod.runtime.progress import Listener, Phases
 from gpumod.settings import Settings
 from gpumod.spectral.solve import SOLVERS
@@ -109,6 +110,9 @@ def cluster(
         str | None, writing("Write a page with the evidence.", "--report", metavar="FILE.html")
     ] = None,
     recipe: Recipe,
+    verbose: Annotated[
+        bool, general("Log the verdict, and each candidate with its score.", "--verbose", "-v")
+    ] = False,
     quiet: Quiet = False,
 ) -> None:
     """Cluster a graph or a table of points, and write each node's cluster.
@@ -136,11 +140,14 @@ def cluster(
         graph = file.graph(phases, recipe.device, recipe.seed)
         result = gpumod.cluster(graph, k, **asdict(recipe), progress=listener or False)
         result = replace(result, timings=phases.timings | result.timings)
-        columns = _columns(result, levels, confidence, Phases(listener))
-        firmness = _stability(result, listener) if stability and columns else None
+        later, wants_evidence = Phases(listener), verbose or bool(summary or report)
+        converged = has_evidence(result, later) if wants_evidence else result.needed.converged
+        columns = _columns(result, levels, confidence, later) if converged else {}
+        result.timings.update(later.timings)
+        firmness = _stability(result, listener) if stability and converged else None
         if firmness:
             columns["stability"] = firmness.nodes
-        if report is not None and result.converged:
+        if report is not None and converged:
             with phases.phase("report"):
                 page = render_report(
                     result,
@@ -150,13 +157,15 @@ def cluster(
                     progress=listener or False,
                 )
 
-    log = str(result).split("\n")
-    if not result.converged:
+    log = repr(result).split("\n")
+    log += [f"  candidate   {line}" for line in describe_trail(result.trail) if verbose]
+    facts = result.summary(firmness) if summary else {}
+    if not converged:
         tell(quiet, log)
-        withhold(summary, result.summary(), file.path)
+        withhold(summary, facts, file.path)
     written = publish(
         (output, table(columns, result.unused_id)),
-        (summary, json_file(result.summary(firmness))),
+        (summary, json_file(facts)),
         (report, content(page.encode())),
     )
     added = {"stability": firmness, "columns": ", ".join(columns) * (len(columns) > 2)}
@@ -182,17 +191,13 @@ def has_evidence(result: gpumod.Result, phases: Phases) -> bool:
 def _columns(
     result: gpumod.Result, levels: bool, confidence: bool, phases: Phases
 ) -> dict[str, Any]:
-    """The labels table, or nothing if the solve fell short. Its costs join the result's timings."""
-    columns = (
-        {"node": result.nodes, "cluster": result.labels} if has_evidence(result, phases) else {}
-    )
-    if levels and columns:
+    columns = {"node": result.nodes, "cluster": result.labels}
+    if levels:
         with phases.phase("hierarchy"):
             columns |= {f"level_{k}": result.hierarchy.cut(k) for k in result.hierarchy.levels}
-    if confidence and columns:
+    if confidence:
         with phases.phase("confidence"):
             columns["confidence"] = result.confidence
-    result.timings.update(phases.timings)
     return columns
 
 

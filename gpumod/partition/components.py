@@ -1,5 +1,7 @@
 """Clusters and connected components."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gpumod.backend import CPU, Array, Csr
@@ -35,13 +37,13 @@ def connected(found: Partition, objective: Objective, rng: Rng) -> Partition:
     return pieces(joined.closed_up()).prolonged(found.level, groups)
 
 
-def without_sparse_clusters(found: Partition) -> Partition:
-    """Each cluster that is no denser than chance joins the neighbours that Q prefers.
+def without_sparse_clusters(found: Partition, density: float) -> Partition:
+    """Each cluster that is at most `density` times as dense as chance joins its best neighbours.
 
     A few hubs that fit no cluster are cheapest to describe on their own, but are no community. A
     large hub needs many neighbours, so each round takes twice as many as the last.
     """
-    objective, most = modularity(total := found.level.total), 1
+    objective, most = replace(modularity(total := found.level.total), resolution=density), 1
     while (sparse := objective.terms(found.table, total) <= 0).any():
         coarse, groups = contract(found)
         links, volumes = coarse.to(CPU).links, found.table[:, VOLUME]

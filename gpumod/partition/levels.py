@@ -8,6 +8,7 @@ import numpy as np
 
 from gpumod.backend import Array, Backend, Csr, Level
 from gpumod.backend.contract.moves import INNER, SIZE, VOLUME, Objective
+from gpumod.backend.contract.sparse import offset_dtype
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +77,31 @@ def level_of(matrix: Csr) -> Level:
 
 def contract(partition: Partition) -> tuple[Level, Array]:
     """The level of the clusters in use, where it is best worked on, and each node's place in it."""
-    backend = partition.level.backend
-    coarse, groups = backend.contract(partition.level, partition.labels, partition.k)
+    return contracted(partition.level, partition.labels, partition.k)
+
+
+def contracted(level: Level, labels: Array, k: int) -> tuple[Level, Array]:
+    """The same from bare labels, which spares the totals."""
+    backend = level.backend
+    coarse, groups = backend.contract(level, backend.asarray(labels, np.int32), k)
     return coarse.to(backend.for_level(coarse.links.entries)), groups
+
+
+def repeated(level: Level, times: int) -> Level:
+    """Copies of a level with no link between them. Each keeps its objective, since S is not raised.
+
+    So one pass makes several independent ones, with no more calls, and on more threads.
+    """
+    if times == 1:
+        return level
+    links, xp = level.links, level.backend.xp
+    copies = xp.arange(times, dtype=np.int32)[:, None]
+    offsets = xp.zeros(times * level.size + 1, offset_dtype(times * links.entries))
+    offsets[1:] = (links.offsets[1:] + copies.astype(offsets.dtype) * links.entries).ravel()
+    indices = (links.indices + copies * level.size).ravel()
+    weights = None if links.weights is None else xp.tile(links.weights, times)
+    matrix = Csr(level.backend, offsets, indices, weights)
+    return Level(matrix, xp.tile(level.totals, (times, 1)), level.total)
 
 
 def renumber(backend: Backend, labels: Array, count: int) -> tuple[Array, int]:

@@ -44,12 +44,15 @@ def keeping(found: Partition, kept: np.ndarray) -> Partition:
     return Partition.of(coarse, labels, len(kept)).prolonged(found.level, groups)
 
 
-def merged_down(found: Partition, k: int, judge: Description | Modularity) -> Partition:
+def merged_down(
+    found: Partition, k: int, judge: Description | Modularity, least: float = 0
+) -> Partition:
     """The same partition, if it has at most k clusters."""
     if found.k <= k:
         return found
     coarse, groups = contract(found)
-    return Partition.of(coarse, merge_down(coarse, k, judge), k).prolonged(found.level, groups)
+    labels = merge_down(coarse, k, judge, least)
+    return Partition.of(coarse, labels, k).prolonged(found.level, groups)
 
 
 def merge_down(

@@ -70,10 +70,32 @@ class Coarsening:
     groups: list[Array]  # groups[i] takes the nodes of levels[i] to those of levels[i + 1]
     constraints: list[Array | None]  # the cluster that each level's nodes were kept within
 
-    def down_to(self, least: int) -> Coarsening:
-        """Without the levels of fewer nodes than this."""
-        depth = sum(level.size >= least for level in self.levels)
-        return Coarsening(self.levels[:depth], self.groups[: depth - 1], self.constraints[:depth])
+    def groups_at(self, depth: int) -> Array:
+        """The place of each of the finest nodes in the level at this depth."""
+        places = self.levels[depth].backend.xp.arange(self.levels[depth].size, dtype=np.int32)
+        for at in reversed(range(depth)):
+            places = self.levels[at].backend.asarray(places)[self.groups[at]]
+        return places
+
+    def prolonged(self, found: Partition) -> Partition:
+        """A partition of the coarsest level, as one of the finest."""
+        if not self.groups:
+            return found
+        return found.prolonged(self.levels[0], self.groups_at(len(self.groups)))
+
+    def refined(self, found: Partition, criterion: Criterion, rng: Rng) -> Partition:
+        """The same, with moves on each level down that keep the number of clusters."""
+        if not self.groups:
+            return found
+        return uncoarsen(self, found, objective_near(found, criterion), rng)
+
+    def split(self, least: float) -> tuple[Coarsening, Coarsening]:
+        """The levels up to the last with this many nodes, and those from it on."""
+        at = max(1, sum(level.size >= least for level in self.levels)) - 1
+        return (
+            Coarsening(self.levels[: at + 1], self.groups[:at], self.constraints[: at + 1]),
+            Coarsening(self.levels[at:], self.groups[at:], self.constraints[at:]),
+        )
 
 
 def coarsen(

@@ -10,10 +10,10 @@ import numpy as np
 
 from gpumod.backend import Array, Level
 from gpumod.backend.contract.moves import Modularity
+from gpumod.context import Context
 from gpumod.partition import objectives
 from gpumod.partition.components import connected
 from gpumod.partition.description import Description
-from gpumod.partition.effort import Effort
 from gpumod.partition.levels import Partition
 from gpumod.partition.multilevel import Criterion, move_nodes, objective_near, v_cycle
 from gpumod.runtime.randomness import Rng, Step
@@ -28,8 +28,15 @@ class Search:
 
     level: Level
     criterion: Criterion
-    seed: int
-    effort: Effort
+    context: Context
+
+    @classmethod
+    def by_modularity(cls, level: Level, context: Context) -> Search:
+        return cls(level, objectives.modularity(level.total), context)
+
+    def by_description(self, edges: float) -> Search:
+        """The level's weight counts for this many edges, each taken from both its ends."""
+        return self.by(Description(self.level.size, self.level.total, edges / self.level.total))
 
     def by(self, criterion: Criterion) -> Search:
         return replace(self, criterion=criterion)
@@ -44,7 +51,7 @@ class Search:
         return objectives.modularity(self.level.total)
 
     def rng(self, step: Step) -> Rng:
-        return Rng(self.level.backend, self.seed, step)
+        return Rng(self.level.backend, self.context.seed, step)
 
     def own(self, found: Partition) -> Partition:
         """The same clusters, with their totals under this search's weights."""
@@ -86,11 +93,11 @@ class Search:
         if self.seeks_anticommunities:  # groups are made along edges, so they would not help
             return self.moves(start)
         found, rng = self.own(start), self.rng(Step.CYCLES)
-        for _ in range(self.effort.cycles):
+        for _ in range(self.context.effort.cycles):
             before = self.value(found)
             cycled = v_cycle(found, objective_near(found, self.criterion), rng, free)
             found = self.best([cycled, found])
-            if self.value(found) - before <= self.effort.cycle_gain * abs(before):
+            if self.value(found) - before <= self.context.effort.cycle_gain * abs(before):
                 break
         return found
 

@@ -11,7 +11,7 @@ from gpumod.runtime.randomness import Rng
 def thin_cut(level: Level, k: int, least_size: float, rng: Rng) -> Partition:
     """Groups of high Q, merged greedily on Q_N and refined on it. The smallest merge first."""
     objective = objectives.normalized_modularity()
-    coarsening = coarsen(level, objectives.modularity(level.total), rng).down_to(k)
+    coarsening = coarsen(level, objectives.modularity(level.total), rng).split(k)[0]
     top = coarsening.levels[-1]
     merged = Partition.of(top, merge_down(top, k, objective, least_size), k)
     return uncoarsen(coarsening, merged, objective, rng, anywhere=False)

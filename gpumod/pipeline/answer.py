@@ -1,14 +1,17 @@
-"""What a pipeline hands back. Rows are the nodes that have an edge."""
+"""What a recipe hands back. Rows are the nodes that have an edge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from gpumod.backend import Array
-from gpumod.choices import Basis, Structure
+from gpumod.choices import Basis
 from gpumod.partition.levels import Partition
-from gpumod.partition.search import Search
+from gpumod.pipeline.problem import Problem
+from gpumod.pipeline.trail import Candidate, Outcome
 from gpumod.spectral.solve import Eigenpairs
-from gpumod.spectral.verdict import Verdict
+from gpumod.verdict import Verdict
 
 
 class Labels(NamedTuple):
@@ -30,23 +33,41 @@ class Solution:
     contracted: bool = False
 
 
+class Plan(NamedTuple):
+    """The problem that was solved on some whole components, before any limit was applied."""
+
+    nodes: np.ndarray | None  # on the host; None for all
+    problem: Problem
+
+
 @dataclass(frozen=True, eq=False)
 class Answer:
-    start: Labels
     labels: Labels
-    basis: Basis
-    search: Search | None = None  # which led from the start to the labels
-    kind: Structure = Structure.COMMUNITY  # what the clusters are, whatever the verdict says
+    problem: Problem
+    basis: Basis  # which is only reported
+    trail: tuple[Candidate, ...] = ()
+    start: Labels | None = None  # of the search, if there was one
+    rival: Problem | None = None  # that another seed might have chosen
+    plans: tuple[Plan, ...] = ()  # unless they are just its own problem
     # The evidence that the labels needed. A result computes the rest when it is asked for.
     verdict: Verdict | None = None
     solution: Solution | None = None
     converged: bool = True
 
-    @classmethod
-    def of(cls, start: Partition, found: Partition, basis: Basis, search: Search) -> "Answer":
-        return cls(Labels.of(start), Labels.of(found), basis, search)
+    def after(self, *losers: Candidate) -> "Answer":
+        return replace(self, trail=(*losers, *self.trail))
 
-    @property
-    def objective(self) -> str | None:
-        """The field of `Scores` that refinement improved."""
-        return self.search.criterion.name if self.search else None
+    def lost(self, outcome: Outcome, figure: float | None = None) -> tuple[Candidate, ...]:
+        """Its trail, once something else has been chosen."""
+        return tuple(
+            replace(each, outcome=outcome, figure=figure)
+            if each.outcome is Outcome.CHOSEN
+            else each
+            for each in self.trail
+        )
+
+    def overruling(self, earlier: "Answer") -> "Answer":
+        """This answer as a change to an earlier one, whose plans it keeps."""
+        plans = earlier.plans or (Plan(None, earlier.problem),)
+        changed = replace(self, plans=plans, converged=earlier.converged)
+        return changed.after(*earlier.lost(Outcome.OVERRULED))

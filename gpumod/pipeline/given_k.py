@@ -2,138 +2,131 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from gpumod.backend.contract.moves import SIZE
 from gpumod.choices import Basis
 from gpumod.partition.levels import Partition
-from gpumod.partition.merging import keeping, merge_down, merged_down
-from gpumod.partition.multilevel import bottom_up
+from gpumod.partition.multilevel import bottom_up, coarsen, refined_top
+from gpumod.partition.scales import scale_of
+from gpumod.partition.search import Search
+from gpumod.partition.singles import without_single_nodes
+from gpumod.partition.starts import count_sizeable, grouped, own_clusters
 from gpumod.partition.tree import Leaves
-from gpumod.pipeline import thresholds
-from gpumod.pipeline.answer import Answer
+from gpumod.pipeline.answer import Answer, Solution
+from gpumod.pipeline.eigen import eigenpairs, eigenpairs_at_gap, spectral_clusters
+from gpumod.pipeline.parts import by_component
+from gpumod.pipeline.planted import accounts_for, following_heavy_edges, misfit, planted_fit, saves
+from gpumod.pipeline.problem import (
+    BY_DESCRIPTION,
+    BY_MODULARITY,
+    BY_PENALTY,
+    BY_WEIGHED_DESCRIPTION,
+    Problem,
+    Weights,
+)
 from gpumod.pipeline.run import Run
-from gpumod.pipeline.verdict import find_verdict
+from gpumod.pipeline.trail import Candidate, Outcome
 from gpumod.runtime.randomness import Step
 from gpumod.spectral.solve import NARROW_BLOCK, WIDE_BLOCK, Eigenpairs
+
+# The level on which the clusters are decided has at least this many nodes for each.
+_NODES_A_CLUSTER = 20
+
+Named = dict[str, Partition]
 
 
 def given_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
     """Exactly k communities. Given k − 1 eigenpairs, as in a sweep, it solves no more."""
-    candidates, search = run.candidates, run.candidates.description
-    spectral = solution = None
-    if pairs := pairs or _solve_if_it_pays(run, k):
-        labels, solution = run.kmeans(pairs)
-        spectral = Partition.of(search.level, *labels)
-        solution = solution if pairs.tol == run.settings.tol else None
+    if not (pairs := pairs or _solve_if_it_pays(run, k)):
+        return _from_a_pass(run, k, {})
+    spectral, solution = _from_spectrum(run, pairs)
+    is_even = count_sizeable(spectral["k-means"], k, run.thresholds) == k
+    if is_even and pairs.gap > run.thresholds.clear_gap:
+        answer = _by_moves(run, BY_DESCRIPTION, spectral)
+    else:
+        answer = _from_a_pass(run, k, spectral)
+    is_rough = pairs.tol != run.settings.tol and pairs.converged
+    return replace(answer, solution=None if is_rough else solution, converged=pairs.converged)
 
-    with run.phases.phase("refine"):
-        has_gap = pairs and pairs.gap > thresholds.CLEAR_GAP
-        is_settled = spectral and has_gap and _count_sizeable(spectral, k) == k
-        if plain := spectral if is_settled else _natural_clusters(run, k):
-            starts, ends = [plain], [search.moves(plain)]
-        else:
-            # A nested graph has evidence to spare, so its weights can count in full.
-            search = candidates.weighed if candidates.is_nested else search
-            starts = _starts(run, k, spectral)
-            ends = [search.cycles(start) for start in starts]
-        start = starts[ends.index(found := search.best(ends))]
 
-        is_spectral = spectral and not plain
-        is_useful = np.mean(found.table[:, SIZE] == 1) <= thresholds.SINGLE_NODES
-        if candidates.saves(found) and is_useful and not (is_spectral and _only_peels(run, found)):
-            found = candidates.following_heavy_edges(found)
-        else:
-            search = run.penalized
-            start = starts[-1] if is_spectral and not run.has_thin_cut else search.best(starts)
-            found = search.moves(start)
-    answer = Answer.of(start, found, Basis.GIVEN, search)
-    return replace(answer, solution=solution, converged=not pairs or pairs.converged)
+def _from_spectrum(run: Run, pairs: Eigenpairs) -> tuple[Named, Solution]:
+    labels, solution = spectral_clusters(run, pairs)
+    return {"k-means": Partition.of(run.level(Weights.COUNTS), *labels)}, solution
 
 
 def _solve_if_it_pays(run: Run, k: int) -> Eigenpairs | None:
-    """A costly solve helps only at a gap, or where moves have found too little."""
-    # Each column costs a pass over the entries, and one over all the columns.
-    if k * (1 + k * run.matrix.size / run.matrix.entries) <= run.effort.columns:
-        return run.solve(k - 1)
-    if k <= NARROW_BLOCK and (pairs := run.solve_at_gap(k - 1)):
+    """At a gap, k-means settles the matter. Elsewhere it gives one more start, if that is cheap."""
+    if k <= NARROW_BLOCK and (pairs := eigenpairs_at_gap(run, k - 1)):
         return pairs
-    candidates = run.candidates
-    if k > WIDE_BLOCK or candidates.is_nested or run.has_thin_cut:
-        return None
-    planted = candidates.planted.partition
-    is_enough = candidates.fits(planted) and _count_sizeable(planted, k) >= k
-    return None if is_enough else run.solve(k - 1, rough=True)
+    # Each column costs a pass over the entries, and one over all the columns.
+    is_cheap = (
+        k * (1 + k * run.matrix.size / run.matrix.entries) <= run.context.effort.start_columns
+    )
+    return eigenpairs(run, k - 1, rough=True) if is_cheap else None
 
 
-def _only_peels(run: Run, found: Partition) -> bool:
+def _from_a_pass(run: Run, k: int, spectral: Named) -> Answer:
+    """A graph with clusters at every scale is decided on a coarse level, and any other as it is."""
+    by_q, rng = run.search(BY_MODULARITY), run.rng(Step.PASS)
+    with run.phases.phase("bottom-up"):
+        levels = coarsen(by_q.level, by_q.criterion, rng)
+        groups, _, is_nested = scale_of(levels, run.search(BY_DESCRIPTION))
+        least = max(run.context.effort.coarse_nodes, _NODES_A_CLUSTER * k)
+        lower, upper = levels.split(least if is_nested else by_q.level.size)
+        first = refined_top(upper, by_q.criterion, rng)
+        del levels, upper
+
+    with run.phases.phase("refine"):
+        if is_nested:  # it has evidence to spare, so its weights can count in full
+            top = run.search(problem := BY_WEIGHED_DESCRIPTION).on(first.level)
+            fine = bottom_up(top.level, top.criterion, rng)
+        else:
+            top, fine = run.search(problem := BY_DESCRIPTION), planted_fit(run, first, groups)
+        leaves, are_planted = Leaves(fine if fine.k >= k else first), not is_nested and fine.k >= k
+        if own := own_clusters(leaves, k, run.thresholds, are_planted, run.graph.geometric):
+            return _by_moves(run, BY_DESCRIPTION, {"own clusters": lower.prolonged(own)})
+        if (is_faint := not is_nested and misfit(run, fine)) and not spectral and k <= WIDE_BLOCK:
+            spectral = _from_spectrum(run, eigenpairs(run, k - 1, rough=True))[0]
+
+        starts, search = grouped(top, first, leaves, k), run.search(problem)
+        tried = {name: top.moves(start) for name, start in starts.items()}
+        name = max(tried, key=lambda name: top.value(tried[name]))
+        ends = {name: lower.refined(top.cycles(tried.pop(name)), search.criterion, rng)}
+        ends |= {name: search.cycles(search.moves(each)) for name, each in spectral.items()}
+        starts = {name: lower.prolonged(each) for name, each in starts.items()} | spectral
+
+        best, lost = search.best(ends.values()), _outscored(tried, top)
+        fault = misfit(run, best)
+        if not fault or (saves(run, best) and not (is_faint and _only_peels(run, best, fine))):
+            return _best_of(run, problem, starts, ends).after(*lost)
+        lost += [Candidate.of(name, x, search, *fault) for name, x in ends.items()]
+        even = {name: starts[name] for name in ("modularity", *spectral) if name in starts}
+        return _by_moves(run, BY_PENALTY, even or starts).after(*lost)
+
+
+def _outscored(ends: Named, search: Search) -> list[Candidate]:
+    return [Candidate.of(name, each, search, Outcome.OUTSCORED) for name, each in ends.items()]
+
+
+def _only_peels(run: Run, found: Partition, fit: Partition) -> bool:
     """Whether it takes a few groups off one giant cluster, in which the spectrum shows more."""
-    candidates = run.candidates
-    if candidates.fits(found) or 2 * _count_sizeable(found, found.k) > found.k:
+    if 2 * count_sizeable(found, found.k, run.thresholds) > found.k:
         return False
-    if candidates.is_nested or run.has_thin_cut:
-        return False
-    if not candidates.saves(candidates.planted.partition):
-        return True
-    _, main = run.by_component()[0]  # a dense stray would drown the count
-    saves = main.candidates.saves(main.candidates.planted.partition)
-    return not (saves and main.candidates.accounts_for(find_verdict(main).verdict))
+    main = by_component(run)[0][1]  # a dense stray would drown the count
+    return not (saves(run, fit) and accounts_for(run, fit, main.diagnose().verdict))
 
 
-def _count_sizeable(found: Partition, k: int) -> int:
-    return int(np.count_nonzero(found.table[:, SIZE] >= thresholds.SMALL * found.level.size / k))
+def _by_moves(run: Run, problem: Problem, starts: Named) -> Answer:
+    with run.phases.phase("refine"):
+        ends = {name: run.search(problem).moves(start) for name, start in starts.items()}
+        return _best_of(run, problem, starts, ends)
 
 
-def _leaves(run: Run, k: int) -> Leaves:
-    """The clusters to be grouped into k: the finest, or P's if those are too few or too costly."""
-    candidates, first = run.candidates, run.candidates.first_pass
-    is_hurried = candidates.is_nested and not (run.effort.all_starts or run.graph.geometric)
-    if (is_hurried and _count_sizeable(first, k) >= k) or candidates.fine.partition.k < k:
-        return Leaves(first)
-    return candidates.fine
-
-
-def _natural_clusters(run: Run, k: int) -> Partition | None:
-    """The graph's own clusters, if it has just k: planted blocks, components, or shapes.
-
-    A stray clique can save more nats than a whole block, but it is not what k was meant to count.
-    """
-    leaves = _leaves(run, k)
-    if not run.candidates.is_nested and _count_sizeable(found := leaves.partition, k) == k:
-        return keeping(found, np.argsort(-found.table[:, SIZE], kind="stable")[:k])
-    merges = leaves.tree.weighty_merges(run.tiny(k))
-    if len(merges) < k - 1:
-        return None
-    inside, between = np.r_[np.inf, leaves.tree.resolutions[merges]][[-k, 1 - k]]
-    is_gap = run.graph.geometric and inside >= thresholds.STEEP_FALL * between
-    if inside > 0 and (between == 0 or is_gap):
-        return leaves.prolonged(leaves.grouped(leaves.tree.cut(k, run.tiny(k))))
-    return None
-
-
-def _starts(run: Run, k: int, spectral: Partition | None) -> list[Partition]:
-    """P and the leaves, each merged greedily down to k; the leaves' tree's cut; and k-means'."""
-    search, first, leaves = run.candidates.description, run.candidates.first_pass, _leaves(run, k)
-    starts = [merged_down(first, k, run.candidates.modularity.criterion)] if first.k >= k else []
-    if leaves.partition.k >= k:
-        coarse, cuts = search.on(leaves.level), [leaves.tree.cut(k, run.tiny(k))]
-        if leaves.partition is not first:
-            cuts.insert(0, merge_down(leaves.level, k, search.criterion))
-        for labels in cuts:
-            if labels.max() + 1 == k:
-                starts.append(leaves.prolonged(coarse.cycles(leaves.grouped(labels))))
-    if starts and not run.effort.all_starts:
-        starts = [search.best(starts)]
-    if spectral:
-        return [*starts, spectral]
-    return starts or [_from_finer(run, k)]
-
-
-def _from_finer(run: Run, k: int) -> Partition:
-    """The resolution rises until a pass finds k clusters or more, and those are merged down."""
-    search, found = run.candidates.modularity, run.candidates.first_pass
-    resolution, rng = 1.0, run.rng(Step.SPLITTING)
-    while found.k < k:
-        resolution *= max(2, k / found.k)
-        found = bottom_up(search.level, replace(search.modularity, resolution=resolution), rng)
-    return merged_down(found, k, search.criterion)
+def _best_of(run: Run, problem: Problem, starts: Named, ends: Named) -> Answer:
+    search = run.search(problem)
+    for name, found in ends.items():
+        found = following_heavy_edges(run, found) if problem == BY_DESCRIPTION else found
+        ends[name] = without_single_nodes(found, search, run.rng(Step.SPLITTING))
+    name = max(ends, key=lambda name: search.value(ends[name]))
+    found, problem = ends.pop(name), replace(problem, k=starts[name].k, is_exact=True)
+    return run.answer(name, starts[name], found, problem, Basis.GIVEN).after(
+        *_outscored(ends, search)
+    )

@@ -1,32 +1,87 @@
-"""Which pipeline answers a run."""
+"""Which recipe answers a run."""
 
-from gpumod.choices import Structure
+from dataclasses import replace
+
+from gpumod.choices import Basis, Structure
+from gpumod.partition.levels import Partition
+from gpumod.partition.merging import merged_down
 from gpumod.pipeline.answer import Answer
-from gpumod.pipeline.communities import at_resolution, find_communities, joined
+from gpumod.pipeline.bounds import within_bounds
+from gpumod.pipeline.eigen import eigenpairs
 from gpumod.pipeline.given_k import given_k
+from gpumod.pipeline.ladder import by_description, by_modularity, by_shapes, ladder, survey
 from gpumod.pipeline.paper import by_spectrum, by_verdict
+from gpumod.pipeline.parts import Part, by_component, joined
+from gpumod.pipeline.planted import planted_fit
+from gpumod.pipeline.problem import BY_MODULARITY, Goal, Problem, Weights
 from gpumod.pipeline.run import Run
-from gpumod.pipeline.verdict import find_verdict
-from gpumod.settings import Settings
+from gpumod.pipeline.trail import Outcome
 from gpumod.spectral.solve import Eigenpairs
 
 
-def with_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
+def cold_parts(run: Run, k: int | None) -> list[Part]:
+    """The answer for each part of a graph, the largest first, or one for all of it."""
+    settings = run.settings
+    if k is not None:
+        return [Part(run, with_k(run, k, sought(run)))]
+    if settings.resolution is not None:
+        problem = Problem(Goal.MODULARITY, Weights.GIVEN, settings.resolution)
+        return within_limits(run, [Part(run, by_modularity(run, problem))])
+    if settings.is_default:
+        return within_limits(run, _communities(run))
+    return [Part(run, by_verdict(run, run.diagnose().verdict))]
+
+
+def sought(run: Run) -> Structure:
+    structure = run.settings.structure
+    return Structure.COMMUNITY if structure is Structure.AUTO else structure
+
+
+def with_k(run: Run, k: int, kind: Structure, pairs: Eigenpairs | None = None) -> Answer:
     """Given k − 1 eigenpairs, as in a sweep, it solves no more."""
-    if run.settings.is_default and k > 1:
+    if run.settings.is_default and kind is Structure.COMMUNITY and k > 1:
         return given_k(run, k, pairs)
-    structure = sought(run.settings)
-    return by_spectrum(run, pairs or run.solve(k - 1, structure), structure)
+    return by_spectrum(run, pairs or eigenpairs(run, k - 1, kind), kind)
 
 
-def without_k(run: Run) -> Answer:
-    """Before any size bounds."""
-    if run.settings.resolution is not None:
-        return at_resolution(run, run.settings.resolution)
-    if run.settings.is_default:
-        return joined(run, find_communities(run))
-    return by_verdict(run, find_verdict(run).verdict)
+def solved(run: Run, problem: Problem) -> Answer:
+    """The answer to a problem that was chosen earlier, perhaps on another graph."""
+    if problem.k is not None:
+        return with_k(run, problem.k, problem.kind)
+    if problem.goal is not Goal.DESCRIPTION:
+        return by_modularity(run, problem)
+    seen = survey(run, finest=True)
+    return by_description(run, seen, planted_fit(run, seen.passes[0], seen.scale.groups))
 
 
-def sought(settings: Settings) -> Structure:
-    return Structure.COMMUNITY if settings.structure is Structure.AUTO else settings.structure
+def _communities(run: Run) -> list[Part]:
+    graph = run.graph
+    if graph.geometric and (shapes := by_shapes(run, survey(run, finest=True))):
+        return [Part(run, shapes)]
+    parts = [
+        Part(part, ladder(part, survey(part), share), nodes)
+        for nodes, part, share in by_component(run)
+    ]
+    # Anticommunities are a finding about the whole graph: any small star would pass for a pair.
+    # A geometric graph has none, though a few points that are nearly all neighbours look so.
+    main, opposed = parts[0].answer, Structure.ANTICOMMUNITY
+    may_oppose = main.basis is Basis.COMPONENTS and not graph.geometric
+    if may_oppose and (verdict := main.verdict) and verdict.structure is opposed:
+        verdict = verdict if len(parts) == 1 else run.diagnose().verdict
+        if verdict.structure is opposed:
+            return [Part(run, by_verdict(run, verdict).after(*main.lost(Outcome.OPPOSED)))]
+    return parts
+
+
+def within_limits(run: Run, parts: list[Part]) -> list[Part]:
+    """The same parts if they meet `max_k` and the size bounds, or else one for the whole graph."""
+    max_k = run.settings.max_k
+    if max_k and sum(part.answer.labels.k for part in parts) > max_k:
+        answer, search = joined(parts), run.search(BY_MODULARITY)
+        found = merged_down(Partition.of(search.level, *answer.labels), max_k, search.criterion)
+        problem = replace(BY_MODULARITY, k=max_k, is_exact=True)
+        return [
+            Part(run, run.answer("merged", found, found, problem, Basis.MAX_K).overruling(answer))
+        ]
+    bounded = run.settings.is_bounded and within_bounds(run, joined(parts))
+    return [Part(run, bounded)] if bounded else parts

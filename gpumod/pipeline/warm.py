@@ -5,29 +5,19 @@ from functools import partial
 
 import numpy as np
 
-from gpumod.backend import CPU, Level
+from gpumod.backend import CPU, Array, Level
 from gpumod.choices import Basis, Structure, WarmStep
 from gpumod.errors import InputError
 from gpumod.partition.levels import Partition
 from gpumod.partition.matching import inherited_ids, majority_ids
-from gpumod.pipeline import thresholds
 from gpumod.pipeline.answer import Answer, Labels
-from gpumod.pipeline.bounds import parts_within_bounds, within_bounds
-from gpumod.pipeline.communities import (
-    Part,
-    at_resolution,
-    by_modularity,
-    find_communities,
-    finished,
-    joined,
-)
-from gpumod.pipeline.given_k import given_k
-from gpumod.pipeline.paper import by_spectrum, by_verdict
+from gpumod.pipeline.bounds import search_near
+from gpumod.pipeline.paper import by_verdict
+from gpumod.pipeline.parts import Part, joined
+from gpumod.pipeline.problem import BY_COMPONENTS, BY_MODULARITY, Goal
+from gpumod.pipeline.route import cold_parts, solved, with_k, within_limits
 from gpumod.pipeline.run import Run
-from gpumod.pipeline.verdict import find_verdict
-
-# With these, the criterion chose the number of clusters too, so it can judge any other number.
-_CHOSEN_BY_CRITERION = (Basis.MODULARITY, Basis.DESCRIPTION, Basis.RESOLUTION, Basis.BOUNDS)
+from gpumod.pipeline.trail import Candidate, Outcome
 
 # In the first V-cycles, a group must gain these shares of a node's minimum for each of its nodes.
 # So the few repairs that matter are made, and not the many that change ids for next to nothing.
@@ -65,16 +55,15 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> WarmStart:
             f"give k={had}, or leave out k or init"
         )
     earlier = replace(earlier, kind=earlier.kind or _apparent_kind(run, earlier.ids))
-    cold = _cold_answer(run, k, earlier)
-    cold = parts_within_bounds(run, cold)
+    cold, near = _cold_parts(run, k, earlier), run.thresholds.near
     with run.phases.phase("refine"):
-        targets = _reported(run, joined(run, cold))
+        targets = _reported(run, anchor := joined(cold))
         # Parts are judged on capped weights. If the whole falls short on the user's, try harder.
-        for margin in (thresholds.NEAR, thresholds.NEAR / 4, 0):
+        for margin in (near, near / 4, 0):
             parts, steps = zip(*(_follow(part, earlier.ids, margin) for part in cold), strict=True)
-            answer = within_bounds(run, joined(run, list(parts)))
+            answer = joined(within_limits(run, list(parts)))
             shortfalls = (targets - _reported(run, answer)) / np.maximum(abs(targets), _ROUNDING)
-            if shortfalls.max() <= thresholds.NEAR:
+            if shortfalls.max() <= near:
                 break
     with run.phases.phase("match"):
         labels = CPU.asarray(answer.labels.values)
@@ -83,54 +72,55 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> WarmStart:
         born = born[np.argsort(-np.bincount(labels)[born], kind="stable")]
         ids[born] = earlier.unused_id + np.arange(len(born))
     # What became of a few strays says nothing of the graph.
-    least = thresholds.SMALL * cold[0].run.matrix.entries
+    least = run.thresholds.own_share * cold[0].run.matrix.entries
     large = sum(part.run.matrix.entries >= least for part in cold)
     step = max(steps[:large], key=list(WarmStep).index)
     warm = replace(answer, basis=Basis.INIT, solution=None)
-    return WarmStart(warm, earlier, ids, step, float(shortfalls[0]), answer.basis)
+    return WarmStart(warm, earlier, ids, step, float(shortfalls[0]), anchor.basis)
 
 
 def _reported(run: Run, answer: Answer) -> np.ndarray:
-    """An answer's criterion as its result gives it, and Q if that must agree. More is better."""
-    if answer.search and run.settings.resolution is not None:
-        return np.array([answer.search.value(Partition.of(answer.search.level, *answer.labels))])
+    """An answer's goal as its result gives it, and Q if that must agree. More is better."""
+    problem = answer.problem
+    if run.settings.resolution is not None:
+        search = run.search(problem)
+        return np.array([search.value(Partition.of(search.level, *answer.labels))])
     scores = run.score(answer.labels)
-    figures = [getattr(scores, answer.objective or "modularity")]
-    if answer.basis not in _CHOSEN_BY_CRITERION:
-        figures.append(scores.modularity)
-    return answer.kind.sign * np.array(figures)
+    figures = [getattr(scores, problem.goal), *[scores.modularity] * (problem.k is not None)]
+    return problem.kind.sign * np.array(figures)
 
 
 def _follow(part: Part, earlier: np.ndarray, margin: float) -> tuple[Part, WarmStep]:
     """The first step whose clusters are within this share of a part's cold answer."""
-    cold, search = part.answer, part.answer.search
-    if search is None or (earlier := earlier[part.nodes]).max() < 0:
+    run, cold, problem = part.run, part.answer, part.answer.problem
+    search, labels = search_near(run, cold), CPU.asarray(cold.labels.values)
+    if (earlier := part.rows(earlier)).max() < 0 or problem.k == 1:
         return part, WarmStep.MOVES
-    anchor, labels = Partition.of(search.level, *cold.labels), CPU.asarray(cold.labels.values)
-    free, target = cold.basis in _CHOSEN_BY_CRITERION, search.value(anchor)
-    least_gain = thresholds.MIN_GAIN * search.edge_value(anchor)
+    start, placed = _placed(search.level, earlier, cold)
+    if start.k == cold.labels.k and ((earlier == placed) | (earlier < 0)).all():
+        return part, WarmStep.MOVES  # they are the same clusters
+    anchor, free = Partition.of(search.level, *cold.labels), problem.k is None
+    target, least_gain = search.value(anchor), run.thresholds.min_gain * search.edge_value(anchor)
 
     # Where the two answers agree on a node, it stays.
-    start, placed = _placed(search.level, earlier, cold)
     min_gain = np.select([earlier < 0, earlier == placed], [0.0, np.inf], least_gain)
     moves = partial(search.moves, min_gain=search.level.backend.asarray(min_gain))
     priced = [partial(search.priced_cycle, price=share * least_gain) for share in _GROUP_PRICES]
 
     found = start
     for improve in (moves, *priced, partial(search.cycles)):
-        found = improve(found, free)
-        if cold.kind is Structure.COMMUNITY and cold.basis not in (Basis.GIVEN, Basis.MAX_K):
-            dense = cold.basis not in (Basis.RESOLUTION, Basis.BOUNDS)
-            found = finished(part.run, found, search, dense)
+        found = run.finished(improve(found, free), problem, search)
         # The cold answer also wins if it earns each id that it would change. That finds the one
         # block among hundreds that has split, which hardly shows in the criterion.
         ours, loss = CPU.asarray(found.labels), target - search.value(found)
         changed = np.count_nonzero(inherited_ids(ours, labels)[labels] != ours)
         is_near = margin > 0 and loss <= min(margin * abs(target), least_gain * changed)
-        if not changed or (is_near and (free or _is_comparable(found, anchor, cold, margin))):
-            answer = replace(cold, start=Labels.of(start), labels=Labels.of(found))
+        if not changed or (is_near and (free or _is_comparable(part, found, anchor, margin))):
+            trail = (*cold.lost(Outcome.OVERRULED), Candidate.of("earlier", found, search))
+            answer = replace(cold, start=Labels.of(start), labels=Labels.of(found), trail=trail)
             step = WarmStep.MOVES if improve is moves else WarmStep.CYCLES
-            return part._replace(answer=answer), step
+            is_lost = not changed and not _resembles(labels, earlier)
+            return part._replace(answer=answer), WarmStep.COLD if is_lost else step
     return part, WarmStep.COLD
 
 
@@ -145,69 +135,57 @@ def _placed(level: Level, earlier: np.ndarray, cold: Answer) -> tuple[Partition,
     return Partition.of(level, numbers, len(ids)), placed
 
 
-def _on_the_earlier_rung(part: Part, earlier: np.ndarray) -> Part:
-    """Near the border between two rungs, chance picks one, and ids would change each night.
-
-    There Q stays the criterion, if the earlier clusters are nearer to its answer.
-    """
-    if part.answer.basis is not Basis.DESCRIPTION or (earlier := earlier[part.nodes]).max() < 0:
-        return part
-    if part.run.candidates.nats_between < thresholds.SMALL**2 * thresholds.NOISE_NATS:
+def _nearer_rival(part: Part, earlier: np.ndarray) -> Part:
+    """Where chance picks between two problems, ids would change each night, so the nearer stays."""
+    run, own = part.run, part.answer
+    if not own.rival or (earlier := part.rows(earlier)).max() < 0:
         return part
 
     def shortfall(cold: Answer) -> float:
-        search = cold.search
-        assert search
+        search = run.search(cold.problem)
         value = search.value(_placed(search.level, earlier, cold)[0])
         return 1 - value / search.value(Partition.of(search.level, *cold.labels))
 
-    if (own := shortfall(part.answer)) <= thresholds.NEAR:
+    if (behind := shortfall(own)) <= run.thresholds.near:
         return part
-    other = by_modularity(part.run)
-    return part._replace(answer=other) if shortfall(other) < min(own, thresholds.SMALL) else part
+    other = solved(run, own.rival).after(*own.lost(Outcome.OVERRULED))
+    is_nearer = shortfall(other) < min(behind, run.thresholds.near_rival)
+    return part._replace(answer=other) if is_nearer else part
 
 
-def _is_comparable(found: Partition, anchor: Partition, cold: Answer, margin: float) -> bool:
+def _is_comparable(part: Part, found: Partition, anchor: Partition, margin: float) -> bool:
     """A criterion that cannot choose k may favour more clusters, or whiskers. Q does not."""
-    assert cold.search
-    spare = 0 if cold.basis in (Basis.GIVEN, Basis.MAX_K) else thresholds.SMALL * anchor.k
-    by_q = cold.search.by(replace(cold.search.modularity, sign=float(cold.kind.sign)))
+    problem = part.answer.problem
+    spare = 0 if problem.is_exact else part.run.thresholds.near_k * anchor.k
+    by_q = part.run.search(replace(problem, goal=Goal.MODULARITY))
     is_as_high = by_q.value(found) >= by_q.value(anchor) - margin * abs(by_q.value(anchor))
     return abs(found.k - anchor.k) <= spare and is_as_high
 
 
-def _cold_answer(run: Run, k: int | None, earlier: Earlier) -> list[Part]:
+def _cold_parts(run: Run, k: int | None, earlier: Earlier) -> list[Part]:
     """What a cold run finds. The earlier kind of structure stays while the spectrum shows it."""
     settings, opposed = run.settings, Structure.ANTICOMMUNITY
-    if settings.resolution is not None:
-        return [Part.whole(run, at_resolution(run, settings.resolution))]
-    is_asked = settings.structure is opposed
-    if is_asked or (settings.structure is Structure.AUTO and earlier.kind is opposed):
-        verdict = find_verdict(_seeking(run, opposed)).verdict
-        if is_asked or verdict.structure is opposed:
-            given = by_spectrum(run, run.solve(k - 1, opposed), opposed) if k else None
-            answer = given or by_verdict(run, verdict)
-            if is_asked or _resembles(answer, earlier):
-                return [Part.whole(run, answer)]
-    if k is not None:
-        return [Part.whole(run, given_k(run, k))]
-    parts = find_communities(run)
-    if parts[0].answer.kind is opposed and earlier.kind is Structure.COMMUNITY:
-        answer = joined(run, others := find_communities(_seeking(run, earlier.kind)))
-        if answer.basis is not Basis.COMPONENTS and _resembles(answer, earlier):
+    is_open = settings.structure is Structure.AUTO and settings.resolution is None
+    was_opposed = is_open and earlier.kind is opposed and not run.graph.bipartite
+    if was_opposed and (verdict := run.diagnose(opposed).verdict).structure is opposed:
+        answer = with_k(run, k, opposed) if k else by_verdict(run, verdict)
+        if _resembles(answer.labels.values, earlier.ids):
+            return [Part(run, answer)]
+    parts = cold_parts(run, k)
+    if is_open and parts[0].answer.problem.kind is opposed and earlier.kind is Structure.COMMUNITY:
+        others = cold_parts(replace(run, settings=replace(settings, structure=earlier.kind)), k)
+        if (answer := joined(others)).problem != BY_COMPONENTS and _resembles(
+            answer.labels.values, earlier.ids
+        ):
             parts = others
-    return [_on_the_earlier_rung(part, earlier.ids) for part in parts]
+    return within_limits(run, [_nearer_rival(part, earlier.ids) for part in parts])
 
 
-def _resembles(answer: Answer, earlier: Earlier) -> bool:
+def _resembles(labels: Array, earlier: np.ndarray) -> bool:
     """Whether most earlier nodes would keep their ids. Scattered labels can look like a kind."""
-    labels = CPU.asarray(answer.labels.values)
-    kept = inherited_ids(earlier.ids, labels)[labels] == earlier.ids
-    return bool(kept[earlier.ids >= 0].mean() > 1 / 2)
-
-
-def _seeking(run: Run, kind: Structure) -> Run:
-    return replace(run, settings=replace(run.settings, structure=kind))
+    labels = CPU.asarray(labels)
+    kept = inherited_ids(earlier, labels)[labels] == earlier
+    return bool(kept[earlier >= 0].mean() > 1 / 2)
 
 
 def _apparent_kind(run: Run, ids: np.ndarray) -> Structure | None:
@@ -215,7 +193,7 @@ def _apparent_kind(run: Run, ids: np.ndarray) -> Structure | None:
 
     Single nodes have no edge inside them, but are no anticommunities.
     """
-    search, known = run.candidates.modularity, ids >= 0
+    search, known = run.search(BY_MODULARITY), ids >= 0
     present, numbers = np.unique(ids, return_inverse=True)
     if len(present) > np.count_nonzero(known) / 2:
         return None
@@ -225,6 +203,6 @@ def _apparent_kind(run: Run, ids: np.ndarray) -> Structure | None:
         to_new = backend.neighbour_sums(search.level.links, backend.asarray(~known, np.float64))
         inner, volume = inner[1:], (volume - np.bincount(numbers, CPU.asarray(to_new)))[1:]
     total = volume.sum()
-    if abs(excess := inner.sum() * total - volume @ volume) <= thresholds.CLEAR_KIND * total**2:
+    if abs(excess := inner.sum() * total - volume @ volume) <= run.thresholds.clear_kind * total**2:
         return Structure.RANDOM if inner.sum() == total > 0 and known.mean() > 1 / 2 else None
     return Structure.COMMUNITY if excess > 0 else Structure.ANTICOMMUNITY

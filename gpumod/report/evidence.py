@@ -8,13 +8,13 @@ import numpy as np
 
 from gpumod.backend import CPU, Array
 from gpumod.errors import ConvergenceWarning
+from gpumod.pipeline.eigen import eigenpairs, embedded
 from gpumod.pipeline.run import open_run
-from gpumod.pipeline.verdict import find_verdict
 from gpumod.results.result import Result
 from gpumod.runtime.memory import frees_on_shortage
 from gpumod.runtime.progress import Listener
 from gpumod.settings import Settings
-from gpumod.spectral.verdict import Verdict
+from gpumod.verdict import Verdict
 
 # With more cells a side than this, the diagonal is too thin to read.
 MOST_CELLS = 100
@@ -39,7 +39,7 @@ def verdict_of(result: Result, progress: bool | Listener = False) -> Verdict:
         return result.verdict
     settings = Settings(**{name: result.settings[name] for name in ("device", "seed", "max_k")})
     with open_run(result.graph, settings, progress) as run:
-        return find_verdict(run).verdict
+        return run.diagnose().verdict
 
 
 def main_clusters(result: Result) -> np.ndarray:
@@ -122,8 +122,8 @@ def _unscaled_column(result: Result) -> Array:
     settings = Settings.of(**{name: x for name, x in result.settings.items() if name != "k"})
     quiet = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)  # said already
     with quiet, open_run(result.graph, settings) as run:
-        pairs = run.solve(1, result.structure)
-        _, weights = run.embed(pairs, result.structure)
+        pairs = eigenpairs(run, 1, result.structure)
+        _, weights = embedded(run, pairs, result.structure)
         return pairs.vectors / weights[:, None] ** 0.5
 
 

@@ -16,7 +16,7 @@ from gpumod.results.result import Result
 from gpumod.results.stability import Stability
 from gpumod.results.wording import giant_cluster
 from gpumod.runtime.progress import Listener
-from gpumod.spectral.verdict import Verdict
+from gpumod.verdict import Verdict
 
 REPORT_SUFFIXES = (".html", ".htm")
 

@@ -10,7 +10,7 @@ from gpumod.errors import require_extra
 from gpumod.report.branches import Branches, branches
 from gpumod.report.evidence import MOST_CELLS, density, main_clusters, verdict_of, view_embedding
 from gpumod.results.result import Result
-from gpumod.spectral.verdict import Verdict
+from gpumod.verdict import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from gpumod.choices import Basis, Structure
-from gpumod.pipeline.closeness import rests_on_closeness
-from gpumod.pipeline.thresholds import CLEAR_GAP
+from gpumod.context import Thresholds
 from gpumod.report.branches import MOST_TIPS, branches
 from gpumod.report.evidence import MOST_CELLS, main_clusters
 from gpumod.report.quoting import shortened
 from gpumod.results.result import Result
 from gpumod.results.stability import Stability
 from gpumod.results.turnover import Turnover
-from gpumod.spectral.verdict import Verdict
+from gpumod.verdict import Verdict
+from gpumod.verdict.reasons import rests_on_closeness
 
 _GROUPS = {"community": "communities", "anticommunity": "anticommunities", "blocks": "blocks"}
 _READINGS = _GROUPS | {"mixed": "both communities and anticommunities", "random": "only noise"}
@@ -96,7 +96,7 @@ def headline(result: Result) -> str:
 def _claims(result: Result) -> tuple[str, str]:
     """A clear gap in the spectrum bears clusters out, even if it did not choose them."""
     is_fit = result.basis in (Basis.DESCRIPTION, Basis.COUNT, Basis.COMPONENTS)
-    if is_fit and (result.gap or 0) > CLEAR_GAP:
+    if is_fit and (result.gap or 0) > Thresholds.clear_gap:
         return _CLAIMS[Basis.GAP]
     if result.graph.geometric and result.basis in (Basis.DESCRIPTION, Basis.COUNT):
         return _GEOMETRIC_CLAIM
@@ -118,7 +118,7 @@ def explanation(result: Result, verdict: Verdict) -> str:
     why, sought = _claims(result)[1].format(k=result.k), result.settings["structure"]
     is_random = verdict.structure is Structure.RANDOM
     if not result.verdict:
-        if rests_on_closeness(verdict, result.graph):
+        if rests_on_closeness(verdict.structure, result.graph):
             return f"{why} {verdict.reason}"
         reading = f"{why} On its own, the spectrum shows {_READINGS[verdict.structure]}."
         return reading if is_random else f"{reading} {verdict.reason}"
@@ -158,7 +158,7 @@ def cautions(result: Result, verdict: Verdict, stability: Stability | None = Non
                 f"The run looked for {_GROUPS[result.structure]}, but the spectrum shows "
                 f"{_GROUPS[verdict.structure]}. Try it with structure set to {verdict.structure}."
             )
-    if verdict.borderline and not rests_on_closeness(verdict, result.graph):
+    if verdict.borderline and not rests_on_closeness(verdict.structure, result.graph):
         found.append(
             "The spectrum’s count is borderline: one more eigenvalue only just misses the edge of "
             "the noise, so a slightly different graph could show one more cluster."

@@ -11,7 +11,7 @@ import numpy as np
 from gpumod.backend import CPU, Array
 from gpumod.errors import InputError, check_integer
 from gpumod.graph import Graph
-from gpumod.pipeline.nesting import Nesting
+from gpumod.results.nesting import Nesting
 from gpumod.results.padding import pad_rows
 
 

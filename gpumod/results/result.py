@@ -15,23 +15,24 @@ from gpumod.errors import InputError, check_integer, require_extra
 from gpumod.graph import Graph
 from gpumod.partition.confidence import confidence
 from gpumod.partition.scores import Scores
-from gpumod.pipeline.answer import Answer, Labels, Solution
-from gpumod.pipeline.nesting import nest
-from gpumod.pipeline.reruns import Original, reruns
+from gpumod.pipeline.answer import Answer, Labels, Plan, Solution
+from gpumod.pipeline.problem import Weights
 from gpumod.pipeline.run import Run, open_run
-from gpumod.pipeline.solution import solution_for
-from gpumod.pipeline.verdict import find_verdict
+from gpumod.pipeline.trail import Candidate
 from gpumod.pipeline.warm import WarmStart
 from gpumod.results.hierarchy import Hierarchy
 from gpumod.results.links import links, subgraph
+from gpumod.results.nesting import nest
 from gpumod.results.padding import pad_rows
+from gpumod.results.reruns import reruns
+from gpumod.results.solution import solution_for
 from gpumod.results.stability import Stability
 from gpumod.results.turnover import Turnover, kind_of
 from gpumod.results.wording import describe, giant_cluster
 from gpumod.runtime.memory import frees_on_shortage
 from gpumod.runtime.progress import Listener
 from gpumod.settings import Settings
-from gpumod.spectral.verdict import Verdict
+from gpumod.verdict import Verdict
 
 if TYPE_CHECKING:
     import pandas
@@ -51,6 +52,7 @@ class Needed:
     converged: bool
     start: Labels | None  # of refinement, unless that is the labels themselves
     objective: str | None
+    plans: tuple[Plan, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,6 +63,7 @@ class Result:
     labels: Array  # each node's cluster; −1 if it has no edge
     clusters: np.ndarray  # their ids, the largest first: 0..k − 1 unless there was an `init`
     basis: Basis
+    trail: tuple[Candidate, ...]
     changes: Turnover | None  # since `init`
     unused_id: int  # above every id so far, those of ended clusters too
 
@@ -74,7 +77,7 @@ class Result:
     @classmethod
     def of(cls, run: Run, answer: Answer, k: int | None, warm: WarmStart | None = None) -> Result:
         """Score an answer on the user's own weights, and number its clusters."""
-        backend, solution, kind = run.matrix.backend, answer.solution, answer.kind
+        backend, solution, kind = run.matrix.backend, answer.solution, answer.problem.kind
         with run.phases.phase("score"):
             scores = run.score(answer.labels)
             order = np.argsort(-scores.sizes, kind="stable")
@@ -83,21 +86,28 @@ class Result:
             changes = Turnover.of(warm, CPU.asarray(labels), scores.modularity) if warm else None
             labels = pad_rows(run.graph, labels, -1)
         # No score holds Q at another resolution.
-        objective = answer.objective if run.settings.resolution in (None, 1) else None
-        start = None if answer.start.values is answer.labels.values else answer.start
+        is_scored = answer.start and run.settings.resolution in (None, 1)
+        objective = answer.problem.goal.value if is_scored else None
+        is_moved = answer.start and answer.start.values is not answer.labels.values
+        start, plans = (
+            answer.start if is_moved else None,
+            answer.plans or (Plan(None, answer.problem),),
+        )
+        verdict = None if run.settings.is_bounded else answer.verdict  # which sought only one end
         is_bounded = kind.sign and run.settings.method is not Method.REGULARIZED
         return cls(
             graph=run.graph,
             labels=labels,
             clusters=ids[order],
             basis=answer.basis,
+            trail=answer.trail,
             changes=changes,
             unused_id=int(max(ids.max() + 1, warm.earlier.unused_id if warm else 0)),
             scores=scores.reordered(order),
             bound=solution.pairs.bound(kind.sign) if solution and is_bounded else None,
             settings={"k": k, **_settled(run.settings, answer, k).as_keywords()},
             timings=dict(run.phases.timings),
-            needed=Needed(kind, answer.verdict, solution, answer.converged, start, objective),
+            needed=Needed(kind, verdict, solution, answer.converged, start, objective, plans),
         )
 
     # The evidence. Each piece that the labels did not need is computed on first use, in a run of
@@ -112,7 +122,7 @@ class Result:
         if self.needed.verdict:
             return self.needed.verdict
         with self._reopened() as run:
-            return find_verdict(run).verdict
+            return run.diagnose().verdict
 
     @property
     def structure(self) -> Structure:
@@ -287,7 +297,7 @@ class Result:
     def confidence(self) -> Array:
         """How sure each node's label is, given the others', from 0 to 1; 0 if it has no edge."""
         with self._reopened() as run:
-            sure = confidence(run.described, *self._linked_labels)
+            sure = confidence(run.weigh(Weights.COUNTS), *self._linked_labels)
         return pad_rows(self.graph, sure, 0)
 
     @frees_on_shortage
@@ -297,9 +307,10 @@ class Result:
         Each of the `runs` drops a tenth of the edges, takes another seed, and costs one clustering.
         """
         runs = check_integer("runs", runs, 1)
-        original = Original(self._linked_labels, self.needed.kind, self.cold_basis)
         with self._reopened(progress) as run, run.phases.phase("stability"):
-            return Stability.of(self.graph, original.labels, reruns(run, original, runs))
+            return Stability.of(
+                self.graph, self._linked_labels, reruns(run, self.needed.plans, runs)
+            )
 
     def subgraph(self, cluster: int) -> Graph:
         """The cluster with this id as a graph of its own, with the same node ids and weights."""
@@ -353,6 +364,7 @@ class Result:
             "k": self.k,
             "structure": self.structure.value,
             "basis": self.basis.value,
+            "trail": [vars(each) | {"outcome": each.outcome.value} for each in self.trail],
             "small_components": self.small_components,
             "disconnected": self.disconnected,
             "giant_cluster": giant and giant._asdict(),
@@ -384,14 +396,18 @@ class Result:
     def isolated_nodes(self) -> int:
         return self.graph.n_nodes - int(self.sizes.sum())
 
+    def __str__(self) -> str:
+        return describe(self, self.verdict)
+
     def __repr__(self) -> str:
-        return describe(self)
+        """Without the verdict, unless that is at hand: it can take longer than the clustering."""
+        return describe(self, self.needed.verdict or vars(self).get("verdict"))
 
 
 def _settled(settings: Settings, answer: Answer, k: int | None) -> Settings:
     """The settings, with those that the run resolved. With no k it may make several solves."""
     if k is not None:
-        settings = replace(settings, structure=answer.kind)
+        settings = replace(settings, structure=answer.problem.kind)
     if not (solution := answer.solution) or (k is None and settings.is_default):
         return settings
     dimensions = settings.dimensions if k is None else solution.points.shape[1] or None

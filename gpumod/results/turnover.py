@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpumod.choices import Basis, Structure, WarmStep
-from gpumod.pipeline import thresholds
+from gpumod.context import Thresholds
 from gpumod.pipeline.warm import Earlier, WarmStart
 
 _STEPS = {
@@ -46,14 +46,14 @@ class Turnover:
     @classmethod
     def of(cls, warm: WarmStart, ids: np.ndarray, modularity: float) -> "Turnover":
         """`ids` has the new one of each node with an edge."""
-        earlier, kind = warm.earlier, kind_of(warm.answer.kind, warm.cold_basis, modularity)
+        earlier, kind = warm.earlier, kind_of(warm.answer.problem.kind, warm.cold_basis, modularity)
         # Clusters that dissolve into noise were of some kind, even if it is not known which.
         dissolved = kind is Structure.RANDOM and warm.step is WarmStep.COLD
         return cls(
             *_compared(earlier, ids),
             step=warm.step,
             cold_basis=warm.cold_basis,
-            criterion=warm.answer.objective or "modularity",
+            criterion=warm.answer.problem.goal.value,
             shortfall=warm.shortfall,
             kind=kind,
             earlier_kind=earlier.kind,
@@ -92,7 +92,7 @@ class Turnover:
 
 def kind_of(clustered: Structure, basis: Basis, modularity: float) -> Structure:
     """What clusters are. One giant component and its strays are no structure at all."""
-    if basis is Basis.COMPONENTS and modularity <= thresholds.CLEAR_KIND:
+    if basis is Basis.COMPONENTS and modularity <= Thresholds.clear_kind:
         return Structure.RANDOM
     return Structure.COMMUNITY if clustered is Structure.MIXED else clustered
 

@@ -1,9 +1,12 @@
 """A result in a few lines of text, as `print` and the command's log show it."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from gpumod.choices import Basis, Structure
-from gpumod.pipeline import thresholds
+from gpumod.context import Thresholds
+from gpumod.pipeline.trail import Candidate, Outcome
+from gpumod.verdict import Verdict
 
 _BASES = {
     Basis.RESOLUTION: "the resolution given",
@@ -19,25 +22,30 @@ _MOST_LISTED = 8
 
 _NOT_COMMUNITIES = {Structure.ANTICOMMUNITY, Structure.BLOCKS}
 
-# For each basis, why one cluster can hold most of the nodes, and the option that would divide it.
+# For each basis, why one cluster can hold most of the nodes.
 _GIANTS = {
-    Basis.GIVEN: ("the best cut found at this k sets only smaller groups apart", "k"),
-    Basis.MAX_K: ("clusters were merged until there were no more than max_k", "max_k"),
-    Basis.RESOLUTION: ("at this resolution, modularity keeps it whole", "resolution"),
-    Basis.MODULARITY: ("modularity keeps it whole", "max_size"),
-    Basis.BOUNDS: ("the size bounds allow a cluster so large", "max_size"),
-    Basis.GAP: ("a clear gap sets this level apart from the finer ones", "max_size"),
-    Basis.DESCRIPTION: ("no split of it that was tried stands out from noise", "max_size"),
-    Basis.COUNT: ("the spectrum shows no more groups than these", "max_size"),
-    Basis.COMPONENTS: ("no communities in it stand out from noise", "max_size"),
+    Basis.GIVEN: "the best cut found at this k sets only smaller groups apart",
+    Basis.MAX_K: "clusters were merged until there were no more than max_k",
+    Basis.RESOLUTION: "at this resolution, modularity keeps it whole",
+    Basis.MODULARITY: "modularity keeps it whole",
+    Basis.BOUNDS: "the size bounds allow a cluster so large",
+    Basis.GAP: "a clear gap sets this level apart from the finer ones",
+    Basis.DESCRIPTION: "no split of it that was tried stands out from noise",
+    Basis.COUNT: "the spectrum shows no more groups than these",
+    Basis.COMPONENTS: "no communities in it stand out from noise",
 }
-_REMEDIES = {
-    "k": "give a higher k (-k), or max_size (--max-size) in its place",
-    "max_k": "raise max_k (--max-k), or give max_size (--max-size) in its place",
-    "resolution": "raise resolution (--resolution), or give max_size (--max-size)",
-    "max_size": "give a max_size (--max-size) below its size",
-    "structure": "look for communities with max_size (--max-size), and leave structure and k out",
-    "method": "give max_size (--max-size), and leave method, refine and k out",
+
+_OUTCOMES = {
+    Outcome.CHOSEN: "chosen",
+    Outcome.NESTED: "there is structure between its clusters, of {:.3f} nats a link",
+    Outcome.SAVES_NOTHING: "it describes the graph no better than no partition does",
+    Outcome.GIANT: "one cluster holds {:.0%} of the nodes",
+    Outcome.HIDES_CLUSTERS: "it erases cuts on which independent passes agree ({:.2f})",
+    Outcome.CUTS_NOISE: "independent passes disagree on the cuts that it adds ({:.2f})",
+    Outcome.ADDS_LITTLE: "it would add only {:z.3f} to Q",
+    Outcome.OUTSCORED: "another scores higher",
+    Outcome.OPPOSED: "the spectrum shows anticommunities",
+    Outcome.OVERRULED: "it was changed to meet the settings or the earlier labels",
 }
 
 
@@ -52,31 +60,62 @@ def giant_cluster(result: Any) -> GiantCluster | None:
     """What to tell a user if one cluster holds most of the nodes. It needs no verdict."""
     cluster, share = int(result.clusters[0]), float(result.sizes[0] / result.sizes.sum())
     settings = result.settings
-    if share <= thresholds.GIANT or settings["k"] == 1:
+    if share <= Thresholds.giant or settings["k"] == 1:
         return None
-    why, option = _GIANTS[result.cold_basis]
+    why = _GIANTS[result.cold_basis]
     if result.k == 1 and result.cold_basis is Basis.COUNT:
         why = "nothing in the spectrum stands out from noise"
     elif result.needed.kind in _NOT_COMMUNITIES:
         why = "its nodes link to the other clusters in the same way"
-    if {result.needed.kind, settings["structure"]} & _NOT_COMMUNITIES:
-        option = "structure"
-    if settings["method"] != "regularized" or not (settings["refine"] or option == "structure"):
-        option = "method"
     amount = "all" if result.k == 1 else f"{share:.0%}" if share <= 0.99 else "over 99%"
     note = (
         f"Cluster {cluster} holds {amount} of the clustered nodes, because {why}. "
-        f"To divide it, {_REMEDIES[option]}."
+        f"To divide it, {_remedy(result)}."
     )
-    return GiantCluster(cluster, share, option, note)
+    return GiantCluster(cluster, share, "resolution", note)
 
 
-def describe(result: Any) -> str:
+def _remedy(result: Any) -> str:
+    """A resolution comes first, since it shows what Leiden would."""
+    settings = result.settings
+    if (resolution := settings["resolution"]) is not None and resolution >= 1:
+        first = "raise resolution (--resolution)"
+    else:
+        first = "give resolution=1 (--resolution 1)"
+        first += " or more" * (result.cold_basis is Basis.MODULARITY)
+    in_the_way = {
+        "k": settings["k"] is not None,
+        "max_k": settings["max_k"] is not None,
+        "method": settings["method"] != "regularized",
+        "structure": settings["structure"] in _NOT_COMMUNITIES,
+        "refine": settings["method"] == "regularized"
+        and settings["structure"] != Structure.BLOCKS
+        and not settings["refine"],
+    }
+    names = " and ".join(name for name, is_set in in_the_way.items() if is_set)
+    return f"{first}, or give a max_size (--max-size)" + f", and leave {names} out" * bool(names)
+
+
+def describe_trail(trail: Iterable[Candidate]) -> list[str]:
+    """A line for each candidate: its clusters, its score, and why it lost."""
+    return [
+        f"{each.name}: {each.k:,} cluster{'s' * (each.k != 1)} of {each.nodes:,} nodes, "
+        f"{each.criterion.replace('_', ' ')} {each.score:{_form(each.score)}}; "
+        + _OUTCOMES[each.outcome].format(each.figure)
+        for each in trail
+    ]
+
+
+def _form(score: float) -> str:
+    return ",.0f" if abs(score) >= 1000 else "z.4g"
+
+
+def describe(result: Any, verdict: Verdict | None) -> str:
     """It shows a solve only if the labels rest on one. `result` is a `Result`."""
     graph, changes, giant = result.graph, result.changes, giant_cluster(result)
     rows = {
         "input": "; ".join(graph.changes.describe()),
-        "verdict": result.verdict and f"{result.verdict.structure}. {result.verdict.reason}",
+        "verdict": verdict and f"{verdict.structure}. {verdict.reason}",
         "k chosen by": _BASES.get(result.basis),
         "warm start": changes and changes.describe_step(),
         "kind": changes and changes.describe_kind(),
@@ -114,7 +153,7 @@ def _sizes(result: Any) -> str:
 
 def _refinement(result: Any) -> str:
     before, after = (getattr(x, result.objective) for x in (result.unrefined, result.scores))
-    form = ",.0f" if abs(after) >= 1000 else ".4g"
+    form = _form(after)
     return f"{result.objective.replace('_', ' ')} {before:{form}} to {after:{form}}"
 
 

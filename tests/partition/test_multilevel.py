@@ -80,8 +80,10 @@ def test_groups_stay_inside_their_clusters(backend, rng):
         places = host(groups)[places]
         assert np.array_equal(host(constraints)[places], labels)
 
-    kept = coarsening.down_to(sizes[1])
-    assert (len(kept.levels), len(kept.groups), len(kept.constraints)) == (2, 1, 2)
+    assert np.array_equal(host(coarsening.groups_at(len(sizes) - 1)), places)
+    lower, upper = coarsening.split(sizes[1])
+    assert (len(lower.levels), len(lower.groups), len(lower.constraints)) == (2, 1, 2)
+    assert [level.size for level in upper.levels] == sizes[1:]
 
 
 def test_single_nodes_gather_into_the_cliques(ring, rng):

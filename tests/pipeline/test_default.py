@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_mutual_info_score
 
 import gpumod
 from benchmarks import families, spoilers
-from gpumod.pipeline.run import Run
+from gpumod.pipeline import eigen
 from tests.data import data_file, public_graph, public_points
 from tests.oracles import graph_of, host, same_partition
 
@@ -92,13 +92,13 @@ def test_faint_unequal_blocks_are_as_well_found_with_k_as_without():
 
 
 def test_a_sweep_past_the_graphs_own_k_still_solves_once(monkeypatch):
-    counts, solve = [], Run.solve
+    counts, solve = [], eigen.solve
 
-    def counted(run, count, *more, **options):
+    def counted(operator, count, *more, **options):
         counts.append(count)
-        return solve(run, count, *more, **options)
+        return solve(operator, count, *more, **options)
 
-    monkeypatch.setattr(Run, "solve", counted)
+    monkeypatch.setattr(eigen, "solve", counted)
     results = gpumod.sweep(spoilers.four_blocks(0)[0], [4, 6, 8])
     assert [result.k for result in results] == [4, 6, 8] and counts == [7]
 

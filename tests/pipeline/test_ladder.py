@@ -1,6 +1,6 @@
 """The default ladder: each kind of graph that once came back wrong, and the rules that it keeps."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import permutations
 
 import networkx as nx
@@ -11,10 +11,10 @@ from sklearn.metrics import adjusted_mutual_info_score
 
 import gpumod
 from benchmarks import families, spoilers
+from benchmarks.quality.tables import Options
 from gpumod.choices import Structure
+from gpumod.context import LEAST, MOST
 from gpumod.datasets import planted_partition
-from gpumod.partition import effort
-from gpumod.pipeline.run import Run
 from tests.data import public_graph, public_labels, public_points
 from tests.oracles import graph_of, host, nests, same_partition
 
@@ -152,8 +152,8 @@ EVIDENCE = ("verdict", "eigenvalues", "embedding", "hierarchy")
 def test_evidence_that_the_labels_did_not_need_waits_until_it_is_read(monkeypatch):
     graph = public_graph("cora-ai")
     with monkeypatch.context() as patch:
-        for name in ("run.solve", "verdict.noise_model"):
-            patch.setattr(f"gpumod.pipeline.{name}", None)
+        for name in ("pipeline.eigen.solve", "verdict.ends.noise_model"):
+            patch.setattr(f"gpumod.{name}", None)
         result = gpumod.cluster(graph)
         assert result.modularity > 0.8 and result.hierarchy.levels
     assert result.verdict.summary() == replace(gpumod.diagnose(graph), largest_gap=None).summary()
@@ -180,7 +180,7 @@ def test_communities_in_a_graph_whose_verdict_is_anticommunity_are_mixed():
     assert replace(result, needed=replace(result.needed, verdict=opposed)).structure == "mixed"
 
 
-@pytest.mark.parametrize("name", ["dolphins", "polblogs", "news-2-weighted", "school"])
+@pytest.mark.parametrize("name", ["polbooks", "polblogs", "news-2-weighted", "school"])
 def test_a_plain_fit_hides_nothing_that_modularity_would_show(name):
     result = gpumod.cluster(graph := public_graph(name))
     assert result.basis != "modularity" and nests(result.hierarchy.finest, result.labels)
@@ -188,12 +188,10 @@ def test_a_plain_fit_hides_nothing_that_modularity_would_show(name):
 
 
 @pytest.mark.parametrize("k", [None, 19])
-def test_effort_moves_an_answer_only_between_near_equals(monkeypatch, k):
+def test_effort_moves_an_answer_only_between_near_equals(k):
     graph, truth = families.overlapping_blocks(0)
-    scores = []
-    for each in (effort.LEAST, effort.MOST):
-        monkeypatch.setattr(Run, "effort", each)
-        scores.append(agreement(truth, gpumod.cluster(graph, k)))
+    efforts = (Options(effort=asdict(each)) for each in (LEAST, MOST))
+    scores = [agreement(truth, each.cluster(graph, k)) for each in efforts]
     assert min(scores) > 0.93 and np.ptp(scores) < 0.03
 
 

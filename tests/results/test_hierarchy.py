@@ -235,7 +235,7 @@ def test_thousands_of_clusters(k):
 def test_the_tree_costs_no_solve_and_does_not_change_the_result(monkeypatch):
     result = gpumod.cluster(nested(), 3)
     labels = result.labels.copy()
-    monkeypatch.setattr("gpumod.pipeline.run.solve", None)
+    monkeypatch.setattr("gpumod.pipeline.eigen.solve", None)
     tree = result.hierarchy
     for array in (tree.cut(3), tree.cut(12), tree.linkage, tree.resolutions):
         array[:] = 0

@@ -1,5 +1,6 @@
 """Looking inside a cluster, and at the links between clusters."""
 
+import re
 from collections import Counter
 
 import networkx as nx
@@ -71,22 +72,28 @@ def lopsided():
 
 
 @pytest.mark.parametrize(
-    ("options", "option", "remedy"),
+    ("options", "advice"),
     [
-        ({}, "max_size", {"max_size": 20}),
-        ({"k": 2}, "k", {"k": 30}),
-        ({"resolution": 0.5}, "resolution", {"resolution": 2}),
-        ({"structure": "anticommunity"}, "structure", {"max_size": 20}),
-        ({"k": 2, "method": "normalized"}, "method", {"max_size": 20}),
+        ({}, r"give resolution=1 \(--resolution 1\).*\(--max-size\)\.$"),
+        ({"k": 2}, r"give resolution=1 .*leave k out"),
+        ({"resolution": 0.1}, "give resolution=1 "),
+        ({"structure": "anticommunity"}, "give resolution=1 .*leave structure out"),
+        ({"k": 2, "method": "normalized"}, "give resolution=1 .*leave k and method out"),
+        ({"resolution": 1}, "raise resolution"),
     ],
 )
-def test_a_giant_cluster_is_named_with_the_option_that_divides_it(options, option, remedy):
+def test_a_giant_cluster_is_named_with_the_option_that_divides_it(options, advice):
     result = gpumod.cluster(lopsided(), **options)
     giant = result.summary()["giant_cluster"]
-    assert (giant["cluster"], giant["option"]) == (0, option)
+    assert (giant["cluster"], giant["option"]) == (0, "resolution")
+    assert re.search(f"To divide it, {advice}", giant["note"])
     assert giant["share"] == approx(result.sizes[0] / 52)
     assert "because" in giant["note"]
     assert giant["note"] in str(result)
+
+
+@pytest.mark.parametrize("remedy", [{"resolution": 2}, {"max_size": 20}])
+def test_the_remedies_divide_it(remedy):
     assert gpumod.cluster(lopsided(), **remedy).summary()["giant_cluster"] is None
 
 

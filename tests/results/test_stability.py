@@ -10,8 +10,8 @@ from pytest import approx
 import gpumod
 from gpumod.datasets import planted_partition
 from gpumod.pipeline.answer import Labels
-from gpumod.pipeline.reruns import thinned
 from gpumod.report import render_report
+from gpumod.results.reruns import thinned
 
 RING = nx.ring_of_cliques(4, 10)
 

@@ -6,6 +6,7 @@ import pytest
 import gpumod
 from gpumod.choices import Basis, WarmStep
 from gpumod.pipeline.answer import Answer, Labels
+from gpumod.pipeline.problem import BY_MODULARITY
 from gpumod.pipeline.warm import Earlier, WarmStart
 from gpumod.results.turnover import Turnover
 
@@ -21,7 +22,7 @@ def between(before, after, gone=""):
         np.array([-1 if mark == "." else int(mark) for mark in text if mark != " "], int)
         for text in (before, after, gone)
     )
-    answer = Answer(labels := Labels(after, 0), labels, Basis.INIT)
+    answer = Answer(Labels(after, 0), BY_MODULARITY, Basis.INIT)
     warm = WarmStart(
         answer, Earlier(before, gone, 7), after, WarmStep.MOVES, 0.01, Basis.MODULARITY
     )

@@ -10,13 +10,14 @@ from gpumod.partition.components import pieces
 from gpumod.partition.consensus import overlay
 from gpumod.partition.levels import Partition, contract
 from gpumod.partition.multilevel import bottom_up
+from gpumod.partition.scales import falls, nats_between
 from gpumod.partition.search import Search
 from gpumod.partition.tree import Tree, with_joins
-from gpumod.pipeline import thresholds
 from gpumod.pipeline.answer import Labels
-from gpumod.pipeline.communities import at_resolution
+from gpumod.pipeline.ladder import by_modularity
+from gpumod.pipeline.planted import saves
+from gpumod.pipeline.problem import BY_DESCRIPTION, BY_MODULARITY, Goal, Problem, Weights
 from gpumod.pipeline.run import Run
-from gpumod.pipeline.scales import falls, nats_between
 from gpumod.runtime.randomness import Step
 
 # With structure at every scale, the levels at these resolutions are as good a choice as any.
@@ -37,7 +38,7 @@ class Nesting:
 
 def nest(run: Run, labels: Labels, has_parts: bool) -> Nesting:
     """Only communities have parts. Other clusters, and noise, are the leaves themselves."""
-    answer = leaves = Partition.of(run.candidates.modularity.level, *labels)
+    answer = leaves = Partition.of(run.search(BY_MODULARITY).level, *labels)
     if has_parts:
         leaves = _parts(run, pieces(answer))
     level = contract(leaves)[0]
@@ -62,29 +63,31 @@ def _parts(run: Run, whole: Partition) -> Partition:
 
     They are never fewer than the clusters of Q on the whole graph.
     """
-    by_q, found = run.candidates.modularity, whole
+    by_q, found = run.search(BY_MODULARITY), whole
 
     def divided(search: Search) -> Partition:
         rng = search.rng(Step.PASS)
         parts = pieces(bottom_up(search.level, search.criterion, rng, found.labels))
         return search.best([found, parts])
 
-    if run.candidates.saves(shortest := divided(run.candidates.description)):
+    if saves(run, shortest := divided(run.search(BY_DESCRIPTION))):
         found = shortest
     found = by_q.own(divided(by_q))
-    plain = Partition.of(by_q.level, *at_resolution(run, 1.0).labels)
+    plain = Partition.of(
+        by_q.level, *by_modularity(run, Problem(Goal.MODULARITY, Weights.GIVEN)).labels
+    )
     return pieces(overlay(found, plain)) if found.k < plain.k else found
 
 
 def _worth_a_look(run: Run, level: Level, tree: Tree, resolutions: np.ndarray, k: int) -> list[int]:
-    edges = run.described.edges
-    levels, steepness = {tree.leaves, k}, falls(tree, edges)
+    edges, thresholds = run.weigh(Weights.COUNTS).edges, run.thresholds
+    levels, steepness = {tree.leaves, k}, falls(tree, edges, thresholds)
     steepest = np.argsort(-steepness, kind="stable")[:_MOST_GAPS]
-    others = (tree.leaves - steepest[steepness[steepest] >= thresholds.STEEP_FALL]).tolist()
-    if nats_between(level, edges, run.rng(Step.GROUPING)) >= thresholds.NOISE_NATS:
+    others = (tree.leaves - steepest[steepness[steepest] >= thresholds.steep_fall]).tolist()
+    if nats_between(level, edges, run.rng(Step.GROUPING)) >= thresholds.noise_nats:
         others += [1 + int((resolutions <= resolution).sum()) for resolution in _RESOLUTIONS]
     modularities = tree.modularities
-    least = thresholds.LEAST_SHARE_OF_Q * modularities.max()
+    least = thresholds.least_share_of_q * modularities.max()
     # Whole components are clusters at every level, so only the other clusters are compared.
     strays = int((resolutions == 0).sum())
     for other in others:

@@ -1,7 +1,8 @@
 """The sentences that give the reason for a verdict."""
 
 from gpumod.choices import Structure
-from gpumod.pipeline.finding import Finding, Shape
+from gpumod.graph import Graph
+from gpumod.verdict.finding import Finding, Shape
 
 _SHAPES = {
     Shape.CLIQUES: "The graph is {:,} disjoint cliques.",
@@ -19,14 +20,28 @@ _MEANINGS = {
 _FORCE = "give k (-k on the command line) to force a partition"
 
 
-def reason(found: Finding, bipartite: bool) -> str:
+_CLOSENESS = (
+    "But the graph is geometric, and closeness alone lifts eigenvalues out of the noise, even for "
+    "a single blob of points. So they are no evidence of clusters. Judge those by a clear gap, and "
+    "by their stability (--stability on the command line)."
+)
+
+
+def rests_on_closeness(structure: Structure, graph: Graph) -> bool:
+    """The noise is that of random links, which a geometric graph never has, clusters or none."""
+    return graph.geometric and structure not in (Structure.RANDOM, Structure.ANTICOMMUNITY)
+
+
+def reason(found: Finding, graph: Graph) -> str:
     if found.pure:
         return _SHAPES[found.pure.shape].format(found.pure.k)
     sentences = [f"Eigenvalues outside the noise: {_counts(found)}, {_conclusion(found)}."]
-    if bipartite:
+    if graph.bipartite:
         sentences.append("The graph is bipartite, so the bottom end only mirrors the top.")
     if hubs := found.hubs:
         sentences.append(f"That leaves out the links of {hubs:,} hub{'s' * (hubs > 1)}.")
+    if rests_on_closeness(found.structure, graph):
+        sentences.append(_CLOSENESS)
     return " ".join(sentences)
 
 

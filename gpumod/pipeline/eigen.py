@@ -1,0 +1,116 @@
+"""A run's spectral steps: solve, embed and k-means."""
+
+import warnings
+
+import numpy as np
+
+from gpumod.backend import Array, Csr
+from gpumod.choices import Method, Structure
+from gpumod.errors import ConvergenceWarning, callers_depth
+from gpumod.partition.components import gather_components
+from gpumod.partition.kmeans import MAX_ITERATIONS, kmeans
+from gpumod.pipeline.answer import Labels, Solution
+from gpumod.pipeline.problem import Weights
+from gpumod.pipeline.run import Run
+from gpumod.runtime.memory import require_memory
+from gpumod.runtime.randomness import Step
+from gpumod.spectral.bounds import SpectralBounds, lanczos_quadrature
+from gpumod.spectral.embedding import embed
+from gpumod.spectral.operator import SparseOperator, modularity_operator, node_weights
+from gpumod.spectral.solve import Eigenpairs, solve, solve_memory
+
+_ENDS = {1: "positive", -1: "negative", 0: "both"}
+
+# Bytes that a run holds for each entry of the matrix, besides the graph: the operator's values
+# while solving, and as much again in passing.
+_BYTES_AN_ENTRY = 12
+
+# Moves make as much of k-means at this residual as they do at any smaller one, and they
+# finish what its first few iterations leave.
+_ROUGH = 0.03
+_ROUGH_ITERATIONS = 10
+
+
+def solved_weights(run: Run) -> Weights:
+    """The paper's methods take the weights as they are."""
+    return Weights.CAPPED if run.settings.method is Method.REGULARIZED else Weights.GIVEN
+
+
+def eigenpairs(
+    run: Run,
+    count: int,
+    kind: Structure = Structure.COMMUNITY,
+    *,
+    start: Array | None = None,
+    rough: bool = False,
+    weights: Weights | None = None,
+) -> Eigenpairs:
+    """Those of the whole graph. `rough` ones will do for a start, but not as evidence."""
+    with run.phases.phase("solve"):
+        operator = _operator(run, run.weigh(weights or solved_weights(run)).matrix, count)
+        start = None if start is None else start[:, :count].astype(run.settings.dtype)
+        return _solved(run, operator, count, kind, _ROUGH * rough, start=start)
+
+
+def eigenpairs_at_gap(run: Run, count: int) -> Eigenpairs | None:
+    """The same, but only if a few Lanczos steps hint at a clear gap after so many."""
+    with run.phases.phase("solve"):
+        operator = _operator(run, run.weigh(solved_weights(run)).matrix, count)
+        rule = lanczos_quadrature(operator, run.rng(Step.LANCZOS))
+        if not rule.hints_at_gap(count, operator.size):
+            return None
+        return _solved(run, operator, count, Structure.COMMUNITY, 0, bounds=rule.bounds)
+
+
+def _operator(run: Run, matrix: Csr, count: int) -> SparseOperator:
+    settings, dtype = run.settings, np.dtype(run.settings.dtype)
+    blocks = solve_memory(matrix.size, count, settings.solver, dtype)
+    require_memory(matrix.backend, blocks + _BYTES_AN_ENTRY * matrix.entries)
+    weights = node_weights(matrix, settings.method, settings.regularization or 0.0)
+    return modularity_operator(matrix, weights, dtype)
+
+
+def _solved(
+    run: Run,
+    operator: SparseOperator,
+    count: int,
+    kind: Structure,
+    least_tol: float,
+    start: Array | None = None,
+    bounds: SpectralBounds | None = None,
+) -> Eigenpairs:
+    settings = run.settings
+    pairs = solve(
+        operator, count, _ENDS[kind.sign], solver=settings.solver,
+        tol=max(settings.tol or 0, least_tol), rng=run.rng(Step.SOLVE),
+        max_products=settings.max_products, bounds=bounds, start=start, note=run.phases.note,
+    )  # fmt: skip
+    if not pairs.converged:
+        warnings.warn(pairs.shortfall(), ConvergenceWarning, stacklevel=callers_depth())
+    return pairs
+
+
+def embedded(run: Run, pairs: Eigenpairs, kind: Structure) -> tuple[Array, Array]:
+    """Each node's point, and its weight in k-means."""
+    settings, matrix = run.settings, run.weigh(solved_weights(run)).matrix
+    weights = node_weights(matrix, settings.method, settings.regularization or 0.0) / matrix.total
+    pairs = pairs.leading(settings.dimensions or len(pairs.values))
+    return embed(matrix.backend, weights, pairs, settings.method, kind.sign), weights
+
+
+def spectral_clusters(
+    run: Run, pairs: Eigenpairs, kind: Structure = Structure.COMMUNITY, free: bool = False
+) -> tuple[Labels, Solution]:
+    """One cluster more than there are pairs. Unless k is `free`, none is lost."""
+    backend, k = run.matrix.backend, len(pairs.values) + 1
+    with run.phases.phase("k-means"):
+        if k == 1:
+            labels = Labels(backend.xp.zeros(run.matrix.size, np.int32), 1)
+            return labels, Solution(pairs, pairs.vectors, 0.0)
+        points, weights = embedded(run, pairs, kind)
+        most = MAX_ITERATIONS if pairs.tol == run.settings.tol else _ROUGH_ITERATIONS
+        fit = kmeans(backend, points, weights, k, run.rng(Step.KMEANS), max_iter=most)
+        labels = Labels(fit.labels, k)
+        if kind.sign > 0:
+            labels = Labels(*gather_components(run.matrix, fit.labels, k, free))
+    return labels, Solution(pairs, points, fit.inertia)
