@@ -1,17 +1,19 @@
 """Matching a partition's clusters to earlier ones by their overlap. All is on the host."""
 
 import numpy as np
-from scipy import sparse
 
 
 def _overlaps(earlier: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each earlier id and cluster that share nodes, and how many. The largest overlap is first."""
-    known = earlier >= 0
-    ids, numbers = np.unique(earlier[known], return_inverse=True)
-    shape = len(ids), int(labels.max()) + 1
-    shared = sparse.csr_array((np.ones(len(numbers), int), (numbers, labels[known])), shape).tocoo()
-    order = np.argsort(-shared.data, kind="stable")
-    return ids[shared.row[order]], shared.col[order], shared.data[order]
+    known, k = earlier >= 0, int(labels.max()) + 1
+    pairs = earlier[known].astype(np.int64) * k + labels[known]
+    if pairs.max(initial=0) < 8 * len(pairs):  # a table is then quicker than a sort
+        counts = np.bincount(pairs)
+        counts = counts[pairs := np.flatnonzero(counts)]
+    else:
+        pairs, counts = np.unique(pairs, return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    return pairs[order] // k, pairs[order] % k, counts[order]
 
 
 def majority_ids(earlier: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ from gpumod.partition.levels import Partition
 from gpumod.partition.multilevel import bottom_up, coarsen, refined_top
 from gpumod.partition.scales import scale_of
 from gpumod.partition.search import Search
-from gpumod.partition.singles import without_single_nodes
 from gpumod.partition.starts import count_sizeable, grouped, own_clusters
 from gpumod.partition.tree import Leaves
 from gpumod.pipeline.answer import Answer, Solution
@@ -121,12 +120,11 @@ def _by_moves(run: Run, problem: Problem, starts: Named) -> Answer:
 
 
 def _best_of(run: Run, problem: Problem, starts: Named, ends: Named) -> Answer:
-    search = run.search(problem)
+    search, is_muted = run.search(problem), problem == BY_DESCRIPTION
+    problem = replace(problem, k=next(iter(ends.values())).k, is_exact=True)
     for name, found in ends.items():
-        found = following_heavy_edges(run, found) if problem == BY_DESCRIPTION else found
-        ends[name] = without_single_nodes(found, search, run.rng(Step.SPLITTING))
+        found = following_heavy_edges(run, found) if is_muted else found
+        ends[name] = run.finished(found, problem, search)
     name = max(ends, key=lambda name: search.value(ends[name]))
-    found, problem = ends.pop(name), replace(problem, k=starts[name].k, is_exact=True)
-    return run.answer(name, starts[name], found, problem, Basis.GIVEN).after(
-        *_outscored(ends, search)
-    )
+    answer = run.answer(name, starts[name], ends.pop(name), problem, Basis.GIVEN)
+    return answer.after(*_outscored(ends, search))

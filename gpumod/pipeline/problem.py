@@ -38,6 +38,11 @@ class Problem:
         return self.kind is Structure.COMMUNITY and not self.is_exact
 
     @property
+    def shuns_single_nodes(self) -> bool:
+        """The default's own goals would spend a spare cluster on one."""
+        return self.is_exact and self.goal in (Goal.DESCRIPTION, Goal.PENALIZED)
+
+    @property
     def wants_dense(self) -> bool:
         """Whether each cluster must be denser than chance, unless the user set their scale."""
         return self.wants_connected and self.weights is not Weights.GIVEN and not self.bounds

@@ -19,6 +19,7 @@ from gpumod.partition.components import without_sparse_clusters
 from gpumod.partition.levels import Partition, finest_level
 from gpumod.partition.scores import Scores, score_partition
 from gpumod.partition.search import Search
+from gpumod.partition.singles import without_single_nodes
 from gpumod.partition.weights import CappedWeights, as_edge_counts, capped_near_mean
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.problem import BY_MODULARITY, Goal, Problem, Weights
@@ -121,7 +122,9 @@ class Run:
         return 0.0 if is_dense(self.matrix) else 1.0 if amount is None else amount / REGULARIZATION
 
     def finished(self, found: Partition, problem: Problem, search: Search) -> Partition:
-        """The clusters made connected and denser than chance, if the problem wants that."""
+        """The clusters as the problem wants them: connected, denser than chance, or not single."""
+        if problem.shuns_single_nodes:
+            found = without_single_nodes(found, search, self.rng(Step.SPLITTING))
         if problem.wants_connected:
             # Q_τ would keep every stray piece, since it rises with the number of clusters.
             joiner = self.search(BY_MODULARITY) if problem.goal is Goal.PENALIZED else search

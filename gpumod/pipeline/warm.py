@@ -10,6 +10,7 @@ from gpumod.choices import Basis, Structure, WarmStep
 from gpumod.errors import InputError
 from gpumod.partition.levels import Partition
 from gpumod.partition.matching import inherited_ids, majority_ids
+from gpumod.partition.search import Search
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.bounds import search_near
 from gpumod.pipeline.paper import by_verdict
@@ -22,6 +23,8 @@ from gpumod.pipeline.trail import Candidate, Outcome
 # In the first V-cycles, a group must gain these shares of a node's minimum for each of its nodes.
 # So the few repairs that matter are made, and not the many that change ids for next to nothing.
 _GROUP_PRICES = (0.3, 0.1, 0.03, 0.01)
+
+_MOST_ROUNDS = 32  # of improvement. Each raises the criterion, so a few are enough.
 
 _ROUNDING = 1e-9  # a criterion under this is zero
 
@@ -91,37 +94,54 @@ def _reported(run: Run, answer: Answer) -> np.ndarray:
 
 
 def _follow(part: Part, earlier: np.ndarray, margin: float) -> tuple[Part, WarmStep]:
-    """The first step whose clusters are within this share of a part's cold answer."""
-    run, cold, problem = part.run, part.answer, part.answer.problem
-    search, labels = search_near(run, cold), CPU.asarray(cold.labels.values)
-    if (earlier := part.rows(earlier)).max() < 0 or problem.k == 1:
+    """The earlier clusters, improved until the next night would leave them as they are."""
+    cold, search = part.answer, search_near(part.run, part.answer)
+    if (earlier := part.rows(earlier)).max() < 0 or cold.problem.k == 1:
         return part, WarmStep.MOVES
     start, placed = _placed(search.level, earlier, cold)
     if start.k == cold.labels.k and ((earlier == placed) | (earlier < 0)).all():
         return part, WarmStep.MOVES  # they are the same clusters
-    anchor, free = Partition.of(search.level, *cold.labels), problem.k is None
+    found, ids, steps = start, earlier, []
+    for _ in range(_MOST_ROUNDS):
+        before = found
+        found, step = _improved(part, search, before, ids, placed, margin)
+        steps.append(step)
+        if step is WarmStep.COLD:
+            return part, step
+        if np.array_equal(ids := CPU.asarray(found.labels), CPU.asarray(before.labels)):
+            break
+        placed = majority_ids(ids, labels := CPU.asarray(cold.labels.values))[labels]
+    trail = (*cold.lost(Outcome.OVERRULED), Candidate.of("earlier", found, search))
+    answer = replace(cold, start=Labels.of(start), labels=Labels.of(found), trail=trail)
+    return part._replace(answer=answer), max(steps, key=list(WarmStep).index)
+
+
+def _improved(
+    part: Part, search: Search, found: Partition, ids: np.ndarray, placed: np.ndarray, margin: float
+) -> tuple[Partition, WarmStep]:
+    """The first step whose clusters are within this share of a part's cold answer."""
+    run, problem, labels = part.run, part.answer.problem, CPU.asarray(part.answer.labels.values)
+    anchor, free = Partition.of(search.level, *part.answer.labels), problem.k is None
     target, least_gain = search.value(anchor), run.thresholds.min_gain * search.edge_value(anchor)
 
     # Where the two answers agree on a node, it stays.
-    min_gain = np.select([earlier < 0, earlier == placed], [0.0, np.inf], least_gain)
+    min_gain = np.select([ids < 0, ids == placed], [0.0, np.inf], least_gain)
     moves = partial(search.moves, min_gain=search.level.backend.asarray(min_gain))
     priced = [partial(search.priced_cycle, price=share * least_gain) for share in _GROUP_PRICES]
-
-    found = start
     for improve in (moves, *priced, partial(search.cycles)):
-        found = run.finished(improve(found, free), problem, search)
+        before, found = found, run.finished(improve(found, free), problem, search)
+        if search.value(found) < search.value(before):  # finishing may undo what was gained
+            found = search.best([run.finished(before, problem, search), found])
         # The cold answer also wins if it earns each id that it would change. That finds the one
         # block among hundreds that has split, which hardly shows in the criterion.
         ours, loss = CPU.asarray(found.labels), target - search.value(found)
         changed = np.count_nonzero(inherited_ids(ours, labels)[labels] != ours)
+        if not changed and not _resembles(labels, ids):
+            break
         is_near = margin > 0 and loss <= min(margin * abs(target), least_gain * changed)
         if not changed or (is_near and (free or _is_comparable(part, found, anchor, margin))):
-            trail = (*cold.lost(Outcome.OVERRULED), Candidate.of("earlier", found, search))
-            answer = replace(cold, start=Labels.of(start), labels=Labels.of(found), trail=trail)
-            step = WarmStep.MOVES if improve is moves else WarmStep.CYCLES
-            is_lost = not changed and not _resembles(labels, earlier)
-            return part._replace(answer=answer), WarmStep.COLD if is_lost else step
-    return part, WarmStep.COLD
+            return found, WarmStep.MOVES if improve is moves else WarmStep.CYCLES
+    return anchor, WarmStep.COLD
 
 
 def _placed(level: Level, earlier: np.ndarray, cold: Answer) -> tuple[Partition, np.ndarray]:
