@@ -2,7 +2,6 @@ import io
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from scipy import sparse
 from scipy.io import mmwrite
@@ -11,6 +10,7 @@ from gpumod import Graph, InputError, as_graph, read_graph
 from gpumod.backend import select_backend
 from gpumod.io import read_labels, write_labels
 from tests.io.helpers import described, edges_of
+from tests.optional import polars_frame
 
 ROWS = "1,1,4\n1,2,3\n2,1,5\n2,3,2\n"
 RATINGS = {(1, 1): 4, (1, 2): 3, (2, 1): 5, (2, 3): 2}
@@ -144,7 +144,7 @@ def test_a_pivot_table_in_memory_or_saved(read):
     assert by_ids(as_graph(pivot, bipartite=True)) == RATINGS
     assert by_ids(read(pivot.to_csv(), bipartite=True)) == RATINGS
     assert by_ids(read(pivot.to_parquet(), bipartite=True)) == RATINGS
-    table = pl.DataFrame({"who": ["a", "b"], "x": [1, 0], "y": [1, 1], "z": [None, 1]})
+    table = polars_frame({"who": ["a", "b"], "x": [1, 0], "y": [1, 1], "z": [None, 1]})
     assert as_graph(table, bipartite=True).n_edges == 4
     for unset in (pivot, table):
         with pytest.raises(InputError, match="--bipartite"):

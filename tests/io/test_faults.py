@@ -5,7 +5,6 @@ import io
 import networkx as nx
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
@@ -15,6 +14,7 @@ from gpumod import Graph, InputError, as_graph, mca, read_graph
 from gpumod.io import read_data_matrix
 from tests.data import data_file
 from tests.io.helpers import described, edges_of
+from tests.optional import polars_frame
 
 CALLS = {"source": [1, 1, 1, 2, 3, 3], "target": [2, 2, 3, 3, 4, 4], "minutes": [5, 7, 9, 8, 6, 4]}
 COUNTS = {(1, 2): 2, (1, 3): 1, (2, 3): 1, (3, 4): 2}
@@ -147,7 +147,7 @@ def test_the_id_column_may_stand_anywhere(saved, write, index, place, ids):
 
 
 @pytest.mark.parametrize("ids", [list("wxyz"), [11, 12, 13, 14]])
-@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("convert", [pd.DataFrame, polars_frame, pa.table])
 def test_an_id_column_in_memory_is_no_feature(convert, ids):
     table = convert(SAMPLES.assign(ID=ids).to_dict("list"))
     found, expected = mca.analyze(table), mca.analyze(SAMPLES).scores

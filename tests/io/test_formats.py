@@ -9,7 +9,6 @@ import subprocess
 import sys
 import zipfile
 
-import igraph
 import networkx as nx
 import numpy as np
 import pyarrow as pa
@@ -21,6 +20,7 @@ from scipy.io import mmwrite
 from gpumod import InputError, read_graph
 from tests.data import data_file, public_graph
 from tests.io.helpers import described, edges_of
+from tests.optional import optional
 
 MATRIX = np.array([[0, 2, 0, 0], [2, 0, 5, 0], [0, 5, 0, 0], [0, 0, 0, 0]])
 BANNER = "%%MatrixMarket matrix coordinate real general\n"
@@ -139,6 +139,7 @@ def test_gml_with_repeated_edges_and_values(read):
 
 
 def test_graphml_from_igraph_keeps_its_names(tmp_path):
+    igraph = optional("igraph")
     igraph.Graph.TupleList([("b", "a", 2.0)], weights=True).write_graphml(str(tmp_path / "g"))
     assert edges_of(read_graph(tmp_path / "g")) == {("b", "a"): 2}
 

@@ -2,11 +2,9 @@ import pickle
 import subprocess
 import sys
 
-import igraph
 import networkx as nx
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
@@ -14,12 +12,13 @@ from scipy import sparse
 from gpumod import Graph, InputError, as_graph
 from gpumod.backend import backend_of
 from tests.io.helpers import described, edges_of
+from tests.optional import optional, polars_frame, polars_lazy_frame
 
 SYMMETRIC = np.array([[0, 0.3, 0, 7], [0.3, 0, 0, 1e-9], [0, 0, 0, 0], [7, 1e-9, 0, 0]])
 SPARSE = ("csr", "csc", "coo", "lil", "dok", "dia", "bsr")
 MATRICES = [np.array, np.ndarray.tolist, sparse.csr_matrix]
 MATRICES += [getattr(sparse, f"{name}_array") for name in SPARSE]
-TABLES = [pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table, pa.record_batch]
+TABLES = [pd.DataFrame, polars_frame, polars_lazy_frame, pa.table, pa.record_batch]
 
 
 @pytest.mark.parametrize("kind", MATRICES)
@@ -113,6 +112,7 @@ def test_parallel_edges_and_arcs_add_up():
 
 
 def test_arcs_are_said_to_lose_their_direction():
+    igraph = optional("igraph")
     for network in (nx.DiGraph([(0, 1)]), igraph.Graph([(0, 1)], directed=True)):
         assert described(as_graph(network)) == "direction discarded"
 
@@ -129,6 +129,7 @@ def test_a_grid_keeps_its_tuples():
 
 
 def test_igraph_names_and_weights():
+    igraph = optional("igraph")
     network = igraph.Graph(4, [(0, 1), (1, 0), (1, 2)], edge_attrs={"weight": [2, 3, None]})
     assert edges_of(as_graph(network)) == {(0, 1): 5, (1, 2): 1}
     network.vs["name"] = list("dcba")
@@ -152,6 +153,7 @@ def test_a_table_follows_the_column_rules_of_files(kind):
 
 
 def test_categories_and_floats_as_ids():
+    pl = optional("polars")
     names = {"u": ["b", "a"], "v": ["c", "b"]}
     for table in (pd.DataFrame(names, dtype="category"), pl.DataFrame(names).cast(pl.Categorical)):
         assert edges_of(as_graph(table)) == {("a", "b"): 1, ("b", "c"): 1}
@@ -172,10 +174,15 @@ def test_a_graph_passes_through_unless_its_weights_are_to_change(saved):
     assert edges_of(as_graph(graph, log_weights=True))["a", "b"] == pytest.approx(np.log(4))
 
 
-@pytest.mark.parametrize("value", [None, 3, {"a": "b"}, [(0, 1), (1, 2)], pl.Series([1, 2])])
+@pytest.mark.parametrize("value", [None, 3, {"a": "b"}, [(0, 1), (1, 2)]])
 def test_anything_else_is_refused(value):
     with pytest.raises(InputError):
         as_graph(value)
+
+
+def test_a_polars_series_is_refused():
+    with pytest.raises(InputError):
+        as_graph(optional("polars").Series([1, 2]))
 
 
 def test_a_matrix_loads_no_other_library():
@@ -188,7 +195,7 @@ def test_a_matrix_loads_no_other_library():
 def test_a_table_that_is_an_adjacency_matrix_is_not_taken_for_edges():
     frame = nx.to_pandas_adjacency(nx.path_graph("abcd"))
     columns = frame.to_dict("list")
-    named = pl.DataFrame({"node": list("abcd")} | columns)
+    named = polars_frame({"node": list("abcd")} | columns)
     for table in (frame.iloc[::-1], pd.DataFrame(columns), pa.table(columns), named):
         assert edges_of(as_graph(table)) == {("a", "b"): 1, ("b", "c"): 1, ("c", "d"): 1}
 

@@ -22,6 +22,7 @@ from tests.mca.dense import (
     modularity_matrix,
     placed,
 )
+from tests.optional import polars_frame
 
 DATA, TRUTH = blobs()
 
@@ -164,7 +165,7 @@ def test_a_small_feature_with_a_real_mean_is_not_centred():
         sparse.lil_array,
         pd.DataFrame,
         lambda x: pd.DataFrame(x).convert_dtypes(),
-        lambda x: pytest.importorskip("polars").DataFrame(x),
+        polars_frame,
         lambda x: pa.table(list(x.T), names=list("abcdefghijkl")),
     ],
 )
@@ -294,6 +295,6 @@ for call in (lambda: gpumod.MCA, lambda: gpumod.mca.plot_scores(found)):
 
 
 def test_a_polars_column_of_text_is_named():
-    table = pytest.importorskip("polars").DataFrame({"a": [1, 2], "kind": ["x", "y"]})
+    table = polars_frame({"a": [1, 2], "kind": ["x", "y"]})
     with pytest.raises(InputError, match="column 'kind' holds text"):
         analyze(table)

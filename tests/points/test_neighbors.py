@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -15,6 +14,7 @@ import gpumod
 from benchmarks.quality.points import published
 from gpumod.backend import select_backend
 from tests.data import data_file
+from tests.optional import optional, polars_frame, polars_lazy_frame
 from tests.points.cases import BLOBS, POINTS, assert_links, linked
 
 NAMES = [f"cell {row}" for row in range(len(POINTS))]
@@ -27,6 +27,11 @@ def documents(rows=120, columns=2000):
     matrix = sparse.random_array((rows, columns), density=0.02, rng=random).tolil()
     matrix[:, :2] = random.random((rows, 2))
     return matrix.tocsr()
+
+
+def assert_named(graph):
+    assert graph.nodes.tolist() == NAMES
+    assert_links(graph, linked(POINTS))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
@@ -102,17 +107,25 @@ def test_the_unit_plays_no_part(factor, metric):
         (pd.DataFrame(POINTS, NAMES).astype(pd.SparseDtype(float, 0)), {}),
         (pd.DataFrame({"id": NAMES} | COLUMNS, np.arange(150) * 2).convert_dtypes(), {}),
         (pd.Series([*POINTS], NAMES), {}),
-        (pl.DataFrame({"ID": NAMES} | COLUMNS), {}),
-        (pl.DataFrame({"vector": POINTS, "name": NAMES}), {"id_column": "name"}),
         (pa.table({"id": NAMES, "kind": BLOBS, "v": POINTS.tolist()}), {"drop": "kind"}),
-        (pl.LazyFrame({"id": NAMES, "v": POINTS, "text": NAMES, "year": BLOBS * 99}), {}),
     ],
-    ids=range(8),
+    ids=range(5),
 )
 def test_a_tables_index_or_id_column_names_the_nodes(table, options):
-    graph = gpumod.neighbors(table, **options)
-    assert graph.nodes.tolist() == NAMES
-    assert_links(graph, linked(POINTS))
+    assert_named(gpumod.neighbors(table, **options))
+
+
+@pytest.mark.parametrize(
+    ("frame", "columns", "options"),
+    [
+        (polars_frame, {"ID": NAMES} | COLUMNS, {}),
+        (polars_frame, {"vector": POINTS, "name": NAMES}, {"id_column": "name"}),
+        (polars_lazy_frame, {"id": NAMES, "v": POINTS, "text": NAMES, "year": BLOBS * 99}, {}),
+    ],
+    ids=range(3),
+)
+def test_a_polars_tables_id_column_names_the_nodes(frame, columns, options):
+    assert_named(gpumod.neighbors(frame(columns), **options))
 
 
 @pytest.mark.parametrize("form", [pa.array, lambda rows: pa.chunked_array([rows])])
@@ -124,7 +137,7 @@ def test_whole_numbers_that_are_not_ids_are_coordinates():
     table = pd.DataFrame({"paid": np.arange(150) ** 2, "body_index": BLOBS} | COLUMNS)
     assert_links(gpumod.neighbors(table), linked(table.to_numpy()))
     rows = np.c_[np.arange(150), POINTS]
-    assert_links(gpumod.neighbors(pl.Series(rows)), linked(rows))
+    assert_links(gpumod.neighbors(optional("polars").Series(rows)), linked(rows))
 
 
 def test_a_filtered_table_keeps_its_row_numbers():
@@ -193,13 +206,10 @@ def spoilt(value):
         (spoilt(-np.inf).astype(np.float16), {}, "infinity in row 17"),
         (sparse.csc_array(spoilt(np.inf)), {}, "infinity in row 17"),
         (pd.DataFrame(spoilt(np.nan), NAMES), {}, r"row 17 \(index 'cell 17'\) has no value"),
-        (pl.DataFrame({"v": spoilt(np.inf)}), {}, r"row 17 has inf in column 'v\[4\]'"),
         (pd.DataFrame({"name": NAMES} | COLUMNS), {}, "column 'name'.*id_column"),
         (pd.DataFrame({"x": [1, "a", None]}), {}, "'x' cannot be read"),
         (pd.DataFrame(POINTS, BLOBS), {}, "several rows have the id"),
         (pd.DataFrame(COLUMNS).reset_index(names="n"), {}, "'n' looks like the ids.*id_column"),
-        (pl.DataFrame(COLUMNS | {"docId": np.arange(150) ** 2}), {}, "'docId' looks like the ids"),
-        (pl.DataFrame({"u": POINTS, "v": POINTS}), {}, "'u', 'v' all hold vectors"),
         (POINTS[:1], {}, "at least 2 rows"),
         (POINTS[:, 0], {}, "2-D matrix"),
         (np.zeros((5, 2)), {"metric": "cosine"}, "2 rows that are not all zeros"),
@@ -211,6 +221,19 @@ def spoilt(value):
 def test_bad_input_is_refused(rows, options, message):
     with pytest.raises(gpumod.InputError, match=message):
         gpumod.neighbors(rows, **options)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"v": spoilt(np.inf)}, r"row 17 has inf in column 'v\[4\]'"),
+        (COLUMNS | {"docId": np.arange(150) ** 2}, "'docId' looks like the ids"),
+        ({"u": POINTS, "v": POINTS}, "'u', 'v' all hold vectors"),
+    ],
+)
+def test_a_bad_polars_table_is_refused(columns, message):
+    with pytest.raises(gpumod.InputError, match=message):
+        gpumod.neighbors(polars_frame(columns))
 
 
 @pytest.mark.parametrize("shape", [(2 * 10**9, 2), (10**5, 10**8)], ids=["graph", "rows"])

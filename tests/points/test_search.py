@@ -1,6 +1,7 @@
 """The searches for many points on the CPU, here made to take a few thousand."""
 
 import sys
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -10,10 +11,10 @@ import gpumod
 from benchmarks.points import mixture
 from gpumod.backend import CPU
 from gpumod.backend.host import compiled_backend
-from gpumod.points import inverted
 from gpumod.points.search import search
 from gpumod.runtime import threads
 from gpumod.runtime.progress import Phases
+from tests.optional import optional
 
 ROWS = mixture(4000, 20)[0].astype(float)
 
@@ -21,6 +22,13 @@ ROWS = mixture(4000, 20)[0].astype(float)
 @pytest.fixture(autouse=True)
 def nothing_is_quick(monkeypatch):
     monkeypatch.setattr(type(CPU), "quick_search", 0)
+
+
+@pytest.fixture
+def inverted():
+    """The search by FAISS."""
+    optional("faiss")
+    return import_module("gpumod.points.inverted")
 
 
 def searched(rows, queries=None, count=11, news=None):
@@ -48,24 +56,24 @@ def with_outliers(rows):
     ],
     ids=["easy", "harder", "unequal columns", "groups far apart", "outliers"],
 )
-def test_the_index_reaches_the_recall_and_reports_it(rows):
+def test_the_index_reaches_the_recall_and_reports_it(inverted, rows):
     claimed, real = searched(rows)
     assert real >= 0.95 and claimed == pytest.approx(real, abs=0.02)
 
 
-def test_new_queries_use_the_index_unless_they_are_few():
+def test_new_queries_use_the_index_unless_they_are_few(inverted):
     claimed, real = searched(ROWS[:3000], ROWS[3000:])
     assert claimed >= 0.95 and real >= 0.95
     assert searched(ROWS[:3000], ROWS[3000:3100]) == (None, 1)
 
 
-def test_where_an_index_would_miss_many_the_search_is_exact_and_says_so():
+def test_where_an_index_would_miss_many_the_search_is_exact_and_says_so(inverted):
     news = []
     assert searched(np.random.default_rng(0).normal(size=(2000, 40)), news=news.append) == (None, 1)
     assert any("would miss too many" in detail for detail in news)
 
 
-def test_a_list_that_the_index_leaves_short_is_completed(monkeypatch):
+def test_a_list_that_the_index_leaves_short_is_completed(inverted, monkeypatch):
     def short(index, queries, count, probes, whole=inverted._Index.search):
         found = whole(index, queries, count, probes)
         found[::200, 3:] = -1
@@ -88,7 +96,7 @@ def test_with_no_faiss_the_search_is_exact_and_names_the_extra(monkeypatch, capl
     assert '".[neighbors]"' in caplog.text
 
 
-def test_the_seed_decides_the_graph_and_the_cores_do_not(monkeypatch):
+def test_the_seed_decides_the_graph_and_the_cores_do_not(inverted, monkeypatch):
     monkeypatch.setattr(inverted, "_BAND", 500)
     first, other = (gpumod.neighbors(ROWS, seed=seed, device="cpu") for seed in (2**70, 1))
     monkeypatch.setattr(threads, "_pool", lambda _: (None, 1))

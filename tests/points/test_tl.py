@@ -7,9 +7,8 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 import gpumod
+from tests.optional import optional
 from tests.points.cases import BLOBS, POINTS, linked
-
-anndata = pytest.importorskip("anndata")
 
 pytestmark = pytest.mark.filterwarnings("ignore:The 'future.infer_string' option")
 
@@ -20,6 +19,7 @@ LINKS.data *= 1 + np.add(*LINKS.nonzero()) % 3
 @pytest.fixture
 def adata():
     """Laid out as `scanpy.pp.neighbors` leaves it."""
+    anndata = optional("anndata")
     with pd.option_context("future.infer_string", False):  # this anndata cannot write such strings
         cells = pd.DataFrame(index=[f"cell {row}" for row in range(len(POINTS))])
         uns = {"neighbors": {"connectivities_key": "connectivities"}}
@@ -31,7 +31,7 @@ def test_the_column_and_the_settings_are_written_and_survive_a_file(adata, tmp_p
     result = gpumod.cluster(LINKS, resolution=6, seed=3)
     gpumod.tl.cluster(adata, 2, restrict_to=("gpumod", ["0"]))
     adata.write_h5ad(tmp_path / "cells.h5ad")
-    for found in (adata, anndata.read_h5ad(tmp_path / "cells.h5ad")):
+    for found in (adata, optional("anndata").read_h5ad(tmp_path / "cells.h5ad")):
         column, uns = found.obs["gpumod"], found.uns["gpumod"]
         assert result.k > 10 and column.cat.categories.tolist() == [*map(str, range(result.k))]
         np.testing.assert_array_equal(column.cat.codes, result.labels)
