@@ -91,7 +91,8 @@ def test_a_sanitizer_that_runs_out_of_time_fails_only_if_it_found_an_error(
 
 
 def test_packed_graphs_are_found_where_there_is_no_data_folder(tmp_path, monkeypatch):
-    for name in check.GRAPHS:
+    files = list(check.GRAPHS.values())
+    for name in files:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(name)
     carried = tmp_path / "clone/gpu-data"
@@ -101,7 +102,16 @@ def test_packed_graphs_are_found_where_there_is_no_data_folder(tmp_path, monkeyp
     check.pack()
     monkeypatch.delenv("GPUMOD_DATA")
     assert check.environment(tmp_path, rehearse=False)["GPUMOD_DATA"] == str(carried)
-    assert [(carried / name).read_text() for name in check.GRAPHS] == list(check.GRAPHS)
+    assert [(carried / name).read_text() for name in files] == files
+
+
+def test_the_graphs_of_the_benchmarks_and_of_the_quality_targets_are_packed():
+    from benchmarks.graphs import LEAST_Q
+    from benchmarks.workloads import select
+
+    named = f"{check.ON_THE_GPU} {check.BESIDE_THE_CPU} {check.PROFILED}".split()
+    read = {workload.file.name for workload in select(named).values() if workload.file}
+    assert {name.partition(".")[0] for name in read} | LEAST_Q.keys() <= check.GRAPHS.keys()
 
 
 def test_missing_dependencies_are_named_at_once(tmp_path):

@@ -70,7 +70,7 @@ class Launcher:
             if not 0 <= size <= most:
                 raise ValueError(f"{kernel.name} cannot run on a grid of {grid}")
         if all(grid):
-            self._function(kernel, choices)(grid, (kernel.threads,), values)
+            self.compiled(kernel, choices)(grid, (kernel.threads,), values)
 
     def _checked(
         self, kernel: Kernel, arguments: tuple[Any, ...], flags: dict[str, bool]
@@ -108,7 +108,8 @@ class Launcher:
             return ""
         return f"an array of {' or '.join(CHOICES.get(wanted, [wanted]))}, not {array.dtype}"
 
-    def _function(self, kernel: Kernel, choices: tuple[str, ...]) -> Any:
+    def compiled(self, kernel: Kernel, choices: tuple[str, ...]) -> Any:
+        """One instantiation. CuPy keeps its code on disk, where other processes find it."""
         key = (kernel.name, choices)
         if key not in self._compiled:
             with self._compiling:

@@ -1,0 +1,49 @@
+"""Fill CuPy's and Numba's caches on disk, so that later processes need not compile.
+
+python -m benchmarks.warming
+"""
+
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import gpumod
+from gpumod.backend import select_backend
+from gpumod.backend.checks import run_checks
+from gpumod.backend.cuda.catalogue import kernels
+from gpumod.backend.host import compiled_backend
+from gpumod.runtime.resources import usable_cores
+
+# Each process that compiles kernels opens the GPU, which takes some hundreds of MB of its memory.
+_MOST_PROCESSES = 8
+
+# Enough for the CPU to choose its compiled steps.
+_NODES = 4000
+
+
+def compile_kernel(name: str) -> int:
+    """Compile every instantiation of a kernel, and return their number."""
+    gpu, kernel = select_backend("cuda"), kernels()[name]
+    with gpu.active():
+        return len([gpu.launch.compiled(kernel, choices) for choices in kernel.instantiations()])
+
+
+def compile_steps() -> None:
+    """Numba compiles a step for the types that it is called with, so the steps have to run."""
+    graph, _ = gpumod.datasets.planted_partition(_NODES, 16, device="cpu")
+    for k in (None, 16):
+        gpumod.cluster(graph, k, device="cpu")
+    list(run_checks(compiled_backend()))
+
+
+def main() -> None:
+    """Numba has one process, since two that write one function's cache lose each other's work."""
+    processes = min(_MOST_PROCESSES, max(1, usable_cores() - 1))
+    with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
+        counts = pool.map(compile_kernel, kernels())
+        compile_steps()
+        print("Numba's steps are compiled.")
+        print(f"{sum(counts)} instantiations of {len(kernels())} kernels are compiled.")
+
+
+if __name__ == "__main__":
+    main()
