@@ -12,6 +12,8 @@ import numba.extending
 from llvmlite import ir
 from numba.core import caching, cgutils, event, serialize, types
 
+from gpumod.backend.compiled.boxing import Pipeline
+from gpumod.runtime.interrupts import heed_ctrl_c, holding_ctrl_c
 from gpumod.runtime.progress import announce
 
 _intrinsic: Any = numba.extending.intrinsic  # what it returns has other arguments than it took
@@ -71,7 +73,9 @@ def jit(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     if function is None:
         return lambda function: jit(function, **options)
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled: Any = numba.njit(function, **options)
+    compiled: Any = numba.njit(function, pipeline_class=Pipeline, **options)
+    # This method also loads from the cache. Either way Numba imports more, and LLVM calls Python.
+    compiled.compile = holding_ctrl_c()(compiled.compile)
     with suppress(RuntimeError):  # no folder is writable
         compiled._cache = _Cache(function)
     return compiled
@@ -123,4 +127,15 @@ class _Notice(event.Listener):
         pass
 
 
+class _BetweenPasses(event.Listener):
+    """A step can take seconds to compile, so Ctrl-C does not wait for the end of that."""
+
+    def on_start(self, compiler_pass: Any) -> None:
+        heed_ctrl_c()
+
+    def on_end(self, compiler_pass: Any) -> None:
+        pass
+
+
 event.register("numba:compile", _Notice())
+event.register("numba:run_pass", _BetweenPasses())
