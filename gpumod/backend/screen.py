@@ -8,6 +8,9 @@ more than all the rounding can amount to,
 
 A search takes for r the distance of x's farthest neighbour so far, and measures the pairs that
 pass. The left side is the product of the rows [x, 1] and [y, −h(y)].
+
+The slack in h grows with the distance from the frame's origin, so a search is quick only for
+queries that are near it. gpumod/points/origins.py sees to that.
 """
 
 from dataclasses import dataclass
@@ -42,14 +45,14 @@ class Screen:
 def prepare_search(device: Device, rows: Array, frame: Frame) -> Screen:
     order = device.uniform(len(rows), 0).argsort().astype(np.int32)
     sketch = framed(device, rows, frame, spare=1, order=order)
-    sketch[:, rows.shape[1]] = -_half_norms(device, sketch)
+    sketch[:, rows.shape[1]] = -_half_norms(device, sketch, rows.shape[1])
     return Screen(rows, frame, order, sketch)
 
 
 def sketch_queries(device: Device, screen: Screen, queries: Array) -> tuple[Array, Array]:
     """The rows [x, 1] in float32, and h(x) in float64."""
     sketch = framed(device, queries, screen.frame, spare=1)
-    halves = _half_norms(device, sketch)
+    halves = _half_norms(device, sketch, queries.shape[1])
     sketch[:, queries.shape[1]] = 1
     return sketch, halves
 
@@ -60,7 +63,7 @@ def framed(
 ) -> Array:
     """(x − origin)·scale in float32, clipped, with at least `spare` columns of zeros after it."""
     xp, (size, width) = device.xp, rows.shape
-    result = xp.zeros((size, -(-(width + spare) // COLUMN_STEP) * COLUMN_STEP), np.float32)
+    result = xp.zeros((size, _padded(width + spare)), np.float32)
     for band in bands(rows):
         moved = (rows[band if order is None else order[band]] - frame.origin) * frame.scale
         result[band, :width] = moved.clip(-_FARTHEST, _FARTHEST)
@@ -72,9 +75,20 @@ def bands(rows: Array) -> list[slice]:
     return slices(len(rows), 1 + _BAND_ENTRIES // rows.shape[1])
 
 
-def _half_norms(device: Device, sketch: Array) -> Array:
-    """In units of ε·(‖x‖² + ‖y‖²), the product errs by under d + 1, and the coordinates by 2."""
-    halves, slack = device.xp.empty(len(sketch)), (sketch.shape[1] + 8) * 2.0**-23
+def slack(width: int) -> float:
+    """The screen takes this share of ‖x‖² + ‖y‖² off a distance, for points of this many columns.
+
+    In units of ε·(‖x‖² + ‖y‖²), the product errs by under d + 1, and the coordinates by 2.
+    """
+    return (_padded(width + 1) + 8) * 2.0**-23
+
+
+def _padded(columns: int) -> int:
+    return -(-columns // COLUMN_STEP) * COLUMN_STEP
+
+
+def _half_norms(device: Device, sketch: Array, width: int) -> Array:
+    halves = device.xp.empty(len(sketch))
     for band in bands(sketch):
         halves[band] = (sketch[band].astype(np.float64) ** 2).sum(axis=1)
-    return halves * ((1 - slack) / 2) - _UNDERFLOW
+    return halves * ((1 - slack(width)) / 2) - _UNDERFLOW

@@ -17,7 +17,7 @@ from gpumod.backend import Backend
 from gpumod.backend.contract.nearest import Frame
 from gpumod.backend.screen import framed
 from gpumod.runtime.progress import Phases
-from gpumod.runtime.threads import parallel_map, slices
+from gpumod.runtime.threads import parallel_map, parallel_with_progress, slices
 
 # The sample's recall must be this many standard errors above RECALL, so that the whole reaches it.
 RECALL = 0.95
@@ -40,7 +40,6 @@ _RESOLUTION = 1e-3
 _FEW = 0.02
 
 _BAND = 4096  # rows of one task
-_BANDS_A_NOTE = 64
 
 
 def by_inverted_lists(
@@ -70,9 +69,7 @@ def by_inverted_lists(
     def fill(band: slice) -> None:
         found[order[band]] = index.search(queries[order[band]], count, probes)
 
-    for some in slices(len(tasks), _BANDS_A_NOTE):
-        parallel_map(fill, tasks[some])
-        phases.note(f"{some.stop / len(tasks):.0%}")
+    parallel_with_progress(fill, tasks, phases)
     if len(short := np.flatnonzero(found[:, -1] < 0)):  # their lists held too few points
         found[short] = exactly(queries[short])
     return found, float(recalls.mean())

@@ -8,14 +8,12 @@ from importlib.util import find_spec
 import numpy as np
 from scipy import sparse
 
-from gpumod.backend import CPU, Array, Backend
+from gpumod.backend import Array, Backend
 from gpumod.backend.contract.nearest import Frame
+from gpumod.points.exact import by_all_pairs, query_work
 from gpumod.points.rows import Rows
 from gpumod.runtime.progress import Phases, announce
-from gpumod.runtime.threads import parallel_map, slices
-
-# Screening a pair costs as much as this many more columns would.
-_PAIR_COST = 24
+from gpumod.runtime.threads import parallel_with_progress, slices
 
 # In up to this many dimensions a k-d tree is exact, and quicker than any approximate search.
 _TREE_DIMENSIONS = 5
@@ -39,14 +37,13 @@ def search(
         return Found(_by_sparse_products(rows, queries, count, phases))
     frame, (size, width) = frame_of(backend, rows), rows.shape
     # An index must first be built, so it does not pay for a few queries.
-    pairs = size * len(queries)
-    if pairs * (width + _PAIR_COST) > backend.quick_search and len(queries) ** 2 > 100 * size:
+    if len(queries) * query_work(rows) > backend.quick_search and len(queries) ** 2 > 100 * size:
         if width <= _TREE_DIMENSIONS:
-            return Found(_by_tree(rows, queries, count, frame))
+            return Found(_by_tree(rows, queries, count, frame, phases))
         if find_spec("faiss") is None:
             logging.getLogger("gpumod").warning(
-                f"comparing all {pairs:,} pairs of points, which is slow: for a quicker search, "
-                'run pip install ".[neighbors]" in the gpumod checkout'
+                f"comparing all {size * len(queries):,} pairs of points, which is slow: "
+                'for a quicker search, run pip install ".[neighbors]" in the gpumod checkout'
             )
         else:
             from gpumod.points.inverted import by_inverted_lists
@@ -54,14 +51,7 @@ def search(
             if found := by_inverted_lists(backend, rows, queries, count, frame, seed, phases):
                 return Found(*found)
             announce("comparing all pairs, as an index would miss too many neighbours")
-
-    prepared, parts = backend.prepare_search(rows, frame), []
-    for band in slices(len(queries), backend.query_band):
-        parts.append(backend.nearest(prepared, queries[band], count))
-        if band.stop < len(queries):
-            backend.synchronize()
-            phases.note(f"{band.stop / len(queries):.0%}")
-    return Found(backend.xp.concatenate(parts))
+    return Found(by_all_pairs(backend, rows, queries, count, frame, phases))
 
 
 @np.errstate(over="ignore")
@@ -80,7 +70,9 @@ def _unit_scale(size: float) -> float:
 
 
 @np.errstate(over="ignore")
-def _by_tree(rows: np.ndarray, queries: np.ndarray, count: int, frame: Frame) -> np.ndarray:
+def _by_tree(
+    rows: np.ndarray, queries: np.ndarray, count: int, frame: Frame, phases: Phases
+) -> np.ndarray:
     from scipy.spatial import KDTree
 
     def scaled(points: np.ndarray) -> np.ndarray:
@@ -92,7 +84,7 @@ def _by_tree(rows: np.ndarray, queries: np.ndarray, count: int, frame: Frame) ->
     def fill(band: slice) -> None:
         found[order[band]] = tree.query(scaled(queries[order[band]]), [*range(1, count + 1)])[1]
 
-    parallel_map(fill, slices(len(queries), _TREE_BAND))
+    parallel_with_progress(fill, slices(len(queries), _TREE_BAND), phases)
     return found
 
 
@@ -111,8 +103,5 @@ def _by_sparse_products(
             near = np.flatnonzero(ranks <= np.partition(ranks, count - 1)[count - 1])
             found[query] = near[ranks[near].argsort(kind="stable")[:count]]
 
-    tasks = slices(len(found), 1 + _SPARSE_PAIRS // len(halves))
-    for some in slices(len(tasks), CPU.query_band // 64):
-        parallel_map(fill, tasks[some])
-        phases.note(f"{some.stop / len(tasks):.0%}")
+    parallel_with_progress(fill, slices(len(found), 1 + _SPARSE_PAIRS // len(halves)), phases)
     return found

@@ -57,6 +57,30 @@ class Phases:
             self._listener(self._current, detail)
 
 
+class Countdown:
+    """Reports how much of a long piece of work is done, and about how long the rest will take."""
+
+    def __init__(self, phases: Phases, total: int) -> None:
+        self._phases, self._total, self._done = phases, total, 0
+        self._since, self._untimed = time.monotonic(), 0
+
+    def advance(self, more: int) -> None:
+        """The first part may include compiling, so later estimates leave it out."""
+        is_first, now = not self._done, time.monotonic()
+        self._done += more
+        if left := self._total - self._done:
+            seconds = left * (now - self._since) / (self._done - self._untimed)
+            self._phases.note(f"{100 * self._done // self._total}%, about {_roughly(seconds)} left")
+        if is_first:
+            self._since, self._untimed = now, more
+
+
+def _roughly(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
+
+
 @contextmanager
 def listening(progress: bool | Listener) -> Iterator[Listener | None]:
     """The listener that `progress` asks for. True shows the phases on standard error."""

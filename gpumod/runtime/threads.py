@@ -9,9 +9,13 @@ from functools import cache
 from itertools import count
 from typing import Any, TypeVar
 
+from gpumod.runtime.progress import Countdown, Phases
 from gpumod.runtime.resources import usable_cores
 
 _SHARED_NUMBERS = 1 << 17
+
+# For each thread. The threads wait for each other at a note, which then costs little.
+_ITEMS_A_NOTE = 32
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -58,6 +62,16 @@ def parallel_map(
             if not helper.cancel():
                 helper.result()
     return results
+
+
+def parallel_with_progress(
+    work: Callable[[Item], None], items: Sequence[Item], phases: Phases
+) -> None:
+    """`work` on each item, for items that take equally long, and a fraction of a second each."""
+    countdown = Countdown(phases, len(items))
+    for some in slices(len(items), _ITEMS_A_NOTE * pool_size()):
+        parallel_map(work, items[some])
+        countdown.advance(some.stop - some.start)
 
 
 @cache

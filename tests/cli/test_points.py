@@ -1,6 +1,7 @@
 """cluster --points."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,10 @@ from pyarrow import csv, parquet
 from scipy import sparse
 
 import gpumod
+from gpumod.backend import select_backend
 from gpumod.io import read_data_matrix
+from gpumod.points import exact
+from gpumod.runtime import progress
 from tests.points.cases import POINTS
 
 ROWS = POINTS.astype(np.float16)
@@ -93,3 +97,12 @@ def test_a_bad_list_is_named_by_its_row(command, cells, message):
 )
 def test_options_that_do_not_fit_are_refused_before_the_file_is_read(command, options, message):
     assert message in command(f"cluster absent.csv {options}", status=2).err
+
+
+def test_the_log_of_a_long_search_says_how_much_is_left(command, device, monkeypatch):
+    monkeypatch.setattr(type(select_backend(device)), "query_wave", lambda _: 50)
+    monkeypatch.setattr(exact, "_BAND_WORK", 0)
+    monkeypatch.setattr(progress._PlainLines, "_QUIET_SECONDS", -1)
+    np.save("points.npy", ROWS)
+    log = command(f"cluster points.npy --points --device {device} -o labels.csv").err
+    assert re.findall(r"neighbors (\d+)%, about .+ left", log) == ["33", "66"]

@@ -13,6 +13,7 @@ from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 import gpumod
 from benchmarks.quality.points import published
 from gpumod.backend import select_backend
+from gpumod.points import exact
 from tests.data import data_file
 from tests.optional import optional, polars_frame, polars_lazy_frame
 from tests.points.cases import BLOBS, POINTS, assert_links, linked
@@ -47,7 +48,8 @@ def test_each_point_is_linked_to_its_nearest(device, metric):
 
 
 def test_points_on_a_gpu_stay_there(cuda, monkeypatch):
-    monkeypatch.setattr(type(cuda), "query_band", 140)
+    monkeypatch.setattr(type(cuda), "query_wave", lambda _: 140)
+    monkeypatch.setattr(exact, "_BAND_WORK", 0)
     rows = np.r_[POINTS, POINTS[[0] * 5], np.zeros((1, 6))].astype(np.float16)
     graph = gpumod.neighbors(cuda.asarray(rows), metric="cosine")
     assert graph.backend is graph.home is cuda and isinstance(graph.nodes, cuda.xp.ndarray)

@@ -26,6 +26,7 @@ class CompiledBackend(CompiledBlocks, CompiledKMeans, ReferenceBackend):
     )
     join_branches = staticmethod(jit(linkage.join_branches))
     prepare_search = screen.prepare_search
+    query_wave = staticmethod(nearest.query_wave)
     nearest = nearest.nearest
     tally = staticmethod(coarsening.tally)
     move_nodes = staticmethod(moves.move_nodes)

@@ -8,13 +8,17 @@ from gpumod.backend.compiled.jit import helper, jit
 from gpumod.backend.contract.device import Device
 from gpumod.backend.screen import Screen, sketch_queries
 from gpumod.runtime.blas import one_blas_thread
-from gpumod.runtime.threads import parallel_map, slices
+from gpumod.runtime.threads import parallel_map, pool_size, slices
 
 # A tile's scores stay in a core's cache between the product and the scan.
 _TILE_QUERIES, _TILE_POINTS = 256, 1024
 
 # Scores are first compared this many at a time, with no branch, so that the loop is vectorised.
 _RUN = 64
+
+
+def query_wave() -> int:
+    return _TILE_QUERIES * pool_size()
 
 
 def nearest(cpu: Device, prepared: Screen, queries: np.ndarray, count: int) -> np.ndarray:

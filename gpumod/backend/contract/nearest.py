@@ -21,7 +21,10 @@ class Frame:
 
 class NearestSteps(Device):
     quick_search: float  # the most multiplications for which an exact search is the best way
-    query_band: int  # enough queries for one call to keep the device busy
+
+    @abstractmethod
+    def query_wave(self) -> int:
+        """The queries that the device takes on at once. Fewer leave some of it idle."""
 
     @abstractmethod
     def prepare_search(self, rows: Array, frame: Frame) -> Any:

@@ -18,7 +18,6 @@ class CudaBackend(CudaBlocks, CudaKMeans):
     """Get one from `select_backend`, which keeps one for each GPU."""
 
     quick_search = np.inf
-    query_band = 1 << 18
 
     @on_gpu
     def uniform(self, count: int, seed: int, dtype: DTypeLike = np.float64) -> Array:
@@ -34,6 +33,7 @@ class CudaBackend(CudaBlocks, CudaKMeans):
     components = on_gpu(sparse.components)
     neighbour_sums = on_gpu(sparse.neighbour_sums)
     prepare_search = on_gpu(screen.prepare_search)
+    query_wave = nearest.query_wave
     nearest = on_gpu(nearest.nearest)
     tally = on_gpu(coarsening.tally)
     move_nodes = on_gpu(moves.move_nodes)

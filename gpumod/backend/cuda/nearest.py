@@ -9,6 +9,10 @@ from gpumod.backend.cuda.launcher import ceil_div
 from gpumod.backend.screen import Screen, sketch_queries
 
 
+def query_wave(gpu: Gpu) -> int:
+    return constant("nearest.cu", "TILE") * constant("nearest.cu", "RESIDENT") * gpu.processors
+
+
 def nearest(gpu: Gpu, prepared: Screen, queries: Array, count: int) -> Array:
     queries, rows = gpu.dense(queries), gpu.dense(prepared.rows)
     sketch, halves = sketch_queries(gpu, prepared, queries)

@@ -23,7 +23,6 @@ class ReferenceBackend(ReferenceBlocks, ReferenceKMeans, Backend):
     serial_sparse = True
     csr_array = csr_array
     quick_search = 1e11  # about a second on two cores
-    query_band = 1 << 14
 
     def __reduce__(self) -> str:
         return "CPU"  # there is one, so a pickled graph finds it again
@@ -41,6 +40,9 @@ class ReferenceBackend(ReferenceBlocks, ReferenceKMeans, Backend):
 
     def synchronize(self) -> None:
         """Nothing is ever queued."""
+
+    def query_wave(self) -> int:
+        return 1
 
     def symmetric_csr(self, source: Array, target: Array, weight: Array | None, size: int) -> Csr:
         matrix = sparse.symmetrise(source, target, weight, size)
