@@ -16,7 +16,7 @@ from gpumod.runtime.randomness import Rng
 def without_single_nodes(found: Partition, search: Search, rng: Rng) -> Partition:
     """As many clusters, of which none is a single node while another has two pairs of nodes."""
     k, resolution = found.k, 1.0
-    if _count(found) == k:
+    if _count(found) == k or found.table[:, SIZE].max() < 4:
         return found
     found = search.own(found)
     while (missing := k - _count(found)) and found.table[:, SIZE].max() >= 4:
@@ -26,7 +26,7 @@ def without_single_nodes(found: Partition, search: Search, rng: Rng) -> Partitio
         parts = parts if _count(parts) else _halved(found)
         before, found = found.k, _peeled(found, parts, missing, search)
         resolution *= 1 if found.k > before else 2
-    return merged_down(found, k, search.criterion, least=2)
+    return without_single_nodes(merged_down(found, k, search.criterion, least=2), search, rng)
 
 
 def _count(found: Partition) -> int:

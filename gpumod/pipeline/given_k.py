@@ -18,6 +18,7 @@ from gpumod.pipeline.problem import (
     BY_MODULARITY,
     BY_PENALTY,
     BY_WEIGHED_DESCRIPTION,
+    Goal,
     Problem,
     Weights,
 )
@@ -97,8 +98,7 @@ def _from_a_pass(run: Run, k: int, spectral: Named) -> Answer:
         if not fault or (saves(run, best) and not (is_faint and _only_peels(run, best, fine))):
             return _best_of(run, problem, starts, ends).after(*lost)
         lost += [Candidate.of(name, x, search, *fault) for name, x in ends.items()]
-        even = {name: starts[name] for name in ("modularity", *spectral) if name in starts}
-        return _by_moves(run, BY_PENALTY, even or starts).after(*lost)
+        return _by_moves(run, BY_PENALTY, starts).after(*lost)
 
 
 def _outscored(ends: Named, search: Search) -> list[Candidate]:
@@ -125,6 +125,8 @@ def _best_of(run: Run, problem: Problem, starts: Named, ends: Named) -> Answer:
     for name, found in ends.items():
         found = following_heavy_edges(run, found) if is_muted else found
         ends[name] = run.finished(found, problem, search)
-    name = max(ends, key=lambda name: search.value(ends[name]))
+    # Q_τ keeps a faint cluster together, but as a judge it would favour whiskers.
+    judge = run.search(BY_MODULARITY) if problem.goal is Goal.PENALIZED else search
+    name = max(ends, key=lambda name: judge.value(ends[name]))
     answer = run.answer(name, starts[name], ends.pop(name), problem, Basis.GIVEN)
-    return answer.after(*_outscored(ends, search))
+    return answer.after(*_outscored(ends, judge))

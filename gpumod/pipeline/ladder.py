@@ -78,7 +78,7 @@ def ladder(run: Run, seen: Survey, share: float = 1.0) -> Answer:
         return other
 
     cuts = _erased(run, other, seen, share, thresholds.hidden_modularity)
-    if cuts.outcome is Outcome.CUTS_NOISE and (cuts.figure or 0) >= thresholds.agreement:
+    if _hides(cuts, thresholds.agreement):
         lost = other.lost(Outcome.HIDES_CLUSTERS, cuts.figure)
         return replace(by_modularity(run, plain, seen.passes).after(*lost), verdict=other.verdict)
     is_near = nats >= thresholds.nearly_nested * thresholds.noise_nats
@@ -107,20 +107,25 @@ def _erased(run: Run, answer: Answer, seen: Survey, share: float, margin: float)
         )
 
 
-def by_shapes(run: Run, seen: Survey) -> Answer | None:
-    """The shapes of a geometric graph that a gap sets apart, unless they hide clusters."""
+def by_shapes(run: Run, seen: Survey) -> Answer | tuple[Candidate, ...]:
+    """The shapes of a geometric graph that a gap sets apart, or else the trail of that attempt."""
     thresholds, fit = run.thresholds, planted_fit(run, seen.passes[0], seen.scale.groups)
     if not (shapes := shapes_at_a_gap(Leaves(fit), run.weigh(Weights.COUNTS).edges, thresholds)):
-        return None
+        return ()
     with run.phases.phase("refine"):
         found = run.search(BY_DESCRIPTION).moves(shapes)
     answer = run.answer("shapes", shapes, found, replace(BY_DESCRIPTION, k=found.k), Basis.GAP)
     cuts = _erased(run, answer, seen, 1.0, thresholds.hidden_in_shapes)
     is_giant = found.table[:, SIZE].max() > thresholds.giant * found.level.size
-    bar = thresholds.agreement_in_a_giant if is_giant else thresholds.agreement_in_shapes
-    if cuts.outcome is Outcome.CUTS_NOISE and (cuts.figure or 0) >= bar:
-        return None
+    if _hides(
+        cuts, thresholds.agreement_in_a_giant if is_giant else thresholds.agreement_in_shapes
+    ):
+        return answer.lost(Outcome.HIDES_CLUSTERS, cuts.figure)
     return answer.after(cuts)
+
+
+def _hides(cuts: Candidate, bar: float) -> bool:
+    return cuts.outcome is Outcome.CUTS_NOISE and (cuts.figure or 0) >= bar
 
 
 def by_modularity(run: Run, problem: Problem, found: list[Partition] | None = None) -> Answer:

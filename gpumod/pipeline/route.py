@@ -55,13 +55,14 @@ def solved(run: Run, problem: Problem) -> Answer:
 
 
 def _communities(run: Run) -> list[Part]:
-    graph = run.graph
-    if graph.geometric and (shapes := by_shapes(run, survey(run, finest=True))):
+    graph, seen = run.graph, survey(run, finest=True) if run.graph.geometric else None
+    if isinstance(shapes := by_shapes(run, seen) if seen else (), Answer):
         return [Part(run, shapes)]
     parts = [
-        Part(part, ladder(part, survey(part), share), nodes)
+        Part(part, ladder(part, seen if seen and part is run else survey(part), share), nodes)
         for nodes, part, share in by_component(run)
     ]
+    parts[0] = parts[0]._replace(answer=parts[0].answer.after(*shapes))
     # Anticommunities are a finding about the whole graph: any small star would pass for a pair.
     # A geometric graph has none, though a few points that are nearly all neighbours look so.
     main, opposed = parts[0].answer, Structure.ANTICOMMUNITY

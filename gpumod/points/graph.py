@@ -9,11 +9,12 @@ import numpy as np
 
 from gpumod.backend import Array, Backend, Csr
 from gpumod.errors import InputError
-from gpumod.graph import Graph, Reading, check_node_count, graph_of
+from gpumod.graph import Graph, Reading, check_node_count, count_true, graph_of
 from gpumod.io.arguments import Column
 from gpumod.mca.rectangular import Rectangular
 from gpumod.points.copies import Copies
 from gpumod.points.data import REMEDY, as_data
+from gpumod.points.gaps import beyond_a_gap
 from gpumod.points.recipe import NEIGHBORS, Recipe
 from gpumod.points.rows import Form
 from gpumod.points.search import search
@@ -96,6 +97,7 @@ def neighbour_graph(
 class _Links(NamedTuple):
     sources: Array  # int32 row numbers
     targets: Array  # a line of neighbours for each, nearest first
+    beyond: Array | None  # which of those are dropped, as they lie past a gap
     share: float  # of the other points, that each one chose
     notes: tuple[str, ...]
 
@@ -112,30 +114,37 @@ def _links(form: Form, matrix: Rectangular, recipe: Recipe, phases: Phases) -> _
     searched, repeated = xp.flatnonzero(copies.earlier < most), xp.flatnonzero(copies.sizes > most)
     rows, count = form.chosen(rows, copies.earlier < most), min(recipe.count, len(searched) - 1)
     found = search(backend, rows, rows, count + 1, recipe.seed, phases)
-    sources, targets = searched, searched.astype(np.int32)[_without_self(backend, found.rows)]
+    nearest = _without_self(backend, found.rows)
+    sources, targets = searched, searched.astype(np.int32)[nearest]
+    beyond = beyond_a_gap(backend, rows, nearest)
     if len(repeated):
-        sources, targets = _with_copies(copies, repeated, most, sources, targets)
+        sources, targets, beyond = _with_copies(copies, repeated, most, sources, targets, beyond)
 
     how = "exactly" if found.recall is None else f"with a recall of {found.recall:.3f} on a sample"
     notes = [f"{count:,} nearest by {recipe.metric} distance, found {how}"]
     notes += [f"rows that occur over {most} times: {len(repeated):,}"] * bool(len(repeated))
     notes += [f"zero vectors, which get no edge: {zeros:,}"] * bool(zeros)
-    return _Links(numbers[sources], numbers[targets], count / (len(searched) - 1), tuple(notes))
+    if beyond is not None:
+        notes.append(f"links dropped past a gap: {count_true(beyond.ravel()):,}")
+    share = count / (len(searched) - 1)
+    return _Links(numbers[sources], numbers[targets], beyond, share, tuple(notes))
 
 
 def _with_copies(
-    copies: Copies, repeated: Array, most: int, sources: Array, targets: Array
-) -> tuple[Array, Array]:
+    copies: Copies, repeated: Array, most: int, sources: Array, targets: Array, beyond: Array | None
+) -> tuple[Array, Array, Array | None]:
     """Give each row that occurs over `most` times its first copy's list, and a list of its copies.
 
     Which copy a link goes to is drawn at random. Else a few would be hubs, and part from the rest.
     """
     xp, count = copies.backend.xp, targets.shape[1]
-    shared = targets[xp.searchsorted(sources, copies.first(repeated))]
+    shared = targets[firsts := xp.searchsorted(sources, copies.first(repeated))]
     own, twice = repeated.repeat(count).reshape(-1, count), xp.tile(repeated, 2)
     drawn = copies.drawn(xp.concatenate([shared, own]), twice)
     rare = xp.flatnonzero(copies.sizes[sources] <= most)
-    return xp.concatenate([sources[rare], twice]), xp.concatenate([targets[rare], drawn])
+    if beyond is not None:
+        beyond = xp.concatenate([beyond[rare], beyond[firsts], xp.zeros(own.shape, bool)])
+    return xp.concatenate([sources[rare], twice]), xp.concatenate([targets[rare], drawn]), beyond
 
 
 def _without_self(backend: Backend, found: Array) -> Array:
@@ -154,4 +163,7 @@ def _symmetric(backend: Backend, links: _Links, size: int, halves: bool) -> Csr:
     if links.share >= (1 if halves else _RANKED_SHARE):
         weights = xp.tile(0.5 / xp.arange(1.0, count + 1), lines)
     ends = backend.asarray(links.sources).repeat(count), backend.asarray(links.targets).ravel()
+    if links.beyond is not None:
+        kept = xp.flatnonzero(~backend.asarray(links.beyond).ravel())
+        ends, weights = (ends[0][kept], ends[1][kept]), None if weights is None else weights[kept]
     return backend.symmetric_csr(*ends, weights, size)

@@ -49,9 +49,9 @@ def frees_on_shortage(work: Callable[Arguments, Output]) -> Callable[Arguments, 
         try:
             return work(*arguments, **options)
         except InsufficientMemory as shortage:
-            for error in (shortage, shortage.__context__):
-                if isinstance(error, MemoryError):
-                    traceback.clear_frames(error.__traceback__)
+            traceback.clear_frames(shortage.__traceback__)
+            if isinstance(shortage.__context__, MemoryError):
+                shortage.__context__.__traceback__ = None  # a cleared frame still holds its closure
             raise
 
     return freeing

@@ -153,7 +153,7 @@ def test_a_missing_extra_is_named_before_the_reading(command, monkeypatch):
 def test_a_job_that_does_not_fit_says_what_is_free(command, stand_in, folder):
     command("generate -n 2000 -o big.tsv --device cpu")
     stand_in.limit = 400_000
-    done = command("cluster big.tsv -k 16 -q --device cuda -o l.csv", status=1)
+    done = command("cluster big.tsv -k 16 --no-refine -q --device cuda -o l.csv", status=1)
     assert done.err.startswith("gpumod: error: not enough memory on cuda:0")
     assert "l.csv" not in names_in(folder)
 

@@ -45,6 +45,28 @@ def test_so_it_does_with_k_given(kind, k):
     assert np.array_equal(gpumod.cluster(graph, k, init=cold, seed=1).labels, cold.labels)
 
 
+@pytest.mark.parametrize("name", ["email-eu-core", "flow-usairports"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"min_size": 30},
+        {"max_size": 50},
+        {"min_size": 10, "max_size": 60},
+        {"k": 40},
+        {"max_k": 4},
+        {"resolution": 2},
+        {"structure": "anticommunity", "k": 3},
+    ],
+    ids=str,
+)
+def test_so_it_does_under_any_options_and_on_any_later_night(name, options):
+    earlier = gpumod.cluster(graph := public_graph(name), **options)
+    assert gpumod.cluster(graph, init=earlier, **options).changes.nodes_moved == 0
+    changed = spoilers.rewired(graph, 0.02, np.random.default_rng(0))
+    warm = gpumod.cluster(changed, init=earlier, **options)
+    assert gpumod.cluster(changed, init=warm, **options).changes.nodes_moved == 0
+
+
 @pytest.mark.parametrize("name", ["cora", "pubmed"])
 def test_a_few_changed_edges_move_few_nodes(name):
     cold = gpumod.cluster(graph := public_graph(name))

@@ -1,0 +1,54 @@
+"""Links that a point has only because its own group is smaller than its list of neighbours."""
+
+import numpy as np
+from scipy import sparse
+
+from gpumod.backend import Array, Backend
+from gpumod.graph import count_true
+from gpumod.points.rows import Rows
+from gpumod.runtime.threads import slices
+
+# A gap is a neighbour this many times as far as the one before, after at least so many others. In
+# evenly spread points of d dimensions, its chance is 4^(−4d).
+_JUMP, _LEAST_INSIDE = 4, 4
+
+_BAND_NUMBERS = 1 << 18
+
+
+def beyond_a_gap(backend: Backend, rows: Rows, nearest: Array) -> Array | None:
+    """Whether each of these neighbours, listed nearest first, is past a gap. None if none is.
+
+    A gap counts only if a point's nearest neighbours see one too. The lowest point of each group
+    keeps one link across, so that the graph still shows which groups are near each other.
+    """
+    xp, (size, count) = backend.xp, nearest.shape
+    if count <= _LEAST_INSIDE:
+        return None
+    points = xp.arange(size)
+    near, far = (_squares(backend, rows, points, nearest[:, at]) for at in (_LEAST_INSIDE - 1, -1))
+    if not count_true(may_have := far > _JUMP**2 * near):
+        return None
+    points = xp.flatnonzero(may_have)
+    lists = nearest[points, _LEAST_INSIDE - 1 :]
+    squares = _squares(backend, rows, points.repeat(lists.shape[1]), lists.ravel()).reshape(
+        lists.shape
+    )
+    gaps = xp.zeros(nearest.shape, np.int32)
+    gaps[points, _LEAST_INSIDE:] = (squares[:, 1:] > _JUMP**2 * squares[:, :-1]).astype(np.int32)
+    gaps *= gaps.max(axis=1)[nearest[:, :_LEAST_INSIDE]].min(axis=1)[:, None]
+    if not int(gaps.max()):
+        return None
+    places, inside = xp.arange(count), xp.where(gaps.max(axis=1) > 0, gaps.argmax(axis=1), count)
+    is_lowest = xp.where(places < inside[:, None], nearest, size).min(axis=1) > xp.arange(size)
+    return places >= (inside + is_lowest)[:, None]
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _squares(backend: Backend, rows: Rows, one: Array, other: Array) -> Array:
+    """The squared distance between each pair of these rows."""
+    width = rows.nnz // rows.shape[0] if sparse.issparse(rows) else rows.shape[1]
+    squares = backend.xp.empty(len(one))
+    for band in slices(len(one), 1 + _BAND_NUMBERS // (1 + width)):
+        apart = (rows[one[band]] - rows[other[band]]).astype(np.float64)
+        squares[band] = (apart * apart).sum(axis=1)
+    return squares
