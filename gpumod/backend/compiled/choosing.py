@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from gpumod.backend.compiled.jit import helper, jit, pick, prefetch
+from gpumod.backend.compiled.jit import helper, inner_step, pick, prefetch
 from gpumod.backend.compiled.table import (
     BLOCK_ENTRIES,
     VACANT,
     Scratch,
     add_up,
-    is_short,
+    emptied,
+    slot_of,
     table_bits,
 )
 from gpumod.backend.contract.formula import Formula
@@ -21,6 +22,9 @@ from gpumod.backend.contract.moves import INNER, MOVE_MARGIN, SIZE, VOLUME
 _LOG_FACTORIALS = gammaln(np.arange(1024) + 1.0)
 
 _CACHED_CLUSTERS = 1 << 14  # the figures of no more than these need no prefetching
+
+# To try every cluster, a node gets an entry to each. Any whole weight absorbs this one.
+_NO_WEIGHT = 1e-300
 
 
 @helper
@@ -38,109 +42,130 @@ def term(formula: Formula, inner: float, volume: float, size: float) -> float:
 
 
 @helper
-def _gather(job: Any, gathered: Any, first: int, last: int) -> int:
-    """Fill `gathered` for a block of the nodes from `first` on, and return where the block ends.
+def _gather(job: Any, scratch: Scratch, first: int, last: int) -> tuple[int, Any]:
+    """List the entries that lead to other clusters, for a block of the nodes from `first` on.
 
-    A neighbour across a constraint counts as `VACANT`.
+    Only the nodes that might move are kept, in `job.nodes[first:]`, and each one's weight to its
+    own cluster goes in `job.shifts`. Returns where the block ends, and how many are kept.
     """
-    offsets, indices, labels = job.offsets, job.indices, job.labels
-    nodes, within = job.nodes, job.within
-    count, at = np.uint64(0), first
+    offsets, indices, weights, labels = job.offsets, job.indices, job.weights, job.labels
+    nodes, within, own, hints, homes = job.nodes, job.within, job.own, job.hints, job.shifts
+    clusters, links, ends = scratch.clusters, scratch.weights, scratch.ends
+    weighted, constrained, slope = len(weights) > 0, len(within) > 0, job.formula.slope
+    count, kept, at, extra = np.uint64(0), np.uint64(0), first, len(hints) * job.anywhere
     while at < last and count < BLOCK_ENTRIES:
         ahead = np.uint32(nodes[np.uint64(min(at + 8, last - 1))])
         prefetch(indices, offsets[ahead])
-        prefetch(job.weights, offsets[ahead])
-        prefetch(job.own, 3 * ahead + VOLUME)
-        node = np.uint32(nodes[np.uint64(at)])
-        begin, end = np.uint64(offsets[node]), np.uint64(offsets[node + np.uint32(1)])
-        prefetch(job.hints, labels[node])
-        if len(within):
-            for entry in range(begin, end):
-                neighbour = np.uint32(indices[entry])
-                is_seen = within[neighbour] == within[node]
-                gathered[count + entry - begin] = pick(
-                    is_seen, np.uint32(labels[neighbour]), VACANT
-                )
-        else:
-            for entry in range(begin, end):
-                gathered[count + entry - begin] = labels[np.uint32(indices[entry])]
-        count += end - begin
-        at += 1
-    if len(job.hints) > _CACHED_CLUSTERS:
-        for each in range(count):
-            prefetch(job.hints, gathered[each])
-        for each in range(count * np.uint64(job.formula.slope == 0)):
-            prefetch(job.totals, 3 * gathered[each] + VOLUME)
-    return at
-
-
-@jit
-def choose(job: Any, scratch: Scratch, first: int, last: int) -> int:
-    """Close `job.nodes[first:last]` up on the nodes that would move, and note their targets."""
-    offsets, weights, own = job.offsets, job.weights, job.own
-    labels, totals, hints, formula = job.labels, job.totals, job.hints, job.formula
-    nodes, targets, min_gain = job.nodes, job.targets, job.min_gain
-    gathered, clusters, links, filled, keys, sums = scratch
-    k, slope, movers = len(totals), formula.slope, np.uint64(first)
-    weighted, extra = len(weights) > 0, k * job.anywhere
-    usual_bits, block_end, place = table_bits(1, k), first, np.uint64(0)
-
-    for at in range(first, last):
-        if at == block_end:
-            block_end, place = _gather(job, gathered, at, last), np.uint64(0)
-        node = np.uint32(nodes[np.uint64(at)])
-        home, volume, size = np.uint32(labels[node]), own[node, VOLUME], own[node, SIZE]
-
-        # Set apart the entries that lead to other clusters.
-        home_link, outside, count = 0.0, 0.0, np.uint64(0)
+        prefetch(weights, offsets[ahead] * weighted)
+        prefetch(own, 3 * ahead + VOLUME)
+        prefetch(hints, labels[ahead])
+        node, start, home_link, outside = np.uint32(nodes[np.uint64(at)]), count, 0, 0
+        home, block = labels[node], within[node] if constrained else 0
         for entry in range(np.uint64(offsets[node]), np.uint64(offsets[node + np.uint32(1)])):
-            cluster, weight = gathered[place], weights[entry] if weighted else 1.0
-            is_elsewhere = (cluster != home) & (cluster != VACANT)
-            home_link += pick(cluster == home, weight, 0.0)
-            outside += pick(is_elsewhere, weight, 0.0)
+            neighbour = np.uint32(indices[entry])
+            cluster, weight = labels[neighbour], weights[entry] if weighted else 1.0
+            is_elsewhere = (cluster != home) & (not constrained or within[neighbour] == block)
+            whole = np.int64(weight)  # integers add up sooner
+            home_link, outside = home_link + whole * (cluster == home), outside + whole * is_elsewhere
             clusters[count], links[count] = cluster, weight
             count += np.uint64(is_elsewhere)
-            place += np.uint64(1)
-        # To try every cluster, a node gets a further entry of no weight to each.
         for other in range(extra):
-            clusters[count], links[count] = other, 0.0
+            clusters[count], links[count] = other, _NO_WEIGHT
             count += np.uint64(other != home)
-        if not count or (not job.may_empty and totals[home, SIZE] <= size):
-            continue
-        pull, needed = formula.rate * volume, min_gain[node] if len(min_gain) else 0.0
-        leaving = -slope * (home_link - pull * (hints[home] - volume))
-        if slope > 0 and slope * outside + leaving <= needed:
-            continue  # it would not gain even if all its other edges led to one cluster
 
-        bits = usual_bits if is_short(np.int64(count)) else table_bits(np.int64(count), k)
-        seen = add_up(clusters, links, filled, keys, sums, count, np.uint64(0), bits, k)
+        # It stays if it would not gain even were all its other edges to lead to one cluster.
+        volume, needed = own[node, VOLUME], job.min_gain[node] if len(job.min_gain) else 0.0
+        leaving = -slope * (home_link - job.formula.rate * volume * (hints[np.uint32(home)] - volume))
+        might = (count > start) & ((slope <= 0) | (slope * outside + leaving > needed))
+        place = np.uint64(first) + kept
+        nodes[place], homes[place, 0], ends[kept] = node, home_link, count
+        count, kept, at = pick(might, count, start), kept + np.uint64(might), at + 1
+    if len(hints) > _CACHED_CLUSTERS:
+        for each in range(count):
+            prefetch(hints, clusters[each])
+            prefetch(scratch.sums, clusters[each] * (not job.hashed))
+        for each in range(count * np.uint64(slope == 0)):
+            prefetch(job.totals, 3 * clusters[each] + VOLUME)
+    return at, kept
 
-        best, target, inner = -np.inf, home, own[node, INNER]
-        for each in range(seen):
-            slot = filled[each]
-            cluster, link = keys[slot], sums[slot]
-            keys[slot], sums[slot] = VACANT, 0.0
-            if slope:
-                joining = slope * (link - pull * hints[cluster])
-            else:
-                joining = -hints[cluster] + term(
-                    formula,
-                    totals[cluster, INNER] + (inner + 2 * link),
-                    totals[cluster, VOLUME] + volume,
-                    totals[cluster, SIZE] + size,
-                )
-            wins = (joining > best) | ((joining == best) & (cluster < target))
-            best, target = pick(wins, joining, best), pick(wins, cluster, target)
 
-        rounding = abs(slope) * volume
-        if not slope:
-            rounding = abs(hints[home]) + abs(hints[target])
-            leaving = -hints[home] + term(
+@helper
+def _best_by_weight(
+    job: Any, scratch: Scratch, first: Any, last: Any, pull: float, bits: int
+) -> tuple[float, Any]:
+    """A gain that rises with the weight is at its highest after the last entry to its cluster.
+
+    So the best can be tracked as the weights are summed, with no list of distinct clusters.
+    """
+    clusters, links, slots, _, keys, sums = scratch
+    hints, slope, best, target = job.hints, job.formula.slope, -np.inf, VACANT
+    for each in range(first, last):
+        slots[each] = slot = slot_of(keys, clusters[each], bits)
+        sums[slot] = link = sums[slot] + links[each]
+        links[each] = gain = slope * (link - pull * hints[clusters[each]])
+        best = gain if gain > best else best
+    for each in range(first, last):
+        emptied(keys, sums, slots[each], bits)
+        target = min(target, pick(links[each] == best, clusters[each], VACANT))
+    return best, target
+
+
+@helper
+def _best_of_any(
+    job: Any, scratch: Scratch, first: Any, last: Any, node: Any, bits: int
+) -> tuple[float, Any]:
+    totals, hints, formula, best, target = job.totals, job.hints, job.formula, -np.inf, VACANT
+    inner, volume, size = job.own[node, INNER], job.own[node, VOLUME], job.own[node, SIZE]
+    for each in range(add_up(scratch, first, last, np.uint64(0), bits)):
+        cluster, link = emptied(scratch.keys, scratch.sums, scratch.slots[each], bits)
+        link = link if link >= 1 else 0.0
+        if formula.slope:
+            gain = formula.slope * (link - formula.rate * volume * hints[cluster])
+        else:
+            gain = -hints[cluster] + term(
                 formula,
-                totals[home, INNER] - (inner + 2 * home_link),
-                totals[home, VOLUME] - volume,
-                totals[home, SIZE] - size,
+                totals[cluster, INNER] + (inner + 2 * link),
+                totals[cluster, VOLUME] + volume,
+                totals[cluster, SIZE] + size,
             )
-        nodes[movers], targets[movers] = node, target
-        movers += np.uint64(best + leaving > MOVE_MARGIN * rounding + needed)
+        wins = (gain > best) | ((gain == best) & (cluster < target))
+        best, target = pick(wins, gain, best), pick(wins, cluster, target)
+    return best, target
+
+
+@inner_step
+def choose(job: Any, scratch: Scratch, first: int, last: int) -> int:
+    """Close `job.nodes[first:last]` up on the nodes that would move, and note their targets."""
+    own, totals, hints, formula, nodes = job.own, job.totals, job.hints, job.formula, job.nodes
+    slope, movers, block = formula.slope, np.uint64(first), first
+    while block < last:
+        start, end = np.uint64(block), np.uint64(0)
+        block, kept = _gather(job, scratch, block, last)
+        for row in range(kept):
+            node, home_link = np.uint32(nodes[start + row]), job.shifts[start + row, 0]
+            home, volume, size = np.uint32(job.labels[node]), own[node, VOLUME], own[node, SIZE]
+            begin, end = end, scratch.ends[row]
+            if not job.may_empty and totals[home, SIZE] <= size:
+                continue
+            pull = formula.rate * volume
+            bits = table_bits(min(np.int64(end - begin), len(totals))) if job.hashed else 0
+            if slope > 0 and not job.anywhere:
+                best, target = _best_by_weight(job, scratch, begin, end, pull, bits)
+            else:
+                best, target = _best_of_any(job, scratch, begin, end, node, bits)
+
+            if slope:
+                rounding = abs(slope) * volume
+                leaving = -slope * (home_link - pull * (hints[home] - volume))
+            else:
+                rounding = abs(hints[home]) + abs(hints[target])
+                leaving = -hints[home] + term(
+                    formula,
+                    totals[home, INNER] - (own[node, INNER] + 2 * home_link),
+                    totals[home, VOLUME] - volume,
+                    totals[home, SIZE] - size,
+                )
+            needed = job.min_gain[node] if len(job.min_gain) else 0.0
+            nodes[movers], job.targets[movers] = node, target
+            movers += np.uint64(best + leaving > MOVE_MARGIN * rounding + needed)
     return int(np.int64(movers)) - first

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gpumod.backend.compiled.jit import jit, pick, prefetch
+from gpumod.backend.compiled.jit import jit, prefetch
 from gpumod.backend.compiled.rows import rows_of, runs_of, tasks
 from gpumod.backend.compiled.sparse import inside_weights
-from gpumod.backend.compiled.table import BLOCK_ENTRIES, VACANT, add_up, new_scratch, table_bits
+from gpumod.backend.compiled.table import BLOCK_ENTRIES, add_up, emptied, is_hashed, new_scratch, table_bits
 from gpumod.backend.contract.moves import INNER, SIZE, VOLUME
 from gpumod.backend.contract.sparse import Csr, Level
 from gpumod.runtime.threads import parallel_map
@@ -29,7 +29,7 @@ def contract(level: Level, labels: np.ndarray, k: int) -> tuple[Level, np.ndarra
     totals, offsets = np.empty((count, 3)), np.zeros(count + 1, np.int64)
 
     def merge_rows(part: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-        listed = groups, members, starts, reach
+        listed = groups, members, starts, reach, is_hashed(count, links.entries, len(cuts) - 1)
         return _merge_rows(*rows, longest, level.totals, *listed, *part, totals, offsets[1:])
 
     parts = parallel_map(merge_rows, list(pairwise(cuts := cuts.tolist())))
@@ -93,55 +93,39 @@ def _list_members(offsets: Any, labels: Any, k: int, parts: int) -> Any:
 @jit
 def _merge_rows(
     offsets: Any, indices: Any, weights: Any, longest: int, own: Any, groups: Any, members: Any,
-    starts: Any, reach: Any, first: int, last: int, totals: Any, lengths: Any,
+    starts: Any, reach: Any, hashed: bool, first: int, last: int, totals: Any, lengths: Any,
 ) -> Any:  # fmt: skip
     """The rows of some groups one after another. Their totals and lengths are filled in."""
     k, room, most, weighted = len(totals), 0, 0, len(weights) > 0
     for group in range(first, last):
         room, most = room + min(reach[group], k), max(most, reach[group])
     columns, merged, written = np.empty(room, np.int32), np.empty(room, np.float64), np.uint64(0)
-    gathered, clusters, links, filled, keys, sums = new_scratch(longest, most, k)
-    block_end, end, place = starts[first], starts[last], np.uint64(0)
+    scratch = new_scratch(longest, most, k, hashed)
+    clusters, links, end = scratch.clusters, scratch.weights, starts[last]
 
     for group in range(first, last):
-        inner, volume, size, seen, bits = 0.0, 0.0, 0.0, np.uint64(0), table_bits(reach[group], k)
-        count = np.uint64(0)
+        inner, volume, size, seen, count = 0.0, 0.0, 0.0, np.uint64(0), np.uint64(0)
+        bits, inside = table_bits(min(reach[group], k)) if hashed else 0, 0
         for at in range(starts[group], starts[group + 1]):
-            if at == block_end:
-                place = np.uint64(0)
-                while block_end < end and place < BLOCK_ENTRIES:
-                    prefetch(offsets, members[np.uint64(min(block_end + 16, end - 1))])
-                    ahead = np.uint32(members[np.uint64(min(block_end + 8, end - 1))])
-                    prefetch(indices, offsets[ahead])
-                    prefetch(weights, offsets[ahead])
-                    prefetch(own, 3 * ahead + VOLUME)
-                    row = np.uint32(members[np.uint64(block_end)])
-                    for entry in range(
-                        np.uint64(offsets[row]), np.uint64(offsets[row + np.uint32(1)])
-                    ):
-                        gathered[place] = groups[np.uint32(indices[entry])]
-                        place += np.uint64(1)
-                    block_end += 1
-                place = np.uint64(0)
+            prefetch(offsets, members[np.uint64(min(at + 16, end - 1))])
+            ahead = np.uint32(members[np.uint64(min(at + 8, end - 1))])
+            prefetch(indices, offsets[ahead])
+            prefetch(weights, offsets[ahead] * weighted)
+            prefetch(own, 3 * ahead + VOLUME)
             node = np.uint32(members[np.uint64(at)])
-            inner, volume, size = (
-                inner + own[node, INNER],
-                volume + own[node, VOLUME],
-                size + own[node, SIZE],
-            )
+            inner, volume = inner + own[node, INNER], volume + own[node, VOLUME]
+            size += own[node, SIZE]
             for entry in range(np.uint64(offsets[node]), np.uint64(offsets[node + np.uint32(1)])):
-                other, weight = gathered[place], weights[entry] if weighted else 1.0
-                inner += pick(other == group, weight, 0.0)
+                other, weight = groups[np.uint32(indices[entry])], weights[entry] if weighted else 1.0
+                inside += np.int64(weight) * (other == group)
                 clusters[count], links[count] = other, weight
                 count += np.uint64(other != group)
-                place += np.uint64(1)
             if count >= BLOCK_ENTRIES or at + 1 == starts[group + 1]:
-                seen = add_up(clusters, links, filled, keys, sums, count, seen, bits, k)
-                count = np.uint64(0)
+                seen, count = add_up(scratch, np.uint64(0), count, seen, bits), np.uint64(0)
         for each in range(seen):
-            slot = filled[each]
-            columns[written + each], merged[written + each] = keys[slot], sums[slot]
-            keys[slot], sums[slot] = VACANT, 0.0
+            place, slot = written + each, scratch.slots[each]
+            columns[place], merged[place] = emptied(scratch.keys, scratch.sums, slot, bits)
+        inner += inside
         totals[group, INNER], totals[group, VOLUME], totals[group, SIZE] = inner, volume, size
         lengths[group] = seen
         written += seen

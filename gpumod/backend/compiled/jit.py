@@ -20,6 +20,12 @@ _intrinsic: Any = numba.extending.intrinsic  # what it returns has other argumen
 
 COMPILING = "compiling for this CPU, once"
 
+_UNWRAPPED: dict[str, Any] = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+
 # Every helper and constant that is compiled in comes from one of these folders.
 SOURCES = tuple(Path(__file__).parents[2] / name for name in ("backend", "runtime"))
 
@@ -81,10 +87,17 @@ def jit(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     return compiled
 
 
-def helper(function: Callable[..., Any]) -> Any:
-    """A function that only compiled code calls, and that is written into its callers."""
-    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, error_model="numpy", forceinline=True, **options)
+def helper(function: Callable[..., Any], allocates: bool = False) -> Any:
+    """A function that only compiled code calls, and that is written into its callers.
+
+    Unless it `allocates` arrays, it counts no references to them, which is slow to compile and run.
+    """
+    return numba.njit(function, forceinline=True, _nrt=allocates, **_UNWRAPPED)
+
+
+def inner_step(function: Callable[..., Any]) -> Any:
+    """The same, but called: it is too large to be written out twice."""
+    return numba.njit(function, _nrt=False, **_UNWRAPPED)
 
 
 @_intrinsic

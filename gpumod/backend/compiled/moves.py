@@ -11,10 +11,10 @@ import numpy as np
 
 from gpumod.backend.compiled import team
 from gpumod.backend.compiled.choosing import choose, term
-from gpumod.backend.compiled.jit import helper, jit, pick, prefetch
+from gpumod.backend.compiled.jit import helper, inner_step, jit, pick, prefetch
 from gpumod.backend.compiled.random import word
 from gpumod.backend.compiled.rows import rows_of, runs_of
-from gpumod.backend.compiled.table import Scratch, new_scratch
+from gpumod.backend.compiled.table import Scratch, is_hashed, new_scratch
 from gpumod.backend.contract.formula import Formula
 from gpumod.backend.contract.moves import (
     BATCHES,
@@ -54,6 +54,7 @@ class Job(NamedTuple):
     own: Any  # each node's totals
     bounds: Any  # of the runs
     longest: int  # row
+    hashed: bool
 
     formula: Formula
     seed: Any
@@ -85,8 +86,10 @@ def move_nodes(
     n, k, (bounds, longest) = level.size, len(totals), runs_of(level.links)
     formula, lists = Formula.of(objective, level.total), np.empty((3, n), np.int32)
     (offsets, indices, weights), (nodes, targets, sources) = rows_of(level.links), lists
+    size = team.team_size(level.links.entries + n)
     job = Job(
         offsets, indices, weights, level.totals, bounds, longest + k * rules.anywhere,
+        is_hashed(k, level.links.entries, size),
         formula, np.uint64(rules.seed), rules.sweeps, float(rules.settled), rules.anywhere,
         rules.may_empty,
         _UNCONSTRAINED if rules.within is None else rules.within,
@@ -98,7 +101,6 @@ def move_nodes(
         np.empty((len(bounds) - 1, BATCHES, 2), np.int64), np.empty((k // _SUMMED + 1, 2)),
         np.zeros(_VALUE + 1),
     )  # fmt: skip
-    size = team.team_size(level.links.entries + n)
     while not team.run_team(_work, size, job, size):
         pass
     return job.labels, job.totals
@@ -107,7 +109,7 @@ def move_nodes(
 @jit
 def _work(leads: bool, board: Any, job: Job, threads: int) -> bool:
     """Returns whether the nodes have settled."""
-    scratch = new_scratch(job.longest, job.longest, len(job.totals))
+    scratch = new_scratch(job.longest, job.longest, len(job.totals), job.hashed)
     if leads:
         return _lead(board, job, scratch, threads)
     while True:
@@ -118,7 +120,7 @@ def _work(leads: bool, board: Any, job: Job, threads: int) -> bool:
         team.finish(board)
 
 
-@jit
+@inner_step
 def _run(board: Any, job: Job, scratch: Scratch, phase: int, tasks: int, entries: int) -> None:
     if tasks == 1 or entries < _SHARED_ENTRIES:
         for task in range(tasks):
@@ -199,7 +201,7 @@ def _lead(board: Any, job: Job, scratch: Scratch, threads: int) -> bool:
     return True
 
 
-@jit
+@inner_step
 def _do(job: Job, scratch: Scratch, phase: int, task: int) -> None:
     turn = int(job.state[_TURN])
     if phase == _DEAL:

@@ -1,9 +1,11 @@
-"""The hash table in which a row's weight to each cluster is summed, and a thread's other buffers.
+"""The table in which a row's weight to each cluster is summed, and a thread's other buffers.
 
+A table has a slot for every cluster, unless so many would outweigh the graph: then it is hashed.
 Unsigned indices spare Numba's test for negative ones. Where an outcome is as good as random, it is
 counted or selected rather than branched on.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,63 +17,79 @@ VACANT = np.uint32(2**32 - 1)
 # Labels are gathered for rows with about this many entries at once, so that their loads overlap.
 BLOCK_ENTRIES = 256
 
-# A short row uses only so many slots, which stay in the first cache. Under an eighth of the slots
-# are ever filled, so few keys collide.
+# A short row hashes into only so many slots, which stay in the first cache. Under an eighth of the
+# slots are ever filled, so few keys collide.
 _LEAST_SLOTS, _SPARE_BITS = 1 << 10, 3
+
+# So many slots always stay in a core's own cache. Past the second figure, not even in a shared one.
+_FEW_SLOTS, _MOST_SLOTS = 1 << 16, 1 << 21
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Scratch(NamedTuple):
-    gathered: Any  # the cluster at the far end of each entry of a block of rows
-    clusters: Any  # of the entries that lead elsewhere
-    weights: Any
-    filled: Any  # the slots that those took. In one array with `clusters`, loads would stall.
-    keys: Any
+    clusters: Any  # at the far end of each entry of a block of rows that leads elsewhere
+    weights: Any  # of those entries
+    slots: Any  # that they took. In one array with `clusters`, loads would stall.
+    ends: Any  # of each row's entries in the block
+    keys: Any  # none, unless the table is hashed
     sums: Any
 
 
+def is_hashed(k: int, entries: int, threads: int) -> bool:
+    return k > _FEW_SLOTS and (k > _MOST_SLOTS or k * threads > entries)
+
+
 @helper
-def table_bits(count: int, k: int) -> int:
-    """Enough for this many of k keys. A table with a slot for every key needs no more."""
-    slots, bits = min(k, max(count << _SPARE_BITS, _LEAST_SLOTS)), 1
+def table_bits(count: int) -> int:
+    """Those of a hashed table with room for this many keys."""
+    slots, bits = max(count << _SPARE_BITS, _LEAST_SLOTS), 10
     while 1 << bits < slots:
         bits += 1
     return bits
 
 
-@helper
-def is_short(count: int) -> bool:
-    """Whether this many keys take the same table as one does."""
-    return count <= _LEAST_SLOTS >> _SPARE_BITS
+@partial(helper, allocates=True)
+def new_scratch(longest: int, most_keys: int, k: int, hashed: bool) -> Scratch:
+    size, room = 1 << table_bits(min(most_keys, k)) if hashed else k, longest + BLOCK_ENTRIES + 1
+    keys, sums = np.empty(size * hashed, np.uint32), np.empty(size, np.float64)
+    for slot in range(size):
+        sums[slot] = 0.0
+    for slot in range(len(keys)):
+        keys[slot] = VACANT
+    clusters, slots = np.empty(room, np.uint32), np.empty(max(room, min(most_keys, k) + 1), np.uint32)
+    ends = np.empty(BLOCK_ENTRIES + 1, np.uint64)
+    return Scratch(clusters, np.empty(room, np.float64), slots, ends, keys, sums)
 
 
 @helper
-def new_scratch(longest: int, most_keys: int, k: int) -> Scratch:
-    slots, room = 1 << table_bits(most_keys, k), longest + BLOCK_ENTRIES
-    keys, sums = np.empty(slots, np.uint32), np.empty(slots, np.float64)
-    for slot in range(slots):
-        keys[slot], sums[slot] = VACANT, 0.0
-    gathered, clusters = np.empty(room, np.uint32), np.empty(room, np.uint32)
-    filled = np.empty(min(most_keys, k) + 1, np.uint32)
-    return Scratch(gathered, clusters, np.empty(room, np.float64), filled, keys, sums)
+def slot_of(keys: Any, cluster: Any, bits: int) -> Any:
+    """A cluster's slot, which it takes if it has none. `bits` is 0 unless the table is hashed."""
+    if not bits:
+        return np.uint32(cluster)
+    slot, mask = (cluster * _GOLDEN) >> np.uint64(64 - bits), np.uint64((1 << bits) - 1)
+    while min(keys[slot] ^ cluster, keys[slot] ^ VACANT):  # it holds another cluster
+        slot = (slot + np.uint64(1)) & mask
+    keys[slot] = cluster
+    return np.uint32(slot)
 
 
 @helper
-def add_up(
-    clusters: Any, weights: Any, filled: Any, keys: Any, sums: Any, count: Any, seen: Any,
-    bits: int, k: int,
-) -> Any:  # fmt: skip
-    """Add `count` weights to their clusters' sums, and count the filled slots on from `seen`."""
-    shift, mask = np.uint64(64 - bits), np.uint64((1 << bits) - 1)
-    scramble = _GOLDEN if k > 1 << bits else np.uint64(1) << shift
-    for each in range(count):
-        cluster = clusters[each]
-        slot = (cluster * scramble) >> shift
-        while min(keys[slot] ^ cluster, keys[slot] ^ VACANT):  # it holds another cluster
-            slot = (slot + np.uint64(1)) & mask
-        filled[seen] = slot
-        seen += np.uint64(keys[slot] == VACANT)
-        keys[slot] = cluster
+def emptied(keys: Any, sums: Any, slot: Any, bits: int) -> tuple[Any, float]:
+    """The cluster and the sum that a slot held."""
+    cluster, total = slot, sums[slot]
+    sums[slot] = 0.0
+    if bits:
+        cluster, keys[slot] = keys[slot], VACANT
+    return cluster, total
+
+
+@helper
+def add_up(scratch: Scratch, first: Any, last: Any, seen: Any, bits: int) -> Any:
+    """Add some positive weights to their clusters' sums, and list the new slots on from `seen`."""
+    clusters, weights, slots, _, keys, sums = scratch
+    for each in range(first, last):
+        slots[seen] = slot = slot_of(keys, clusters[each], bits)
+        seen += np.uint64(sums[slot] == 0)
         sums[slot] += weights[each]
     return seen
