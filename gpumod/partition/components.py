@@ -6,7 +6,7 @@ import numpy as np
 
 from gpumod.backend import CPU, Array, Csr
 from gpumod.backend.contract.moves import SIZE, VOLUME, Objective
-from gpumod.partition.levels import Partition, contract, renumber
+from gpumod.partition.levels import Partition, contract, contracted, renumber
 from gpumod.partition.multilevel import move_nodes
 from gpumod.partition.objectives import modularity
 from gpumod.partition.tree import forest_labels
@@ -15,22 +15,25 @@ from gpumod.runtime.randomness import Rng
 
 def pieces(found: Partition) -> Partition:
     """Each cluster's connected pieces, as clusters."""
-    level, found = found.level, found.closed_up()
-    labels, count = renumber(
-        level.backend, level.backend.components(level.links, found.labels), level.size
-    )
-    return found if count == found.k else Partition.of(level, labels, count)
+    labels, count = _pieces(found := found.closed_up())
+    return found if count == found.k else Partition.of(found.level, labels, count)
+
+
+def _pieces(found: Partition) -> tuple[Array, int]:
+    level = found.level
+    return renumber(level.backend, level.backend.components(level.links, found.labels), level.size)
 
 
 def connected(found: Partition, objective: Objective, rng: Rng) -> Partition:
     """Split each cluster into its pieces. All but its largest may join a neighbour."""
-    if (split := pieces(found := found.closed_up())) is found:
+    labels, count = _pieces(found := found.closed_up())
+    if count == found.k:
         return found
-    coarse, groups = contract(split)
-    cluster_of = found.level.backend.xp.empty(split.k, np.int32)
+    coarse, groups = contracted(found.level, labels, count)
+    cluster_of = found.level.backend.xp.empty(count, np.int32)
     cluster_of[groups] = found.labels
-    cluster_of, order = CPU.asarray(cluster_of), np.argsort(-split.table[:, SIZE], kind="stable")
-    min_gain = np.zeros(split.k)
+    cluster_of, sizes = CPU.asarray(cluster_of), CPU.asarray(coarse.totals[:, SIZE])
+    order, min_gain = np.argsort(-sizes, kind="stable"), np.zeros(count)
     min_gain[order[np.unique(cluster_of[order], return_index=True)[1]]] = np.inf
     start, min_gain = Partition.singletons(coarse), coarse.backend.asarray(min_gain)
     joined = move_nodes(start, objective, rng, may_empty=True, min_gain=min_gain)

@@ -7,12 +7,14 @@ would merge, and gains nothing by cutting up a random one.
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
 from gpumod.backend.contract.moves import SIZE, Likelihood
+
+_TINY = 1e-200  # keeps 0·ln 0 at zero, and is lost in any other sum
 
 
 @dataclass(frozen=True)
@@ -26,28 +28,22 @@ class Description:
     def saving(self, totals: np.ndarray) -> float:
         """How much shorter a partition makes the description than no partition does."""
         totals = totals[totals[:, SIZE] > 0]
-        return float(self.saving_of_sums(self.terms(totals).sum(axis=0), len(totals)))
+        return float(self.saving_of_sums(*(x.sum() for x in self.terms(totals)), len(totals)))
 
-    def terms(self, totals: np.ndarray) -> np.ndarray:
-        """What `saving_of_sums` needs of each cluster, in three columns."""
+    def terms(self, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What `saving_of_sums` needs of each cluster."""
         inner, volume, size = totals.T
         expected, half = volume * volume / self.total, self.edges / 2
-        own = (
-            half * xlogy(inner, inner / (expected + (expected == 0)))
-            + gammaln(size + 1)
-            - np.log1p(half * inner) / 2
-        )
-        return np.stack([own, inner, expected], axis=-1)
+        surprise = inner * np.log((inner + _TINY) / (expected + _TINY))
+        return half * surprise + gammaln(size + 1) - np.log1p(half * inner) / 2, inner, expected
 
-    def saving_of_sums(self, sums: np.ndarray, k: int | np.ndarray) -> np.ndarray:
-        """The saving, from `terms` summed over k clusters."""
-        own, inner, expected = sums.T
-        outer, half = np.maximum(self.total - inner, 0), self.edges / 2
+    def saving_of_sums(self, own: Any, inner: Any, expected: Any, k: int) -> Any:
+        """The saving, from `terms` summed over k clusters. The sums may be arrays."""
+        outer, half, n = np.maximum(self.total - inner, 0), self.edges / 2, self.nodes
         between = half * xlogy(outer, outer / np.maximum(self.total - expected, 1e-12 * self.total))
-        n = self.nodes
-        labels = gammaln(n + 1) + gammaln(n) - gammaln(k) - gammaln(n - k + 1) - gammaln(k + 1)
-        rate = np.log1p(half * self.total) / 2
-        return own + between - labels - np.where(k > 1, rate, -rate)
+        orders = math.lgamma(k) + math.lgamma(n - k + 1) + math.lgamma(k + 1)
+        rate = math.log1p(half * self.total) / 2 * (1 if k > 1 else -1)
+        return own + between - (math.lgamma(n + 1) + math.lgamma(n) - orders + rate)
 
     def objective(self, totals: np.ndarray | None = None) -> Likelihood:
         """What moves raise near this partition, or from singletons: its rates, frozen."""
@@ -56,9 +52,9 @@ class Description:
         inner, volume, _ = totals[totals[:, SIZE] > 0].T
         k, half = len(inner), self.edges / 2
         # One more edge between clusters keeps the rate above zero.
-        outer = max(self.total - inner.sum(), 1 / half)
+        outer = max(self.total - (inside := float(inner.sum())), 1 / half)
         background = min(1.0, outer / max(self.total - volume @ volume / self.total, outer))
         cost = (
-            math.log(max(self.nodes - k, 1) / (k * (k + 1))) + math.log1p(half * inner.mean()) / 2
+            math.log(max(self.nodes - k, 1) / (k * (k + 1))) + math.log1p(half * inside / k) / 2
         )
         return Likelihood(self.edges, float(background), cost)

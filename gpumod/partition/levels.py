@@ -1,7 +1,7 @@
 """Levels and their partitions. Contraction sums the totals along, so objectives stay exact."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from gpumod.backend import Array, Backend, Csr, Level
 from gpumod.backend.contract.moves import INNER, SIZE, VOLUME, Objective
 from gpumod.backend.contract.sparse import offset_dtype
+from gpumod.partition.description import Description
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,7 @@ class Partition:
     level: Level
     labels: Array
     totals: Array
+    _values: dict[Objective | Description, float] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, level: Level, labels: Array, k: int) -> "Partition":
@@ -41,8 +43,14 @@ class Partition:
     def normalized_cut(self) -> float:
         return float((1 - self.table[:, INNER] / self.table[:, VOLUME]).sum())
 
-    def value(self, objective: Objective) -> float:
-        return float(objective.terms(self.table, self.level.total).sum())
+    def value(self, criterion: Objective | Description) -> float:
+        """More is always better."""
+        if (value := self._values.get(criterion)) is None:
+            if isinstance(criterion, Description):
+                value = criterion.saving(self.table)
+            else:
+                value = float(criterion.terms(self.table, self.level.total).sum())
+        return self._values.setdefault(criterion, value)
 
     def closed_up(self) -> "Partition":
         """The same clusters, without the labels that are not in use."""

@@ -25,9 +25,11 @@ def merge_gains(
     united = totals[one] + totals[other]
     united[:, INNER] += 2 * between
     if isinstance(judge, Description):
-        terms = judge.terms(totals)
-        sums = terms.sum(axis=0) + judge.terms(united) - terms[one] - terms[other]
-        return judge.saving_of_sums(sums, level.size - 1) - judge.saving(totals)
+        each = zip(apart := judge.terms(totals), judge.terms(united), strict=True)
+        sums = [terms.sum() for terms in apart]
+        own, inner, expected = (new - terms[one] - terms[other] for terms, new in each)
+        after = judge.saving_of_sums(sums[0] + own, sums[1] + inner, sums[2] + expected, level.size - 1)
+        return after - judge.saving_of_sums(sums[0], sums[1], sums[2], level.size)
     terms = judge.terms(totals, level.total)
     return judge.terms(united, level.total) - terms[one] - terms[other]
 

@@ -61,8 +61,6 @@ class Search:
 
     def value(self, found: Partition) -> float:
         """The criterion's value, of which more is always better."""
-        if isinstance(self.criterion, Description):
-            return self.criterion.saving(self.own(found).table)
         return self.own(found).value(self.criterion)
 
     def best(self, candidates: Iterable[Partition]) -> Partition:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpumod.backend import Csr
 
-_SAMPLE = 1 << 18  # entries that a cap is worked out from
+_SAMPLE = 1 << 15  # entries that a cap is worked out from
 
 
 @dataclass(frozen=True, eq=False)

@@ -108,8 +108,9 @@ def spectral_clusters(
             labels = Labels(backend.xp.zeros(run.matrix.size, np.int32), 1)
             return labels, Solution(pairs, pairs.vectors, 0.0)
         points, weights = embedded(run, pairs, kind)
-        most = MAX_ITERATIONS if pairs.tol == run.settings.tol else _ROUGH_ITERATIONS
-        fit = kmeans(backend, points, weights, k, run.rng(Step.KMEANS), max_iter=most)
+        is_rough = pairs.tol != run.settings.tol
+        restarts, most = (1, _ROUGH_ITERATIONS) if is_rough else (None, MAX_ITERATIONS)
+        fit = kmeans(backend, points, weights, k, run.rng(Step.KMEANS), None, restarts, most)
         labels = Labels(fit.labels, k)
         if kind.sign > 0:
             labels = Labels(*gather_components(run.matrix, fit.labels, k, free))

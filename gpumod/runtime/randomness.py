@@ -1,11 +1,14 @@
 """Seeded random numbers that are the same on every device."""
 
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpumod.backend import Array, Backend
+
+_PAGE = 64  # words that are drawn at once
 
 
 class Step(IntEnum):
@@ -24,16 +27,24 @@ class Step(IntEnum):
     STABILITY = 10
 
 
+@lru_cache(maxsize=256)
+def _words(step: int, seed: int, page: int) -> list[int]:
+    """Seeding a generator takes longer than moves on a small level, and a run seeds it often."""
+    return np.random.PCG64([step, seed]).advance(page * _PAGE).random_raw(_PAGE).tolist()
+
+
 class Rng:
     """A repeatable source of uniform numbers on one backend."""
 
     def __init__(self, backend: Backend, seed: int, step: int = 0) -> None:
         self._backend = backend
-        self._streams = np.random.PCG64([step, seed])
+        self._key, self._drawn = (step, seed), 0
 
     def seed(self) -> int:
         """64 fresh bits, for a step that draws its own numbers."""
-        return int(self._streams.random_raw())
+        page, place = divmod(self._drawn, _PAGE)
+        self._drawn += 1
+        return _words(*self._key, page)[place]
 
     def uniform(self, count: int, dtype: DTypeLike = np.float64) -> Array:
         """`count` fresh numbers in [0, 1)."""

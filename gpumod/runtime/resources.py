@@ -7,12 +7,15 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 import psutil
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
+
+_UNLIMITED = 1 << 62  # the first version of cgroups writes "no limit" as about 2⁶³
 
 # Of one cgroup's folder. It raises OSError or ValueError if that group sets no limit.
 _Limit = Callable[[Path], int]
@@ -26,33 +29,46 @@ def usable_cores() -> int:
 def free_memory() -> int:
     room = [psutil.virtual_memory().available, *_limits("memory", _room_v1, _room_v2)]
     if hasattr(psutil, "RLIMIT_AS"):
-        process = psutil.Process()
-        limit, _ = process.rlimit(psutil.RLIMIT_AS)
-        if limit != psutil.RLIM_INFINITY:
-            room.append(limit - process.memory_info().vms)
+        import resource  # which Windows lacks
+
+        if (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+            room.append(limit - psutil.Process().memory_info().vms)
     return max(0, min(room))
 
 
 def _limits(controller: str, v1: _Limit, v2: _Limit) -> list[int]:
-    """The limits of this process's cgroup and of each above it.
+    """The limits of this process's cgroup and of each above it."""
+    limits = []
+    for group, limit in _limiting_groups(_CGROUPS, _MEMBERSHIP, controller, v1, v2):
+        with suppress(OSError, ValueError):
+            limits.append(limit(group))
+    return limits
+
+
+@cache
+def _limiting_groups(
+    root: Path, membership: Path, controller: str, v1: _Limit, v2: _Limit
+) -> list[tuple[Path, _Limit]]:
+    """Those that set a limit. Finding them takes as long as clustering a small graph.
 
     A container may be told its group's path on the host, yet have that group mounted as the root.
     So each tail of the path is tried too.
     """
-    limits = []
+    groups = []
     with suppress(OSError):
-        for line in _MEMBERSHIP.read_text().splitlines():
+        for line in membership.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
             if controllers and controller not in controllers.split(","):
                 continue
-            mount, limit = (_CGROUPS / controller, v1) if controllers else (_CGROUPS, v2)
+            mount, limit = (root / controller, v1) if controllers else (root, v2)
             names = PurePosixPath(path).parts[1:]
             while names and not mount.joinpath(*names).is_dir():
                 names = names[1:]
             for depth in range(len(names) + 1):
                 with suppress(OSError, ValueError):
-                    limits.append(limit(mount.joinpath(*names[:depth])))
-    return limits
+                    if limit(group := mount.joinpath(*names[:depth])) < _UNLIMITED:
+                        groups.append((group, limit))
+    return groups
 
 
 def _room_v1(group: Path) -> int:

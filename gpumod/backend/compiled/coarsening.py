@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend.compiled.jit import jit, prefetch
-from gpumod.backend.compiled.rows import rows_of, runs_of, tasks
+from gpumod.backend.compiled.rows import rows_of, count_tasks, runs_of
 from gpumod.backend.compiled.sparse import inside_weights
 from gpumod.backend.compiled.table import BLOCK_ENTRIES, add_up, emptied, is_hashed, new_scratch, table_bits
 from gpumod.backend.contract.moves import INNER, SIZE, VOLUME
@@ -23,7 +23,7 @@ def tally(level: Level, labels: np.ndarray, k: int) -> np.ndarray:
 def contract(level: Level, labels: np.ndarray, k: int) -> tuple[Level, np.ndarray]:
     links, rows, longest = level.links, rows_of(level.links), runs_of(level.links)[1]
     groups, members, starts, reach, cuts = _list_members(
-        rows[0], labels, k, len(tasks(links, links.size))
+        rows[0], labels, k, count_tasks(links)
     )
     count = len(starts) - 1
     totals, offsets = np.empty((count, 3)), np.zeros(count + 1, np.int64)
@@ -33,7 +33,9 @@ def contract(level: Level, labels: np.ndarray, k: int) -> tuple[Level, np.ndarra
         return _merge_rows(*rows, longest, level.totals, *listed, *part, totals, offsets[1:])
 
     parts = parallel_map(merge_rows, list(pairwise(cuts := cuts.tolist())))
-    np.cumsum(offsets, out=offsets)
+    offsets.cumsum(out=offsets)
+    if len(parts) == 1:
+        return Level(Csr(links.backend, offsets, *parts[0]), totals, level.total), groups
     indices, weights = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
 
     def join(at: int) -> None:

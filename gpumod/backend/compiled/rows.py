@@ -53,8 +53,12 @@ def _runs(offsets: Any) -> tuple[np.ndarray, int]:
     return bounds[: count + 1], longest
 
 
-def tasks(matrix: Csr, rows: int) -> list[slice]:
-    """Runs of a list of this many rows. Their number grows as the root of the work."""
-    entries = rows * (1 + matrix.entries // max(matrix.size, 1))
-    count = min(max(1, int((entries / _TASK_ENTRIES) ** 0.5 * 1.5)), _MOST_TASKS)
-    return slices(rows, max(1, -(-rows // count)))
+def count_tasks(matrix: Csr) -> int:
+    """Their number grows as the root of the work."""
+    work = (matrix.entries + matrix.size) / _TASK_ENTRIES
+    return min(max(1, int(work**0.5 * 1.5)), _MOST_TASKS)
+
+
+def tasks(matrix: Csr) -> list[slice]:
+    """Runs of equally many rows."""
+    return slices(matrix.size, max(1, -(-matrix.size // count_tasks(matrix))))

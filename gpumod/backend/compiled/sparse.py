@@ -22,7 +22,7 @@ _UNLABELLED = np.empty(0, np.int32)
 def neighbour_sums(matrix: Csr, values: np.ndarray) -> np.ndarray:
     rows, sums = rows_of(matrix), np.empty(matrix.size)
     values = np.ascontiguousarray(values, np.float64)
-    parts = tasks(matrix, matrix.size)
+    parts = tasks(matrix)
     parallel_map(lambda part: _neighbour_sums(*rows, values, part.start, part.stop, sums), parts)
     return sums
 
@@ -30,13 +30,13 @@ def neighbour_sums(matrix: Csr, values: np.ndarray) -> np.ndarray:
 def inside_weights(matrix: Csr, labels: np.ndarray) -> np.ndarray:
     rows, sums = rows_of(matrix), np.empty(matrix.size)
     labels = np.ascontiguousarray(labels, np.int32)
-    parts = tasks(matrix, matrix.size)
+    parts = tasks(matrix)
     parallel_map(lambda part: _inside_weights(*rows, labels, part.start, part.stop, sums), parts)
     return sums
 
 
 def inside_clusters(matrix: Csr, labels: np.ndarray) -> Csr:
-    rows, parts = rows_of(matrix), tasks(matrix, matrix.size)
+    rows, parts = rows_of(matrix), tasks(matrix)
     offsets = np.zeros(matrix.size + 1, np.int64)
     np.cumsum(inside_weights(matrix.reweighted(None), labels), dtype=np.int64, out=offsets[1:])
     indices = np.empty(offsets[-1], np.int32)
@@ -53,7 +53,7 @@ def components(matrix: Csr, labels: np.ndarray | None = None) -> np.ndarray:
     """Lock-free union-find. After a first few joins, nearly every edge finds its ends joined."""
     offsets, indices, _ = rows_of(matrix)
     labels = _UNLABELLED if labels is None else np.ascontiguousarray(labels, np.int32)
-    roots, parts = np.arange(matrix.size, dtype=np.int32), tasks(matrix, matrix.size)
+    roots, parts = np.arange(matrix.size, dtype=np.int32), tasks(matrix)
     for most in (_FIRST_JOINS, matrix.size):
         parallel_map(partial(_on_slice, _join, offsets, indices, labels, most, roots), parts)
         parallel_map(partial(_on_slice, _point_at_roots, roots), parts, matrix.size)
