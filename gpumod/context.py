@@ -96,8 +96,8 @@ class Effort:
         return replace(usual, columns=_SOLVE_WORK // entries)
 
 
-LEAST = Effort(passes=1, all_starts=False, cycles=6, cycle_gain=0.01, columns=0)
-MOST = Effort(passes=4, all_starts=True, cycles=8, cycle_gain=0.001, columns=1024)
+LEAST = Effort(passes=1, all_starts=False, cycles=6, cycle_gain=0.04, columns=0, coarse_nodes=0)
+MOST = Effort(passes=4, all_starts=True, cycles=8, cycle_gain=0.01, columns=1024)
 
 # Up to this size, even the most effort takes only a fraction of a second. Above it, one pass
 # already has about the Q of Leiden's two.

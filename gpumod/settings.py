@@ -12,7 +12,7 @@ from gpumod.backend import Csr
 from gpumod.choices import SOUGHT, Method, Structure
 from gpumod.errors import InputError, check_choice, check_integer
 from gpumod.runtime.limits import MAX_CLUSTERS
-from gpumod.spectral.operator import default_regularization, is_dense
+from gpumod.spectral.operator import default_regularization
 from gpumod.spectral.solve import MAX_PRODUCTS, SOLVERS
 
 # Clusters stop improving at this residual, and float32 reaches it with room to spare.
@@ -145,7 +145,7 @@ class Settings:
             uneven = most / least > _FLOAT32_DEGREE_RANGE
             strict = self.tol is not None and self.tol < _FLOAT32_TOLERANCE
             # In a nearly full matrix the two terms of M all but cancel.
-            dtype = np.float64 if exact or uneven or strict or is_dense(matrix) else np.float32
+            dtype = np.float64 if exact or uneven or strict or matrix.is_dense else np.float32
         dtype = _dtype_name(dtype)
         tol = self.tol or (_SMALL_TOLERANCE if exact and dtype == "float64" else TOLERANCE)
         regularized = self.method is Method.REGULARIZED

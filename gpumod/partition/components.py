@@ -63,33 +63,31 @@ def without_sparse_clusters(found: Partition, density: float) -> Partition:
     return found
 
 
-def split_by_component(matrix: Csr, least_entries: float) -> list[tuple[np.ndarray, Csr]]:
-    """The nodes and matrix of each component with this many entries, and of all others together.
+def split_by_component(matrix: Csr, least_entries: float) -> list[tuple[np.ndarray, Csr, bool]]:
+    """The nodes and matrix of each component with this many entries, and of a pool of all others.
 
-    The part with the most entries comes first. There are none if one part would be the whole.
+    The flag marks the pool. The part with the most entries comes first, and there are none if one
+    part would be the whole.
     """
-    backend, xp, roots = matrix.backend, matrix.backend.xp, matrix.backend.components(matrix)
+    backend, roots = matrix.backend, matrix.backend.components(matrix)
     if int(roots.max()) == 0:
         return []
-    counts = matrix.counts
-    roots_on_host, counts_on_host = backend.download(roots, counts)
-    entries = np.bincount(roots_on_host, counts_on_host)
-    parts = np.where(entries >= least_entries, np.arange(len(entries)), -1)[roots_on_host]
-    order = np.argsort(parts, kind="stable")
-    members = np.split(order, 1 + np.flatnonzero(np.diff(parts[order])))
-    if len(members) == 1:
+    roots, counts = backend.download(roots, matrix.counts)
+    entries = np.bincount(roots, counts)
+    large = np.flatnonzero(entries >= least_entries)
+    numbers = np.zeros(len(entries), np.min_scalar_type(len(large)))  # which sort by radix
+    numbers[large] = 1 + np.arange(len(large))
+    order = np.argsort(parts := numbers[roots], kind="stable")
+    if parts[order[0]] == parts[order[-1]]:
         return []
+    members = np.split(order, 1 + np.flatnonzero(np.diff(parts[order])))
     places = np.empty(matrix.size, np.int32)
     places[order] = np.concatenate([np.arange(len(nodes)) for nodes in members])
-    places, found = backend.asarray(places), []
-    for nodes in members:
-        ends = np.cumsum(counts_on_host[nodes])
-        offsets = backend.asarray(np.r_[0, ends], matrix.offsets.dtype)
-        sources = xp.arange(int(ends[-1]))
-        rows = Csr(backend, offsets, sources, None).rows()
-        sources += (matrix.offsets[backend.asarray(nodes)] - offsets[:-1])[rows]
-        weights = None if matrix.weights is None else matrix.weights[sources]
-        found.append((nodes, Csr(backend, offsets, places[matrix.indices[sources]], weights)))
+    places = backend.asarray(places)
+    found = [
+        (nodes, backend.chosen_rows(matrix, backend.asarray(nodes), places), not parts[nodes[0]])
+        for nodes in members
+    ]
     return sorted(found, key=lambda part: -part[1].entries)
 
 

@@ -54,7 +54,5 @@ class Description:
         # One more edge between clusters keeps the rate above zero.
         outer = max(self.total - (inside := float(inner.sum())), 1 / half)
         background = min(1.0, outer / max(self.total - volume @ volume / self.total, outer))
-        cost = (
-            math.log(max(self.nodes - k, 1) / (k * (k + 1))) + math.log1p(half * inside / k) / 2
-        )
+        cost = math.log(max(self.nodes - k, 1) / (k * (k + 1))) + math.log1p(half * inside / k) / 2
         return Likelihood(self.edges, float(background), cost)

@@ -10,7 +10,7 @@ from gpumod.partition.levels import Partition, contract
 from gpumod.partition.tree import forest_labels
 
 # In a round, this share of the spare clusters merge at once. The last few go one at a time.
-_SHARE = 1 / 8
+_SHARE = 1 / 4
 
 
 def merge_gains(
@@ -28,7 +28,9 @@ def merge_gains(
         each = zip(apart := judge.terms(totals), judge.terms(united), strict=True)
         sums = [terms.sum() for terms in apart]
         own, inner, expected = (new - terms[one] - terms[other] for terms, new in each)
-        after = judge.saving_of_sums(sums[0] + own, sums[1] + inner, sums[2] + expected, level.size - 1)
+        after = judge.saving_of_sums(
+            sums[0] + own, sums[1] + inner, sums[2] + expected, level.size - 1
+        )
         return after - judge.saving_of_sums(sums[0], sums[1], sums[2], level.size)
     terms = judge.terms(totals, level.total)
     return judge.terms(united, level.total) - terms[one] - terms[other]

@@ -23,8 +23,10 @@ _SETTLED = 1e-3
 # Groups need not be the best ones, only small and cohesive, so few sweeps are spent on them.
 _GROUPING_SWEEPS = 4
 
+_FEW_NODES = 1024  # on which a look for empty clusters is cheaper than a contraction
+
 # A level that keeps over this share of the nodes of the one before is the last.
-_STALLED = 0.99
+_STALLED = 0.9
 
 # Up to this many (node, cluster) pairs, a level's nodes try every cluster when k is fixed. That
 # lets a whole component move, and a cluster that is stranded on one grow.
@@ -107,13 +109,17 @@ def coarsen(
     all_groups: list[Array] = []
     while level.links.entries:
         start = Partition.singletons(level)
-        if isinstance(criterion, Description) and level.size == criterion.nodes:
-            objective: Objective = criterion.objective()
+        if not (all_groups or within is None or isinstance(criterion, Modularity)):
+            objective: Objective = modularity(level.total)  # as good on single nodes, and quicker
+        elif isinstance(criterion, Description) and level.size == criterion.nodes:
+            objective = criterion.objective()
         else:
             objective = objective_near(start, criterion)
         moved = move_nodes(
             start, objective, rng, sweeps=_GROUPING_SWEEPS, may_empty=True, within=within
         )
+        if level.size <= _FEW_NODES and moved.table[:, SIZE].all():
+            break
         coarse, groups = contract(moved)
         if coarse.size == level.size:
             break

@@ -18,6 +18,10 @@ from gpumod.partition.levels import Partition
 from gpumod.partition.multilevel import Criterion, move_nodes, objective_near, v_cycle
 from gpumod.runtime.randomness import Rng, Step
 
+# A V-cycle's gain is weighed against at least this many nats an edge. Where a partition saves
+# next to nothing, any gain is a large share of that.
+_LEAST_NATS = 0.2
+
 
 @dataclass(frozen=True, eq=False)
 class Search:
@@ -90,12 +94,16 @@ class Search:
         """V-cycles, while they pay. If k is `free`, clusters may split and merge."""
         if self.seeks_anticommunities:  # groups are made along edges, so they would not help
             return self.moves(start)
-        found, rng = self.own(start), self.rng(Step.CYCLES)
+        found, rng, floor = self.own(start), self.rng(Step.CYCLES), 0.0
+        if isinstance(self.criterion, Description):
+            floor = _LEAST_NATS * self.criterion.edges * self.level.total / 2
         for _ in range(self.context.effort.cycles):
             before = self.value(found)
             cycled = v_cycle(found, objective_near(found, self.criterion), rng, free)
             found = self.best([cycled, found])
-            if self.value(found) - before <= self.context.effort.cycle_gain * abs(before):
+            if self.value(found) - before <= self.context.effort.cycle_gain * max(
+                abs(before), floor
+            ):
                 break
         return found
 

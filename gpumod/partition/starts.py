@@ -40,7 +40,7 @@ def own_clusters(
 
 
 def grouped(search: Search, first: Partition, leaves: Leaves, k: int) -> dict[str, Partition]:
-    """A pass's clusters and the leaves, each merged down to k, and a cut of the leaves' tree.
+    """A pass's clusters, merged greedily down to k, and a cut of the leaves' tree.
 
     If neither has k clusters, the resolution rises until a pass finds so many.
     """
@@ -54,12 +54,9 @@ def grouped(search: Search, first: Partition, leaves: Leaves, k: int) -> dict[st
         resolution *= max(2, k / finer.k)
         finer = bottom_up(by_q.level, replace(by_q.modularity, resolution=resolution), rng)
     starts = {"modularity": merged_down(finer, k, by_q.criterion)} if finer.k >= k else {}
-    if leaves.partition.k >= k:
-        tiny = search.context.thresholds.tiny * first.table[:, SIZE].sum() / k
-        cuts = {"tree": leaves.tree.cut(k, tiny)}
-        if leaves.partition is not first:
-            cuts["description"] = merge_down(leaves.level, k, search.criterion)
-        for name, labels in cuts.items():
-            if labels.max() + 1 == k:
-                starts[name] = leaves.prolonged(coarse.cycles(leaves.grouped(labels)))
+    labels = leaves.tree.cut(k, search.context.thresholds.tiny * first.table[:, SIZE].sum() / k)
+    if labels.max() + 1 < k <= leaves.partition.k:  # its tree has too few sizeable branches
+        labels = merge_down(leaves.level, k, search.criterion)
+    if labels.max() + 1 == k:
+        starts["tree"] = leaves.prolonged(coarse.cycles(leaves.grouped(labels)))
     return starts

@@ -28,18 +28,10 @@ def with_entries(matrix: Csr, keep: Array) -> Csr:
 
 def induced(matrix: Csr, nodes: Array) -> Csr:
     """The matrix among these nodes, which are in ascending order. Only their rows are read."""
-    backend, xp, dtype = matrix.backend, matrix.backend.xp, matrix.offsets.dtype
-    starts = matrix.offsets[nodes]
-    offsets = xp.zeros(len(nodes) + 1, dtype)
-    offsets[1:] = xp.cumsum(matrix.offsets[nodes + 1] - starts)
-    entries = xp.arange(int(offsets[-1]), dtype=dtype)
-    entries += (starts - offsets[:-1])[Csr(backend, offsets, entries, None).rows()]
-
-    places = xp.full(matrix.size, -1, matrix.indices.dtype)
-    places[nodes] = xp.arange(len(nodes), dtype=places.dtype)
-    columns = places[matrix.indices[entries]]
-    weights = None if matrix.weights is None else matrix.weights[entries]
-    return with_entries(Csr(backend, offsets, columns, weights), columns >= 0)
+    places = matrix.backend.xp.full(matrix.size, -1, np.int32)
+    places[nodes] = matrix.backend.xp.arange(len(nodes), dtype=np.int32)
+    rows = matrix.backend.chosen_rows(matrix, nodes, places)
+    return with_entries(rows, rows.indices >= 0)
 
 
 def region(found: Partition, chosen: np.ndarray, apart: bool = False) -> tuple[Array, Level]:

@@ -28,7 +28,7 @@ from gpumod.runtime.randomness import Step
 from gpumod.spectral.solve import NARROW_BLOCK, WIDE_BLOCK, Eigenpairs
 
 # The level on which the clusters are decided has at least this many nodes for each.
-_NODES_A_CLUSTER = 20
+_NODES_A_CLUSTER = 10
 
 Named = dict[str, Partition]
 
@@ -109,7 +109,7 @@ def _only_peels(run: Run, found: Partition, fit: Partition) -> bool:
     """Whether it takes a few groups off one giant cluster, in which the spectrum shows more."""
     if 2 * count_sizeable(found, found.k, run.thresholds) > found.k:
         return False
-    main = by_component(run)[0][1]  # a dense stray would drown the count
+    main = by_component(run)[0].run  # a dense stray would drown the count
     return not (saves(run, fit) and accounts_for(run, fit, main.diagnose().verdict))
 
 

@@ -27,6 +27,7 @@ from gpumod.partition.scales import Scale, scale_at, scale_of, shapes_at_a_gap
 from gpumod.partition.tree import Leaves
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.eigen import eigenpairs, spectral_clusters
+from gpumod.pipeline.parts import Component
 from gpumod.pipeline.planted import accounts_for, following_heavy_edges, misfit, planted_fit, saves
 from gpumod.pipeline.problem import (
     BY_COMPONENTS,
@@ -39,7 +40,6 @@ from gpumod.pipeline.problem import (
 from gpumod.pipeline.run import Run
 from gpumod.pipeline.trail import Candidate, Outcome
 from gpumod.runtime.randomness import Step
-from gpumod.spectral.operator import is_dense
 from gpumod.verdict import Diagnosis
 
 
@@ -59,8 +59,9 @@ def survey(run: Run, finest: bool = False) -> Survey:
     return Survey(found, scale)
 
 
-def ladder(run: Run, seen: Survey, share: float = 1.0) -> Answer:
-    """The part has this share of the whole graph's weight."""
+def ladder(component: Component, seen: Survey) -> Answer:
+    """Modularity's resolution is that of the whole graph, as in Leiden."""
+    run, _, share, is_pool = component
     thresholds, by_length = run.thresholds, run.search(BY_DESCRIPTION)
     plain, (groups, nats, is_nested) = replace(BY_MODULARITY, resolution=share), seen.scale
     if is_nested:
@@ -71,9 +72,15 @@ def ladder(run: Run, seen: Survey, share: float = 1.0) -> Answer:
     if not (fault := misfit(run, fit)):
         other = by_description(run, seen, fit)
     else:
-        other = _by_verdict(
-            run, seen, fit, plain, Candidate.of("description", fit, by_length, *fault)
-        )
+        unfit = Candidate.of("description", fit, by_length, *fault)
+        if is_pool:  # its spectrum would only count its components
+            other = (
+                by_description(run, seen, fit)
+                if saves(run, fit)
+                else by_modularity(run, plain, seen.passes).after(unfit)
+            )
+        else:
+            other = _by_verdict(run, seen, fit, plain, unfit)
     if other.problem == plain:
         return other
 
@@ -95,7 +102,7 @@ def _erased(run: Run, answer: Answer, seen: Survey, share: float, margin: float)
     several, level = seen.passes, search.level
     # Random weights would pin the same cuts in every pass. But weights are all that a dense matrix
     # has, and in a geometric graph they follow the edges.
-    if level.links.weights is not None and not (is_dense(run.matrix) or run.graph.geometric):
+    if level.links.weights is not None and not (run.matrix.is_dense or run.graph.geometric):
         several, level = [], level_of(level.links.reweighted(None))
     with run.phases.phase("bottom-up"):
         if more := max(2, run.context.effort.passes) - len(several):

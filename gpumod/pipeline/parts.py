@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumod.backend import CPU
+from gpumod.context import LEAST
 from gpumod.partition.components import split_by_component
 from gpumod.partition.levels import Partition
 from gpumod.pipeline.answer import Answer, Labels, Plan
@@ -17,27 +18,38 @@ class Part(NamedTuple):
     run: Run
     answer: Answer
     nodes: np.ndarray | None = None  # its rows in the whole graph, on the host; None for all
+    is_pool: bool = True  # whether it may have several components
 
     def rows(self, values: np.ndarray) -> np.ndarray:
         return values if self.nodes is None else values[self.nodes]
 
 
-def by_component(run: Run) -> list[tuple[np.ndarray | None, Run, float]]:
-    """The rows, run and share of the weight of each large component, and of all the small ones.
+class Component(NamedTuple):
+    """A large component, or all the small ones."""
 
-    The largest comes first.
-    """
-    least = min(run.thresholds.own_entries, run.thresholds.own_share * run.matrix.entries)
+    run: Run
+    nodes: np.ndarray | None = None
+    share: float = 1.0  # of the whole graph's weight
+    is_pool: bool = False
+
+
+def by_component(run: Run) -> list[Component]:
+    """The largest comes first. A pool of minor components gets the least effort."""
+    thresholds, effort = run.thresholds, run.context.effort
+    least = min(thresholds.own_entries, thresholds.own_share * run.matrix.entries)
     if not (parts := split_by_component(run.matrix, least)):
-        return [(None, run, 1.0)]
-    capped = run.weigh(Weights.CAPPED).matrix
+        return [Component(run)]
+    capped, found = run.weigh(Weights.CAPPED).matrix, []
     volumes = capped.backend.download(
-        *(capped.degrees[capped.backend.asarray(nodes)].sum() for nodes, _ in parts)
+        *(capped.degrees[capped.backend.asarray(nodes)].sum() for nodes, _, _ in parts)
     )
-    return [
-        (nodes, replace(run, matrix=matrix), float(volume) / capped.total)
-        for (nodes, matrix), volume in zip(parts, volumes, strict=True)
-    ]
+    minor = replace(run.context, effort=replace(LEAST, columns=effort.columns))
+    for (nodes, matrix, is_pool), volume in zip(parts, volumes, strict=True):
+        share = float(volume) / capped.total
+        context = minor if is_pool and share < thresholds.own_share else run.context
+        share = 1.0 if share > 1 - thresholds.near else share  # a few strays change nothing
+        found.append(Component(replace(run, matrix=matrix, context=context), nodes, share, is_pool))
+    return found
 
 
 def joined(parts: list[Part]) -> Answer:
@@ -65,4 +77,7 @@ def joined(parts: list[Part]) -> Answer:
 
 
 def _cuts_an_edge(part: Part) -> bool:
+    """Whether it does more than set whole components apart."""
+    if not part.is_pool:
+        return part.answer.labels.k > 1
     return Partition.of(part.run.level(Weights.CAPPED), *part.answer.labels).normalized_cut > 0

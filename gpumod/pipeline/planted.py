@@ -18,17 +18,14 @@ def planted_fit(run: Run, first: Partition, groups: Partition) -> Partition:
     with run.phases.phase("refine"):
         # Merging is surer than splitting.
         start = search.best([first, groups]) if groups.k > first.k else first
-        if not run.context.effort.all_starts:
-            agree = groups.k == first.k  # both criteria find the same clusters
-            return search.connected((search.moves if agree else search.cycles)(start, free=True))
-        found = search.cycles(start, free=True)
-        # Q's resolution limit merges small blocks, which V-cycles may then fail to part. Parting
-        # those costs next to no Q, whereas cutting a real community into its cores does.
-        finer = bottom_up(by_q.level, replace(by_q.modularity, resolution=2.0), run.rng(Step.PASS))
-        finer = search.cycles(search.moves(finer, free=True), free=True)
-        if by_q.value(finer) >= (1 - run.thresholds.near) * by_q.value(found):
-            found = search.best([found, finer])
-        return search.connected(found)
+        if run.context.effort.all_starts:
+            # Q's resolution limit merges small blocks, which V-cycles may then fail to part.
+            finer = replace(by_q.modularity, resolution=2.0)
+            starts = start, bottom_up(by_q.level, finer, run.rng(Step.PASS))
+            start = search.best(search.moves(each, free=True) for each in starts)
+        elif groups.k == first.k:  # both criteria find the same clusters
+            return search.connected(search.moves(start, free=True))
+        return search.connected(search.cycles(start, free=True))
 
 
 def saves(run: Run, found: Partition) -> bool:

@@ -58,10 +58,10 @@ def _communities(run: Run) -> list[Part]:
     graph, seen = run.graph, survey(run, finest=True) if run.graph.geometric else None
     if isinstance(shapes := by_shapes(run, seen) if seen else (), Answer):
         return [Part(run, shapes)]
-    parts = [
-        Part(part, ladder(part, seen if seen and part is run else survey(part), share), nodes)
-        for nodes, part, share in by_component(run)
-    ]
+    parts = []
+    for each in by_component(run):
+        answer = ladder(each, seen if seen and each.run is run else survey(each.run))
+        parts.append(Part(each.run, answer, each.nodes, each.is_pool))
     parts[0] = parts[0]._replace(answer=parts[0].answer.after(*shapes))
     # Anticommunities are a finding about the whole graph: any small star would pass for a pair.
     # A geometric graph has none, though a few points that are nearly all neighbours look so.

@@ -30,7 +30,7 @@ from gpumod.runtime.memory import memory_guard
 from gpumod.runtime.progress import Listener, Phases, listening
 from gpumod.runtime.randomness import Rng, Step
 from gpumod.settings import Settings
-from gpumod.spectral.operator import REGULARIZATION, is_dense
+from gpumod.spectral.operator import REGULARIZATION
 from gpumod.spectral.solve import WIDE_BLOCK
 from gpumod.verdict import Diagnosis, Inquiry, find_verdict
 
@@ -119,7 +119,7 @@ class Run:
         In a dense similarity matrix, any would drive the faintest nodes to the largest cluster.
         """
         amount = self.settings.regularization
-        return 0.0 if is_dense(self.matrix) else 1.0 if amount is None else amount / REGULARIZATION
+        return 0.0 if self.matrix.is_dense else 1.0 if amount is None else amount / REGULARIZATION
 
     def finished(self, found: Partition, problem: Problem, search: Search) -> Partition:
         """The clusters as the problem wants them: connected, denser than chance, or not single."""

@@ -41,7 +41,7 @@ _OUTCOMES = {
     Outcome.SAVES_NOTHING: "it describes the graph no better than no partition does",
     Outcome.GIANT: "one cluster holds {:.0%} of the nodes",
     Outcome.HIDES_CLUSTERS: "it erases cuts on which independent passes agree ({:.2f})",
-    Outcome.CUTS_NOISE: "independent passes disagree on the cuts that it adds ({:.2f})",
+    Outcome.CUTS_NOISE: "independent passes agree too little on the cuts that it adds ({:.2f})",
     Outcome.ADDS_LITTLE: "it would add only {:z.3f} to Q",
     Outcome.OUTSCORED: "another scores higher",
     Outcome.OPPOSED: "the spectrum shows anticommunities",

@@ -13,7 +13,7 @@ from gpumod.backend import Array, Csr
 from gpumod.runtime.memory import require_memory
 from gpumod.runtime.randomness import Rng
 from gpumod.spectral.bounds import spectral_bounds
-from gpumod.spectral.operator import SparseOperator, is_dense
+from gpumod.spectral.operator import SparseOperator
 from gpumod.spectral.solve import solve
 
 # A node is a hub if it has this many times the mean number of neighbours, and so many that hubs
@@ -54,7 +54,7 @@ def noise_model(matrix: Csr, rng: Rng) -> NoiseModel:
     upper = min(1.0, 1.05 * math.sqrt(max(0.0, 1 - share))) * (1 + margin)
     lower = upper + total / ((n - 1) * trace)  # the zero diagonal shifts it down
 
-    dtype = np.float64 if is_dense(matrix) else np.float32
+    dtype = np.float64 if matrix.is_dense else np.float32
     whole = SparseOperator.build(links, diagonal**-0.5, xp.zeros(n), dtype)
     bounds = spectral_bounds(whole, rng)
     # In a very sparse graph it barely leaves the noise, and a rough vector would not remove it.

@@ -68,12 +68,8 @@ class Negated:
         return self._operator.apply(block, replace(fused, scale=-fused.scale))
 
 
-def is_dense(matrix: Csr) -> bool:
-    return 2 * matrix.entries > matrix.size**2
-
-
 def default_regularization(matrix: Csr) -> float:
-    return REGULARIZATION / DENSE_RELIEF if is_dense(matrix) else REGULARIZATION
+    return REGULARIZATION / DENSE_RELIEF if matrix.is_dense else REGULARIZATION
 
 
 def node_weights(matrix: Csr, method: Method, regularization: float) -> Array:

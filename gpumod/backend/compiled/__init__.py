@@ -20,6 +20,7 @@ class CompiledBackend(CompiledBlocks, CompiledKMeans, ReferenceBackend):
     neighbour_sums = staticmethod(sparse.neighbour_sums)
     inside_weights = staticmethod(sparse.inside_weights)
     inside_clusters = staticmethod(sparse.inside_clusters)
+    chosen_rows = staticmethod(sparse.chosen_rows)
     components = staticmethod(sparse.components)
     average_linkage = staticmethod(
         partial(linkage.average_linkage, merge=jit(linkage.merge_chains))

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy import sparse
 
 from gpumod.backend.compiled.product import aligned, prepare_product, product, variant
 from gpumod.backend.compiled.random import word
-from gpumod.backend.contract.blocks import GRAM_ROWS, random_scale
+from gpumod.backend.contract.blocks import GRAM_ROWS, Recurrence, random_scale
+from gpumod.backend.contract.sparse import Csr
 from gpumod.backend.reference import random
 from gpumod.backend.reference.blocks import ReferenceBlocks
 from gpumod.runtime.blas import blas_is_held, one_blas_thread
@@ -74,9 +76,30 @@ def _fill(numbers: np.ndarray, seed: int, centre: float, scale: float) -> np.nda
     return numbers
 
 
+class _Full(NamedTuple):
+    """A matrix that is over half full. It takes about as much memory dense, and BLAS is quicker."""
+
+    values: np.ndarray
+
+    def __matmul__(self, block: np.ndarray) -> np.ndarray:
+        bands = slices(len(block), 1 + _FEW_NUMBERS // len(block))
+        with one_blas_thread():
+            return np.concatenate(parallel_map(lambda rows: self.values[rows] @ block, bands))
+
+
 class CompiledBlocks(ReferenceBlocks):
-    prepare_product = staticmethod(prepare_product)
-    product = staticmethod(product)
+    def prepare_product(self, matrix: Csr, scale: np.ndarray, dtype: DTypeLike) -> object:
+        prepared = prepare_product(matrix, scale, dtype)
+        if not matrix.is_dense or prepared.values.dtype != np.float64:
+            return prepared
+        arrays = prepared.values, matrix.indices, matrix.offsets
+        return _Full(sparse.csr_array(arrays, (matrix.size,) * 2).toarray())
+
+    def product(
+        self, prepared: Any, vector: np.ndarray, block: np.ndarray, fused: Recurrence
+    ) -> np.ndarray:
+        step = super().product if isinstance(prepared, _Full) else product
+        return step(prepared, vector, block, fused)
 
     def uniform(self, count: int, seed: int, dtype: DTypeLike = np.float64) -> np.ndarray:
         if count < _FEW_NUMBERS:

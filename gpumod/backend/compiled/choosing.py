@@ -66,7 +66,10 @@ def _gather(job: Any, scratch: Scratch, first: int, last: int) -> tuple[int, Any
             cluster, weight = labels[neighbour], weights[entry] if weighted else 1.0
             is_elsewhere = (cluster != home) & (not constrained or within[neighbour] == block)
             whole = np.int64(weight)  # integers add up sooner
-            home_link, outside = home_link + whole * (cluster == home), outside + whole * is_elsewhere
+            home_link, outside = (
+                home_link + whole * (cluster == home),
+                outside + whole * is_elsewhere,
+            )
             clusters[count], links[count] = cluster, weight
             count += np.uint64(is_elsewhere)
         for other in range(extra):
@@ -75,7 +78,9 @@ def _gather(job: Any, scratch: Scratch, first: int, last: int) -> tuple[int, Any
 
         # It stays if it would not gain even were all its other edges to lead to one cluster.
         volume, needed = own[node, VOLUME], job.min_gain[node] if len(job.min_gain) else 0.0
-        leaving = -slope * (home_link - job.formula.rate * volume * (hints[np.uint32(home)] - volume))
+        leaving = -slope * (
+            home_link - job.formula.rate * volume * (hints[np.uint32(home)] - volume)
+        )
         might = (count > start) & ((slope <= 0) | (slope * outside + leaving > needed))
         place = np.uint64(first) + kept
         nodes[place], homes[place, 0], ends[kept] = node, home_link, count

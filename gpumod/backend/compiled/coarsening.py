@@ -6,9 +6,16 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend.compiled.jit import jit, prefetch
-from gpumod.backend.compiled.rows import rows_of, count_tasks, runs_of
+from gpumod.backend.compiled.rows import count_tasks, rows_of, runs_of
 from gpumod.backend.compiled.sparse import inside_weights
-from gpumod.backend.compiled.table import BLOCK_ENTRIES, add_up, emptied, is_hashed, new_scratch, table_bits
+from gpumod.backend.compiled.table import (
+    BLOCK_ENTRIES,
+    add_up,
+    emptied,
+    is_hashed,
+    new_scratch,
+    table_bits,
+)
 from gpumod.backend.contract.moves import INNER, SIZE, VOLUME
 from gpumod.backend.contract.sparse import Csr, Level
 from gpumod.runtime.threads import parallel_map
@@ -22,9 +29,7 @@ def tally(level: Level, labels: np.ndarray, k: int) -> np.ndarray:
 
 def contract(level: Level, labels: np.ndarray, k: int) -> tuple[Level, np.ndarray]:
     links, rows, longest = level.links, rows_of(level.links), runs_of(level.links)[1]
-    groups, members, starts, reach, cuts = _list_members(
-        rows[0], labels, k, count_tasks(links)
-    )
+    groups, members, starts, reach, cuts = _list_members(rows[0], labels, k, count_tasks(links))
     count = len(starts) - 1
     totals, offsets = np.empty((count, 3)), np.zeros(count + 1, np.int64)
 
@@ -118,7 +123,10 @@ def _merge_rows(
             inner, volume = inner + own[node, INNER], volume + own[node, VOLUME]
             size += own[node, SIZE]
             for entry in range(np.uint64(offsets[node]), np.uint64(offsets[node + np.uint32(1)])):
-                other, weight = groups[np.uint32(indices[entry])], weights[entry] if weighted else 1.0
+                other, weight = (
+                    groups[np.uint32(indices[entry])],
+                    weights[entry] if weighted else 1.0,
+                )
                 inside += np.int64(weight) * (other == group)
                 clusters[count], links[count] = other, weight
                 count += np.uint64(other != group)

@@ -13,7 +13,7 @@ from gpumod.backend.compiled import team
 from gpumod.backend.compiled.choosing import choose, term
 from gpumod.backend.compiled.jit import helper, inner_step, jit, pick, prefetch
 from gpumod.backend.compiled.random import word
-from gpumod.backend.compiled.rows import rows_of, runs_of
+from gpumod.backend.compiled.rows import CACHED_NODES, rows_of, runs_of
 from gpumod.backend.compiled.table import Scratch, is_hashed, new_scratch
 from gpumod.backend.contract.formula import Formula
 from gpumod.backend.contract.moves import (
@@ -35,14 +35,14 @@ _DEAL, _CHOOSE, _MARK, _WEIGH, _MAKE, _UNDO, _SUM, _START = np.arange(8)
 # The places in `Job.state`.
 _SWEEP, _TURN, _HALVINGS, _STRIPES, _SIDE, _GAINED, _VALUE = range(7)
 
-_SUMMED = 1 << 13  # clusters in one task. It is fixed, so that no sum depends on the threads.
+_SUMMED = (
+    1 << 13
+)  # clusters in one task, about. It is fixed, so that no sum depends on the threads.
 _SHARED_ENTRIES = 1 << 12  # a phase with fewer is done by the leader alone
 _STRIPE_MOVERS = 1 << 10
 
 # A call comes back after so many entries, since Python cannot act on Ctrl-C before it does.
 _CALL_ENTRIES = 1 << 25
-
-_CACHED_NODES = 1 << 16  # the labels of no more than these need no prefetching
 
 _LINE = 64  # bytes in a cache line
 
@@ -55,6 +55,7 @@ class Job(NamedTuple):
     bounds: Any  # of the runs
     longest: int  # row
     hashed: bool
+    threads: int
 
     formula: Formula
     seed: Any
@@ -89,7 +90,7 @@ def move_nodes(
     size = team.team_size(level.links.entries + n)
     job = Job(
         offsets, indices, weights, level.totals, bounds, longest + k * rules.anywhere,
-        is_hashed(k, level.links.entries, size),
+        is_hashed(k, level.links.entries, size), size,
         formula, np.uint64(rules.seed), rules.sweeps, float(rules.settled), rules.anywhere,
         rules.may_empty,
         _UNCONSTRAINED if rules.within is None else rules.within,
@@ -98,42 +99,48 @@ def move_nodes(
         np.empty(k),
         _NO_NUMBERS if rules.may_empty else np.zeros(k),
         np.ones((2, n + _LINE * len(bounds)), np.uint8), nodes, targets, sources, np.empty((n, 2)),
-        np.empty((len(bounds) - 1, BATCHES, 2), np.int64), np.empty((k // _SUMMED + 1, 2)),
+        np.empty((len(bounds) - 1, BATCHES, 2), np.int64), np.empty((min(k // _SUMMED + 1, team.MOST_TASKS), 2)),
         np.zeros(_VALUE + 1),
     )  # fmt: skip
-    while not team.run_team(_work, size, job, size):
+    while not team.run_team(_work, size, job):
         pass
     return job.labels, job.totals
 
 
 @jit
-def _work(leads: bool, board: Any, job: Job, threads: int) -> bool:
+def _work(leads: bool, board: Any, job: Job) -> bool:
     """Returns whether the nodes have settled."""
     scratch = new_scratch(job.longest, job.longest, len(job.totals), job.hashed)
     if leads:
-        return _lead(board, job, scratch, threads)
-    while True:
-        task = team.await_task(board)
-        if task == team.DISMISSED:
-            return True
-        _do(job, scratch, board[team.PHASE], task)
-        team.finish(board)
+        return _lead(board, job, scratch)
+    member, posting = team.join(board), team.await_posting(board, 0)
+    while posting != team.DISMISSED:
+        _share(board, job, scratch, posting, member)
+        posting = team.await_posting(board, posting)
+    return True
 
 
 @inner_step
 def _run(board: Any, job: Job, scratch: Scratch, phase: int, tasks: int, entries: int) -> None:
-    if tasks == 1 or entries < _SHARED_ENTRIES:
+    if tasks == 1 or job.threads == 1 or entries < _SHARED_ENTRIES:
         for task in range(tasks):
             _do(job, scratch, phase, task)
-        return
-    team.post(board, phase, tasks)
-    while True:
-        taken = team.take(board)
-        if taken < 0:
-            break
-        _do(job, scratch, phase, taken)
-        team.finish(board)
-    team.await_phase(board)
+    else:
+        _share(board, job, scratch, team.post(board, phase, tasks), np.int64(0))
+        team.await_phase(board, tasks)
+
+
+@helper
+def _share(board: Any, job: Job, scratch: Scratch, posting: int, member: int) -> None:
+    """A thread's own stretch of the tasks, and then the others' from their far ends."""
+    (phase, tasks), done = team.unpack(posting), 0
+    first, last = tasks * member // job.threads, tasks * (member + 1) // job.threads
+    for turn in range(tasks):
+        task = first + turn if first + turn < last else (last - 1 - turn + tasks) % tasks
+        if team.take(board, posting, task):
+            _do(job, scratch, phase, task)
+            done += 1
+    team.finish(board, done)
 
 
 @helper
@@ -153,7 +160,7 @@ def _sums(job: Job) -> tuple[float, float]:
 
 
 @helper
-def _lead(board: Any, job: Job, scratch: Scratch, threads: int) -> bool:
+def _lead(board: Any, job: Job, scratch: Scratch) -> bool:
     state, spans, n, k = job.state, job.spans, len(job.labels), len(job.totals)
     runs, degree, visited = len(spans), 1 + len(job.indices) // n, 0
     if state[_SWEEP] == 0:
@@ -173,7 +180,7 @@ def _lead(board: Any, job: Job, scratch: Scratch, threads: int) -> bool:
                 _hold_last_members(job, turn)
             movers = _listed(spans, turn)
             if movers:
-                stripes = min(threads, 1 + movers // _STRIPE_MOVERS)
+                stripes = min(job.threads, 1 + movers // _STRIPE_MOVERS)
                 state[_STRIPES] = stripes
                 _run(board, job, scratch, _MARK, runs, movers)
                 _run(board, job, scratch, _WEIGH, runs, movers * degree)
@@ -299,7 +306,7 @@ def _weigh(job: Job, run: int, turn: int) -> None:
     nodes, sources, targets, shifts = job.nodes, job.sources, job.targets, job.shifts
     activated, anywhere = job.active[1 - int(job.state[_SIDE])], job.anywhere
     weighted, spare = len(weights) > 0, np.uint64(len(labels) + _LINE * (run + 1))
-    far = np.uint64(len(labels) > _CACHED_NODES)
+    far = np.uint64(len(labels) > CACHED_NODES)
     last = np.uint64(job.spans[run, turn, 0] + job.spans[run, turn, 1])
     for at in _span(job.spans, run, turn):
         if at + np.uint64(6) < last:
@@ -370,7 +377,8 @@ def _term_of(formula: Formula, totals: Any, cluster: int) -> float:
 def _sum_terms(job: Job, task: int, is_first: bool) -> None:
     """The sum of some clusters' terms, and of their magnitudes."""
     totals, hints, formula, value, magnitude = job.totals, job.hints, job.formula, 0.0, 0.0
-    for cluster in range(task * _SUMMED, min(len(totals), (task + 1) * _SUMMED)):
+    k, tasks = len(totals), len(job.sums)
+    for cluster in range(k * task // tasks, k * (task + 1) // tasks):
         each = _term_of(formula, totals, cluster) if is_first or formula.slope else hints[cluster]
         if is_first:
             hints[cluster] = totals[cluster, VOLUME] if formula.slope else each

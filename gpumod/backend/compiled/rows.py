@@ -11,11 +11,13 @@ from gpumod.runtime.threads import slices
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 # A task of fewer entries than this costs more to hand to a thread than to do.
-_TASK_ENTRIES = 1 << 14
+_TASK_ENTRIES = 1 << 15
 _MOST_TASKS = 256
 
 # A run is a task for a team. A row costs about as much as this many of its entries.
 _RUN_ENTRIES, _MOST_RUNS, _ROW_ENTRIES = 1 << 14, 512, 6
+
+CACHED_NODES = 1 << 16  # a number for each of no more than these needs no prefetching
 
 _UNWEIGHTED = np.empty(0)
 
@@ -55,8 +57,8 @@ def _runs(offsets: Any) -> tuple[np.ndarray, int]:
 
 def count_tasks(matrix: Csr) -> int:
     """Their number grows as the root of the work."""
-    work = (matrix.entries + matrix.size) / _TASK_ENTRIES
-    return min(max(1, int(work**0.5 * 1.5)), _MOST_TASKS)
+    work = (matrix.entries + _ROW_ENTRIES * matrix.size) / _TASK_ENTRIES
+    return min(max(1, int(work**0.5)), _MOST_TASKS)
 
 
 def tasks(matrix: Csr) -> list[slice]:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend.compiled.atomics import atomic_load, exchange_if
-from gpumod.backend.compiled.jit import helper, jit, prefetch
-from gpumod.backend.compiled.rows import rows_of, tasks
+from gpumod.backend.compiled.jit import helper, jit, pick, prefetch
+from gpumod.backend.compiled.rows import CACHED_NODES, rows_of, tasks
 from gpumod.backend.contract.sparse import Csr
 from gpumod.runtime.threads import parallel_map
 
 _AHEAD = 32  # entries between asking for a column's value and using it
+_ROWS_AHEAD = 3
 
 # Joining each node to this many neighbours settles nearly all of a large component.
 _FIRST_JOINS = 2
@@ -49,13 +50,25 @@ def inside_clusters(matrix: Csr, labels: np.ndarray) -> Csr:
     return Csr(matrix.backend, offsets, indices, None if matrix.weights is None else weights)
 
 
+def chosen_rows(matrix: Csr, nodes: np.ndarray, places: np.ndarray) -> Csr:
+    rows, nodes = rows_of(matrix), nodes.astype(np.int64, copy=False)
+    offsets = np.zeros(len(nodes) + 1, matrix.offsets.dtype)
+    np.cumsum(rows[0][nodes + 1] - rows[0][nodes], out=offsets[1:])
+    weights = None if matrix.weights is None else np.empty(offsets[-1])
+    chosen = Csr(matrix.backend, offsets, np.empty(offsets[-1], np.int32), weights)
+    parallel_map(
+        partial(_on_slice, _copy_rows, *rows, nodes, places, *rows_of(chosen)), tasks(chosen)
+    )
+    return chosen
+
+
 def components(matrix: Csr, labels: np.ndarray | None = None) -> np.ndarray:
     """Lock-free union-find. After a first few joins, nearly every edge finds its ends joined."""
     offsets, indices, _ = rows_of(matrix)
     labels = _UNLABELLED if labels is None else np.ascontiguousarray(labels, np.int32)
     roots, parts = np.arange(matrix.size, dtype=np.int32), tasks(matrix)
-    for most in (_FIRST_JOINS, matrix.size):
-        parallel_map(partial(_on_slice, _join, offsets, indices, labels, most, roots), parts)
+    for most, work in ((_FIRST_JOINS, 8 * matrix.size), (matrix.size, matrix.entries)):
+        parallel_map(partial(_on_slice, _join, offsets, indices, labels, most, roots), parts, work)
         parallel_map(partial(_on_slice, _point_at_roots, roots), parts, matrix.size)
     return roots
 
@@ -64,17 +77,29 @@ def _on_slice(step: Any, *arguments: Any) -> None:
     step(*arguments[:-1], arguments[-1].start, arguments[-1].stop)
 
 
+@helper
+def _entries(offsets: Any, row: int) -> Any:
+    return range(np.uint64(offsets[np.uint64(row)]), np.uint64(offsets[np.uint64(row + 1)]))
+
+
+@helper
+def _fetch_ahead(offsets: Any, indices: Any, values: Any, row: int) -> None:
+    """Ask for the values at the columns of a later row, unless all of them stay in the cache."""
+    if len(values) > CACHED_NODES:
+        for entry in _entries(offsets, min(row + _ROWS_AHEAD, len(values) - 1)):
+            prefetch(values, indices[entry])
+
+
 @jit
 def _neighbour_sums(
     offsets: Any, indices: Any, weights: Any, values: Any, first: int, last: int, sums: Any
 ) -> None:
-    weighted, final = len(weights) > 0, len(indices) - 1
+    weighted = len(weights) > 0
     for row in range(first, last):
+        _fetch_ahead(offsets, indices, values, row)
         total = 0.0
-        for entry in range(offsets[row], offsets[row + 1]):
-            prefetch(values, indices[np.uint64(min(entry + _AHEAD, final))])
-            weight = weights[np.uint64(entry)] if weighted else 1.0
-            total += weight * values[np.uint32(indices[np.uint64(entry)])]
+        for entry in _entries(offsets, row):
+            total += (weights[entry] if weighted else 1.0) * values[np.uint32(indices[entry])]
         sums[row] = total
 
 
@@ -82,14 +107,16 @@ def _neighbour_sums(
 def _inside_weights(
     offsets: Any, indices: Any, weights: Any, labels: Any, first: int, last: int, sums: Any
 ) -> None:
-    weighted, final = len(weights) > 0, len(indices) - 1
     for row in range(first, last):
-        total, own = 0.0, labels[row]
-        for entry in range(offsets[row], offsets[row + 1]):
-            prefetch(labels, indices[np.uint64(min(entry + _AHEAD, final))])
-            weight = weights[np.uint64(entry)] if weighted else 1.0
-            total += weight * (labels[np.uint32(indices[np.uint64(entry)])] == own)
-        sums[row] = total
+        _fetch_ahead(offsets, indices, labels, row)
+        total, count, own = 0.0, 0, labels[row]
+        if len(weights):
+            for entry in _entries(offsets, row):
+                total += pick(labels[np.uint32(indices[entry])] == own, weights[entry], 0.0)
+        else:
+            for entry in _entries(offsets, row):
+                count += labels[np.uint32(indices[entry])] == own
+        sums[row] = total + count
 
 
 @jit
@@ -108,6 +135,19 @@ def _copy_inside(
                 new_weights[np.uint64(filled)] = weights[np.uint64(entry)]
             filled += labels[np.uint32(column)] == labels[row]
             entry += 1
+
+
+@jit
+def _copy_rows(
+    offsets: Any, indices: Any, weights: Any, nodes: Any, places: Any,
+    new_offsets: Any, new_indices: Any, new_weights: Any, first: int, last: int,
+) -> None:  # fmt: skip
+    for row in range(first, last):
+        old, new = np.uint64(offsets[nodes[row]]), np.uint64(new_offsets[row])
+        for at in range(np.uint64(new_offsets[row + 1]) - new):
+            new_indices[new + at] = places[np.uint32(indices[old + at])]
+            if len(weights):
+                new_weights[new + at] = weights[old + at]
 
 
 @helper
@@ -130,13 +170,17 @@ def _join(
 
     A parent is always a lower node, so each root is its tree's lowest.
     """
-    labelled, final = len(labels) > 0, len(indices) - 1
+    labelled = len(labels) > 0
     for node in range(first, last):
-        for entry in range(offsets[node], min(offsets[node + 1], offsets[node] + most)):
-            prefetch(parents, indices[np.uint64(min(entry + _AHEAD, final))])
-            neighbour = np.uint32(indices[np.uint64(entry)])
-            is_apart = parents[neighbour] != parents[np.uint32(node)]
-            if is_apart and (not labelled or labels[neighbour] == labels[np.uint32(node)]):
+        own, start = labels[node] if labelled else 0, np.uint64(offsets[node])
+        end = min(np.uint64(offsets[node + 1]), start + np.uint64(most))
+        parent, apart = parents[node], 0
+        for entry in range(start, end):  # most nodes have none to join, and a count is quick
+            neighbour = np.uint32(indices[entry])
+            apart += (parents[neighbour] != parent) & (not labelled or labels[neighbour] == own)
+        for entry in range(start, end if apart else start):
+            neighbour = np.uint32(indices[entry])
+            if parents[neighbour] != parents[node] and (not labelled or labels[neighbour] == own):
                 while True:
                     one, other = _root(parents, node), _root(parents, np.int64(neighbour))
                     higher = max(one, other)

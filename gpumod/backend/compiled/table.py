@@ -57,7 +57,10 @@ def new_scratch(longest: int, most_keys: int, k: int, hashed: bool) -> Scratch:
         sums[slot] = 0.0
     for slot in range(len(keys)):
         keys[slot] = VACANT
-    clusters, slots = np.empty(room, np.uint32), np.empty(max(room, min(most_keys, k) + 1), np.uint32)
+    clusters, slots = (
+        np.empty(room, np.uint32),
+        np.empty(max(room, min(most_keys, k) + 1), np.uint32),
+    )
     ends = np.empty(BLOCK_ENTRIES + 1, np.uint64)
     return Scratch(clusters, np.empty(room, np.float64), slots, ends, keys, sums)
 

@@ -52,6 +52,11 @@ class Csr:
         return len(self.indices)
 
     @property
+    def is_dense(self) -> bool:
+        """Whether it is over half full, as a matrix of similarities is."""
+        return 2 * self.entries > self.size**2
+
+    @property
     def nbytes(self) -> int:
         return sum(x.nbytes for x in (self.offsets, self.indices, self.weights) if x is not None)
 
@@ -205,6 +210,17 @@ class Backend(BlockSteps, KMeansSteps, NearestSteps):
             offsets = self.xp.searchsorted(kept, matrix.offsets.astype(kept.dtype))
             weights = None if matrix.weights is None else matrix.weights[kept]
             return Csr(matrix.backend, offsets, matrix.indices[kept], weights)
+
+    def chosen_rows(self, matrix: Csr, nodes: Array, places: Array) -> Csr:
+        """These rows alone, with each column c renamed to the int32 `places[c]`."""
+        with self.active():
+            xp, dtype, starts = self.xp, matrix.offsets.dtype, matrix.offsets[nodes]
+            offsets = xp.zeros(len(nodes) + 1, dtype)
+            offsets[1:] = xp.cumsum(matrix.offsets[nodes + 1] - starts)
+            entries = xp.arange(int(offsets[-1]), dtype=dtype)
+            entries += (starts - offsets[:-1])[Csr(self, offsets, entries, None).rows()]
+            weights = None if matrix.weights is None else matrix.weights[entries]
+            return Csr(self, offsets, places[matrix.indices[entries]], weights)
 
     @abstractmethod
     def prepare_product(self, matrix: Csr, scale: Array, dtype: DTypeLike) -> Any:
