@@ -6,18 +6,13 @@ python -m benchmarks.warming
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-import gpumod
 from gpumod.backend import select_backend
-from gpumod.backend.checks import run_checks
+from gpumod.backend.compiled.warming import compile_steps
 from gpumod.backend.cuda.catalogue import kernels
-from gpumod.backend.host import compiled_backend
 from gpumod.runtime.resources import usable_cores
 
 # Each process that compiles kernels opens the GPU, which takes some hundreds of MB of its memory.
 _MOST_PROCESSES = 8
-
-# Enough for the CPU to choose its compiled steps.
-_NODES = 4000
 
 
 def compile_kernel(name: str) -> int:
@@ -25,14 +20,6 @@ def compile_kernel(name: str) -> int:
     gpu, kernel = select_backend("cuda"), kernels()[name]
     with gpu.active():
         return len([gpu.launch.compiled(kernel, choices) for choices in kernel.instantiations()])
-
-
-def compile_steps() -> None:
-    """Numba compiles a step for the types that it is called with, so the steps have to run."""
-    graph, _ = gpumod.datasets.planted_partition(_NODES, 16, device="cpu")
-    for k in (None, 16):
-        gpumod.cluster(graph, k, device="cpu")
-    list(run_checks(compiled_backend()))
 
 
 def main() -> None:

@@ -1,9 +1,12 @@
 """The devices that tests run on."""
 
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
-from gpumod.backend import select_backend
+from gpumod.backend import CPU, select_backend
+from gpumod.backend.host import WAIT
 from gpumod.backend.selection import gpu_present
 from tests.emulation.stand_in import installed
 
@@ -16,12 +19,20 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+os.environ[WAIT] = "1"  # the size of an input alone then chooses its backend
+
 ON_A_GPU = pytest.param("gpu", marks=pytest.mark.gpu)
 
 
 def pytest_addoption(parser):
     reason = "allocate each CuPy array apart, so that compute-sanitizer sees where it ends"
     parser.addoption("--no-pool", action="store_true", help=reason)
+
+
+@pytest.fixture(autouse=True)
+def _nothing_loaded():
+    """A test's small graphs start in NumPy, whatever ran before it."""
+    CPU.loaded = None
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Which of the CPU's two backends does a piece of work."""
 
+import os
 import sys
 from functools import cache
 
@@ -11,10 +12,32 @@ from gpumod.runtime.limits import LIBRARY_ROOM, has_room
 # Loading Numba and its cache takes about as long as NumPy needs for a graph with this many entries.
 COMPILED_WORK = 20_000
 
+# Compiling the steps of one job takes about as long as NumPy needs for a graph with this many.
+COMPILER_WORK = 6_000_000
+
+# In the course of a job, moves read each of the graph's entries about this many times.
+_READINGS = 4
+
+WAIT = "GPUMOD_WAIT_FOR_COMPILER"
+
 
 def host_backend(work: int) -> Backend:
-    """The CPU's backend for this many numbers. Small inputs never wait for a compiler."""
-    return CPU if work < COMPILED_WORK else compiled_backend()
+    """The CPU's backend for this many numbers. No job waits longer than NumPy would take.
+
+    If the steps have yet to be compiled, another process does that. But once NumPy has cost this
+    process as much as the compiler would, it waits.
+    """
+    if work < COMPILED_WORK:
+        return CPU
+    compiled = compiled_backend()
+    from gpumod.backend.compiled import warming
+
+    if os.environ.get(WAIT) or warming.is_ready():
+        CPU.loaded = compiled
+    elif work + CPU.entries_moved // _READINGS < COMPILER_WORK:
+        warming.start()
+        return CPU
+    return compiled
 
 
 @cache

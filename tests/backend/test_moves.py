@@ -12,6 +12,7 @@ from gpumod.backend import CPU, Level, select_backend
 from gpumod.backend.contract.moves import BATCHES, Likelihood, Modularity, Moves
 from gpumod.backend.cuda import moves
 from gpumod.backend.cuda.catalogue import constant
+from gpumod.backend.host import compiled_backend
 from gpumod.datasets import planted_partition
 from tests.backend.cases import (
     assert_identical,
@@ -200,3 +201,16 @@ def test_what_a_level_asks_of_a_gpu(stand_in, k, objective, rules, operations):
 
 def test_the_kernel_deals_as_many_batches_as_the_contract():
     assert constant("moves.cu", "BATCHES") == BATCHES
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_a_hashed_table_makes_the_same_moves_and_levels(objective, monkeypatch):
+    monkeypatch.setattr("gpumod.backend.compiled.table.DIRECT_SLOTS", 0)
+    random, n = np.random.default_rng(0), 1500
+    ends = random.integers(n, size=20_000) ** 3 // n**2, random.integers(n, size=20_000)
+    ends = [end[ends[0] != ends[1]].astype(np.int32) for end in ends]
+    level, backend = finest(CPU.symmetric_csr(*ends, None, n)), compiled_backend()
+    arguments = level, *start(level, 700), OBJECTIVES[objective], Moves(3, 3)
+    labels = assert_matches_twin(backend, "move_nodes", *arguments)[0]
+    ours, theirs = (each.contract(level, labels, 700)[0] for each in (backend, CPU))
+    assert np.array_equal(dense(ours.links), dense(theirs.links))

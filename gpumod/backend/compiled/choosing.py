@@ -21,6 +21,7 @@ from gpumod.backend.contract.moves import INNER, MOVE_MARGIN, SIZE, VOLUME
 
 _LOG_FACTORIALS = gammaln(np.arange(1024) + 1.0)
 
+_CACHED_LABELS = 1 << 18
 _CACHED_CLUSTERS = 1 << 14  # the figures of no more than these need no prefetching
 
 # To try every cluster, a node gets an entry to each. Any whole weight absorbs this one.
@@ -53,12 +54,18 @@ def _gather(job: Any, scratch: Scratch, first: int, last: int) -> tuple[int, Any
     clusters, links, ends = scratch.clusters, scratch.weights, scratch.ends
     weighted, constrained, slope = len(weights) > 0, len(within) > 0, job.formula.slope
     count, kept, at, extra = np.uint64(0), np.uint64(0), first, len(hints) * job.anywhere
+    far = np.uint64(len(labels) > _CACHED_LABELS)
     while at < last and count < BLOCK_ENTRIES:
         ahead = np.uint32(nodes[np.uint64(min(at + 8, last - 1))])
         prefetch(indices, offsets[ahead])
         prefetch(weights, offsets[ahead] * weighted)
         prefetch(own, 3 * ahead + VOLUME)
         prefetch(hints, labels[ahead])
+        ahead = np.uint32(nodes[np.uint64(min(at + 3, last - 1))])
+        for entry in range(
+            np.uint64(offsets[ahead]), np.uint64(offsets[ahead + np.uint32(1)]) * far
+        ):
+            prefetch(labels, indices[entry])
         node, start, home_link, outside = np.uint32(nodes[np.uint64(at)]), count, 0, 0
         home, block = labels[node], within[node] if constrained else 0
         for entry in range(np.uint64(offsets[node]), np.uint64(offsets[node + np.uint32(1)])):

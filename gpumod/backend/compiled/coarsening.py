@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpumod.backend.compiled import table
 from gpumod.backend.compiled.jit import jit, prefetch
 from gpumod.backend.compiled.rows import count_tasks, rows_of, runs_of
 from gpumod.backend.compiled.sparse import inside_weights
@@ -12,7 +13,6 @@ from gpumod.backend.compiled.table import (
     BLOCK_ENTRIES,
     add_up,
     emptied,
-    is_hashed,
     new_scratch,
     table_bits,
 )
@@ -34,7 +34,7 @@ def contract(level: Level, labels: np.ndarray, k: int) -> tuple[Level, np.ndarra
     totals, offsets = np.empty((count, 3)), np.zeros(count + 1, np.int64)
 
     def merge_rows(part: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-        listed = groups, members, starts, reach, is_hashed(count, links.entries, len(cuts) - 1)
+        listed = groups, members, starts, reach, count > table.DIRECT_SLOTS
         return _merge_rows(*rows, longest, level.totals, *listed, *part, totals, offsets[1:])
 
     parts = parallel_map(merge_rows, list(pairwise(cuts := cuts.tolist())))

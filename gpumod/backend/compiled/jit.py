@@ -24,6 +24,7 @@ _UNWRAPPED: dict[str, Any] = {
     "error_model": "numpy",
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
+    "_nrt": False,
 }
 
 # Every helper and constant that is compiled in comes from one of these folders.
@@ -87,17 +88,26 @@ def jit(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     return compiled
 
 
+def cache_folder(step: Any) -> Path | None:
+    return Path(step._cache.cache_path) if isinstance(step._cache, _Cache) else None
+
+
+def is_cached(step: Any) -> bool:
+    """Whether the cache has code for this step, from today's sources."""
+    return isinstance(step._cache, _Cache) and bool(step._cache._cache_file._load_index())
+
+
 def helper(function: Callable[..., Any], allocates: bool = False) -> Any:
     """A function that only compiled code calls, and that is written into its callers.
 
     Unless it `allocates` arrays, it counts no references to them, which is slow to compile and run.
     """
-    return numba.njit(function, forceinline=True, _nrt=allocates, **_UNWRAPPED)
+    return numba.njit(function, forceinline=True, **_UNWRAPPED | {"_nrt": allocates})
 
 
 def inner_step(function: Callable[..., Any]) -> Any:
     """The same, but called: it is too large to be written out twice."""
-    return numba.njit(function, _nrt=False, **_UNWRAPPED)
+    return numba.njit(function, **_UNWRAPPED)
 
 
 @_intrinsic

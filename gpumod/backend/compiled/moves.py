@@ -5,16 +5,17 @@ its lists in its own stretch of the job's arrays: first its nodes of each batch,
 among them, which stay there in case the sweep must be undone.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumod.backend.compiled import team
+from gpumod.backend.compiled import table, team
 from gpumod.backend.compiled.choosing import choose, term
-from gpumod.backend.compiled.jit import helper, inner_step, jit, pick, prefetch
+from gpumod.backend.compiled.jit import helper, jit, pick, prefetch
 from gpumod.backend.compiled.random import word
 from gpumod.backend.compiled.rows import CACHED_NODES, rows_of, runs_of
-from gpumod.backend.compiled.table import Scratch, is_hashed, new_scratch
+from gpumod.backend.compiled.table import Scratch, new_scratch
 from gpumod.backend.contract.formula import Formula
 from gpumod.backend.contract.moves import (
     BATCHES,
@@ -29,8 +30,7 @@ from gpumod.backend.contract.sparse import Level
 
 _UNCONSTRAINED, _NO_NUMBERS = np.empty(0, np.int32), np.empty(0)
 
-# They are NumPy's integers, since Numba would compile `_run` anew for each of Python's.
-_DEAL, _CHOOSE, _MARK, _WEIGH, _MAKE, _UNDO, _SUM, _START = np.arange(8)
+_START, _DEAL, _CHOOSE, _HOLD, _MARK, _WEIGH, _MAKE, _UNDO, _SUM, _PAUSED, _SETTLED = range(11)
 
 # The places in `Job.state`.
 _SWEEP, _TURN, _HALVINGS, _STRIPES, _SIDE, _GAINED, _VALUE = range(7)
@@ -81,6 +81,21 @@ class Job(NamedTuple):
     state: Any
 
 
+class _Outline(NamedTuple):
+    """What the order of phases depends on. A generator saves all that it holds at each yield."""
+
+    state: Any
+    spans: Any
+    sums: Any
+    nodes: int
+    k: int
+    entries: int
+    threads: int
+    sweeps: int
+    settled: float
+    may_empty: bool
+
+
 def move_nodes(
     level: Level, labels: np.ndarray, totals: np.ndarray, objective: Objective, rules: Moves
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -90,7 +105,7 @@ def move_nodes(
     size = team.team_size(level.links.entries + n)
     job = Job(
         offsets, indices, weights, level.totals, bounds, longest + k * rules.anywhere,
-        is_hashed(k, level.links.entries, size), size,
+        k > table.DIRECT_SLOTS, size,
         formula, np.uint64(rules.seed), rules.sweeps, float(rules.settled), rules.anywhere,
         rules.may_empty,
         _UNCONSTRAINED if rules.within is None else rules.within,
@@ -99,48 +114,49 @@ def move_nodes(
         np.empty(k),
         _NO_NUMBERS if rules.may_empty else np.zeros(k),
         np.ones((2, n + _LINE * len(bounds)), np.uint8), nodes, targets, sources, np.empty((n, 2)),
-        np.empty((len(bounds) - 1, BATCHES, 2), np.int64), np.empty((min(k // _SUMMED + 1, team.MOST_TASKS), 2)),
+        np.empty((len(bounds) - 1, BATCHES, 2), np.int64),
+        np.empty((min(k // _SUMMED + 1, team.MOST_TASKS), 2)),
         np.zeros(_VALUE + 1),
     )  # fmt: skip
-    while not team.run_team(_work, size, job):
+    while not team.run_team(work, size, job):
         pass
     return job.labels, job.totals
 
 
 @jit
-def _work(leads: bool, board: Any, job: Job) -> bool:
-    """Returns whether the nodes have settled."""
+def work(leads: bool, board: Any, job: Job) -> bool:
+    """Returns whether the nodes have settled.
+
+    The job is large, and each place that passes it on takes a second to compile. So the leader and
+    its helpers share this one loop.
+    """
     scratch = new_scratch(job.longest, job.longest, len(job.totals), job.hashed)
-    if leads:
-        return _lead(board, job, scratch)
-    member, posting = team.join(board), team.await_posting(board, 0)
-    while posting != team.DISMISSED:
-        _share(board, job, scratch, posting, member)
-        posting = team.await_posting(board, posting)
-    return True
-
-
-@inner_step
-def _run(board: Any, job: Job, scratch: Scratch, phase: int, tasks: int, entries: int) -> None:
-    if tasks == 1 or job.threads == 1 or entries < _SHARED_ENTRIES:
-        for task in range(tasks):
-            _do(job, scratch, phase, task)
-    else:
-        _share(board, job, scratch, team.post(board, phase, tasks), np.int64(0))
-        team.await_phase(board, tasks)
-
-
-@helper
-def _share(board: Any, job: Job, scratch: Scratch, posting: int, member: int) -> None:
-    """A thread's own stretch of the tasks, and then the others' from their far ends."""
-    (phase, tasks), done = team.unpack(posting), 0
-    first, last = tasks * member // job.threads, tasks * (member + 1) // job.threads
-    for turn in range(tasks):
-        task = first + turn if first + turn < last else (last - 1 - turn + tasks) % tasks
-        if team.take(board, posting, task):
-            _do(job, scratch, phase, task)
-            done += 1
-    team.finish(board, done)
+    sizes = len(job.labels), len(job.totals), len(job.indices), job.threads
+    outline = _Outline(
+        job.state, job.spans, job.sums, *sizes, job.sweeps, job.settled, job.may_empty
+    )
+    member, posting, phases = 0 if leads else team.join(board), 0, _phases(outline)
+    while True:
+        if leads:
+            phase, tasks, entries = next(phases)
+            if phase in (_SETTLED, _PAUSED):
+                return phase == _SETTLED
+            is_shared = tasks > 1 and job.threads > 1 and entries >= _SHARED_ENTRIES
+            posting = team.post(board, phase, tasks) if is_shared else 0
+        else:
+            posting = team.await_posting(board, posting)
+            if posting == team.DISMISSED:
+                return True
+            phase, tasks = team.unpack(posting)
+        done = 0
+        for turn in range(tasks):
+            task = team.task_at(turn, tasks, member, job.threads)
+            if not posting or team.take(board, posting, task):
+                _do(job, scratch, phase, task)
+                done += 1
+        if posting:
+            team.finish(board, done)
+            team.await_phase(board, tasks * leads)
 
 
 @helper
@@ -152,52 +168,54 @@ def _listed(spans: Any, turn: int) -> int:
 
 
 @helper
-def _sums(job: Job) -> tuple[float, float]:
+def _sums(sums: Any) -> tuple[float, float]:
     value = magnitude = 0.0
-    for task in range(len(job.sums)):
-        value, magnitude = value + job.sums[task, 0], magnitude + job.sums[task, 1]
+    for task in range(len(sums)):
+        value, magnitude = value + sums[task, 0], magnitude + sums[task, 1]
     return value, magnitude
 
 
 @helper
-def _lead(board: Any, job: Job, scratch: Scratch) -> bool:
-    state, spans, n, k = job.state, job.spans, len(job.labels), len(job.totals)
-    runs, degree, visited = len(spans), 1 + len(job.indices) // n, 0
+def _phases(job: _Outline) -> Iterator[tuple[int, int, int]]:
+    """Each phase in turn, with its number of tasks and about how many entries it reads."""
+    state, spans, n, k = job.state, job.spans, job.nodes, job.k
+    runs, degree, visited = len(spans), 1 + job.entries // n, 0
     if state[_SWEEP] == 0:
-        _run(board, job, scratch, _START, len(job.sums), k)
-        state[_VALUE] = _sums(job)[0]
+        yield _START, len(job.sums), k
+        state[_VALUE] = _sums(job.sums)[0]
 
     while state[_SWEEP] < job.sweeps:
         if visited > _CALL_ENTRIES:
-            return False
-        _run(board, job, scratch, _DEAL, runs, n)
+            yield _PAUSED, 0, 0
+        yield _DEAL, runs, n
         moved = 0
         for turn in range(BATCHES):
             state[_TURN], choosers = turn, _listed(spans, turn)
             visited += choosers * degree
-            _run(board, job, scratch, _CHOOSE, runs * (choosers > 0), choosers * degree)
-            if not job.may_empty:
-                _hold_last_members(job, turn)
+            if choosers:
+                yield _CHOOSE, runs, choosers * degree
+            if choosers and not job.may_empty:
+                yield _HOLD, 1, 0
             movers = _listed(spans, turn)
             if movers:
                 stripes = min(job.threads, 1 + movers // _STRIPE_MOVERS)
                 state[_STRIPES] = stripes
-                _run(board, job, scratch, _MARK, runs, movers)
-                _run(board, job, scratch, _WEIGH, runs, movers * degree)
-                _run(board, job, scratch, _MAKE, stripes, movers * _SHARED_ENTRIES)
+                yield _MARK, runs, movers
+                yield _WEIGH, runs, movers * degree
+                yield _MAKE, stripes, movers * _SHARED_ENTRIES
                 moved += movers
         state[_SWEEP] += 1
 
         gain = 0.0
         if moved:
-            _run(board, job, scratch, _SUM, len(job.sums), k)
-            value, magnitude = _sums(job)
+            yield _SUM, len(job.sums), k
+            value, magnitude = _sums(job.sums)
             gain = value - state[_VALUE]
             if gain <= MOVE_MARGIN * magnitude:
                 state[_STRIPES] = 1
                 for turn in range(BATCHES - 1, -1, -1):
                     state[_TURN] = turn
-                    _do(job, scratch, _UNDO, np.int64(0))
+                    yield _UNDO, 1, 0
                 state[_HALVINGS] += 1
                 continue
             state[_VALUE] = value
@@ -205,10 +223,10 @@ def _lead(board: Any, job: Job, scratch: Scratch) -> bool:
         if state[_HALVINGS] == 0 and gain <= job.settled * state[_GAINED]:
             break
         state[_HALVINGS] = max(0, state[_HALVINGS] - 1)
-    return True
+    yield _SETTLED, 0, 0
 
 
-@inner_step
+@helper
 def _do(job: Job, scratch: Scratch, phase: int, task: int) -> None:
     turn = int(job.state[_TURN])
     if phase == _DEAL:
@@ -216,6 +234,8 @@ def _do(job: Job, scratch: Scratch, phase: int, task: int) -> None:
     elif phase == _CHOOSE:
         first, count = job.spans[task, turn, 0], job.spans[task, turn, 1]
         job.spans[task, turn, 1] = choose(job, scratch, first, first + count) if count else 0
+    elif phase == _HOLD:
+        _hold_last_members(job, turn)
     elif phase == _MARK:
         _mark(job, task, turn)
     elif phase == _WEIGH:

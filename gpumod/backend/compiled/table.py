@@ -1,6 +1,6 @@
 """The table in which a row's weight to each cluster is summed, and a thread's other buffers.
 
-A table has a slot for every cluster, unless so many would outweigh the graph: then it is hashed.
+A table has a slot for every cluster, unless they are very many: then it is hashed.
 Unsigned indices spare Numba's test for negative ones. Where an outcome is as good as random, it is
 counted or selected rather than branched on.
 """
@@ -21,8 +21,8 @@ BLOCK_ENTRIES = 256
 # slots are ever filled, so few keys collide.
 _LEAST_SLOTS, _SPARE_BITS = 1 << 10, 3
 
-# So many slots always stay in a core's own cache. Past the second figure, not even in a shared one.
-_FEW_SLOTS, _MOST_SLOTS = 1 << 16, 1 << 21
+# A table with more slots than this would leave its core's cache, and hashing is then quicker.
+DIRECT_SLOTS = 1 << 17
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -34,10 +34,6 @@ class Scratch(NamedTuple):
     ends: Any  # of each row's entries in the block
     keys: Any  # none, unless the table is hashed
     sums: Any
-
-
-def is_hashed(k: int, entries: int, threads: int) -> bool:
-    return k > _FEW_SLOTS and (k > _MOST_SLOTS or k * threads > entries)
 
 
 @helper

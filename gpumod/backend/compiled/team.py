@@ -72,6 +72,13 @@ def unpack(posting: int) -> tuple[int, int]:
 
 
 @helper
+def task_at(turn: int, tasks: int, member: int, threads: int) -> int:
+    """A thread tries its own stretch of the tasks, and then the others' from their far ends."""
+    first, last = tasks * member // threads, tasks * (member + 1) // threads
+    return first + turn if first + turn < last else (last - 1 - turn + tasks) % tasks
+
+
+@helper
 def take(board: Any, posting: int, task: int) -> bool:
     """A round ends only when all its tasks are taken, so a late thread can take none of them."""
     last = atomic_load(board, _TAKEN + task)
@@ -97,9 +104,9 @@ def await_posting(board: Any, last: int) -> int:
 
 @helper
 def await_phase(board: Any, tasks: int) -> None:
-    """For the leader: wait until the tasks that helpers took are done."""
+    """Wait until this many tasks of the phase are done."""
     while True:
         for _ in range(_SPINS):
-            if atomic_load(board, _DONE) == tasks:
+            if atomic_load(board, _DONE) >= tasks:
                 return
         offer_core()

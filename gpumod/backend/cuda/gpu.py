@@ -14,7 +14,7 @@ from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.sparse import Backend, Csr
 from gpumod.backend.cuda.catalogue import constant
 from gpumod.backend.cuda.launcher import Launcher, ceil_div
-from gpumod.backend.host import compiled_backend, host_backend
+from gpumod.backend.host import COMPILED_WORK, host_backend
 
 # Where rows are long, a block gets fewer of them, so that it walks about this many entries.
 _BLOCK_ENTRIES = 4096
@@ -86,7 +86,7 @@ class Gpu(Backend):
     def for_level(self, entries: int, finest: bool = False) -> Backend:
         if entries >= LEVEL_ENTRIES:
             return self
-        return host_backend(entries) if finest else compiled_backend()
+        return host_backend(entries if finest else max(entries, COMPILED_WORK))
 
     def synchronize(self) -> None:
         with self.active():

@@ -8,7 +8,8 @@ from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.sparse import Backend, Csr, offset_dtype
+from gpumod.backend.contract.moves import Moves, Objective
+from gpumod.backend.contract.sparse import Backend, Csr, Level, offset_dtype
 from gpumod.backend.reference import coarsening, linkage, moves, nearest, random, sparse
 from gpumod.backend.reference.blocks import ReferenceBlocks
 from gpumod.backend.reference.lloyd import ReferenceKMeans
@@ -23,6 +24,9 @@ class ReferenceBackend(ReferenceBlocks, ReferenceKMeans, Backend):
     serial_sparse = True
     csr_array = csr_array
     quick_search = 1e11  # about a second on two cores
+
+    entries_moved = 0  # of all the levels so far, which tells when compiling would have paid
+    loaded: Backend | None = None  # the compiled backend, once a larger graph has been given it
 
     def __reduce__(self) -> str:
         return "CPU"  # there is one, so a pickled graph finds it again
@@ -50,6 +54,16 @@ class ReferenceBackend(ReferenceBlocks, ReferenceKMeans, Backend):
         indices = matrix.indices.astype(np.int32, copy=False)
         return Csr(self, offsets, indices, None if weight is None else matrix.data)
 
+    def for_level(self, entries: int, finest: bool = False) -> Backend:
+        """A small graph does not load the compiled steps, but uses them if they are loaded."""
+        return self.loaded or self
+
+    def move_nodes(
+        self, level: Level, labels: Array, totals: Array, objective: Objective, rules: Moves
+    ) -> tuple[Array, Array]:
+        self.entries_moved += level.links.entries
+        return moves.move_nodes(level, labels, totals, objective, rules)
+
     free_memory = staticmethod(free_memory)
     uniform = staticmethod(random.uniform)
     entry_rows = staticmethod(sparse.entry_rows)
@@ -61,7 +75,6 @@ class ReferenceBackend(ReferenceBlocks, ReferenceKMeans, Backend):
     prepare_search = staticmethod(nearest.prepare_search)
     nearest = staticmethod(nearest.nearest)
     tally = staticmethod(coarsening.tally)
-    move_nodes = staticmethod(moves.move_nodes)
     contract = staticmethod(coarsening.contract)
     average_linkage = staticmethod(linkage.average_linkage)
     join_branches = staticmethod(linkage.join_branches)
