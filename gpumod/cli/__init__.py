@@ -1,5 +1,6 @@
 """The `gpumod` command. docs/cli.md is its manual."""
 
+import gc
 import os
 import sys
 import warnings
@@ -82,6 +83,7 @@ def main() -> None:
     finally:
         # Every write was flushed. What one that failed left behind would fail again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        gc.freeze()  # or Python would search all that it has loaded for garbage, as it exits
 
 
 def run() -> None:

@@ -28,7 +28,8 @@ class Description:
     def saving(self, totals: np.ndarray) -> float:
         """How much shorter a partition makes the description than no partition does."""
         totals = totals[totals[:, SIZE] > 0]
-        return float(self.saving_of_sums(*(x.sum() for x in self.terms(totals)), len(totals)))
+        own, inner, expected = (terms.sum() for terms in self.terms(totals))
+        return float(self.saving_of_sums(own, inner, expected, len(totals)))
 
     def terms(self, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """What `saving_of_sums` needs of each cluster."""

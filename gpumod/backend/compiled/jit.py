@@ -11,6 +11,7 @@ from typing import Any
 import numba.extending
 from llvmlite import ir
 from numba.core import caching, cgutils, event, serialize, types
+from numba.core.runtime import rtsys
 
 from gpumod.backend.compiled.boxing import Pipeline
 from gpumod.runtime.interrupts import heed_ctrl_c, holding_ctrl_c
@@ -70,6 +71,11 @@ class _Cache(caching.FunctionCache):
         stamp = self._impl.locator.get_source_stamp(), _digest(SOURCES)
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba's own first loads all that its compiler knows, which takes a fifth of a second."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
+
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full disk costs only the next run's time
             super().save_overload(sig, data)
@@ -102,7 +108,8 @@ def helper(function: Callable[..., Any], allocates: bool = False) -> Any:
 
     Unless it `allocates` arrays, it counts no references to them, which is slow to compile and run.
     """
-    return numba.njit(function, forceinline=True, **_UNWRAPPED | {"_nrt": allocates})
+    options: dict[str, Any] = _UNWRAPPED | {"_nrt": allocates}
+    return numba.njit(function, forceinline=True, **options)
 
 
 def inner_step(function: Callable[..., Any]) -> Any:
