@@ -109,9 +109,10 @@ def cluster(
 def sweep(
     graph: Any, ks: Iterable[int], *, progress: bool | Listener = False, **options: Any
 ) -> list[Result]:
-    """Cluster at each k from one eigensolve. The options are `cluster`'s, but not `init`.
+    """Cluster at each k, with the work that they share done once.
 
-    Fix `dimensions` to compare the results' `k_variance`, as the paper does.
+    The options are `cluster`'s, but not `init`. Fix `dimensions` to compare
+    the results' `k_variance`, as the paper does.
     """
     settings = Settings.of(**options)
     if not isinstance(ks, Iterable) or not (ks := list(ks)):
@@ -120,11 +121,14 @@ def sweep(
         ks = _checked(settings, ks, run.matrix.size)
         if max(ks) > MAX_CLUSTERS:
             raise InputError(f"a sweep's limit of {MAX_CLUSTERS:,} clusters is passed: use cluster")
-        pairs = eigenpairs(run, max(ks) - 1, kind := sought(run))
+        # The default needs no eigenvectors, so on a large graph its runs share a pass instead.
+        kind, count = sought(run), max(ks) - 1
+        is_costly = count > run.context.effort.columns and not settings.dimensions
+        pairs = None if settings.is_default and is_costly else eigenpairs(run, count, kind)
         shared, results = run.phases.timings, []
         for k in ks:
             run.phases.timings = dict(shared)
-            results.append(Result.of(run, with_k(run, k, kind, pairs.leading(k - 1)), k))
+            results.append(Result.of(run, with_k(run, k, kind, pairs and pairs.leading(k - 1)), k))
         return results
 
 
@@ -139,10 +143,11 @@ def diagnose(
 ) -> Verdict:
     """Whether a graph has communities, anticommunities, both or neither, and how many."""
     with open_run(graph, Settings(device=device, seed=seed, max_k=max_k), progress) as run:
-        verdict = run.diagnose().verdict
+        verdict, start = run.diagnose()
+        start = None if start is None else start.astype(np.float32, copy=False)
         with run.phases.phase("gap"):
             return replace(
-                verdict, largest_gap=largest_gap(run.matrix, verdict, run.rng(Step.SOLVE))
+                verdict, largest_gap=largest_gap(run.matrix, verdict, start, run.rng(Step.SOLVE))
             )
 
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from gpumod.backend import CPU, Array
+
 
 def _overlaps(earlier: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each earlier id and cluster that share nodes, and how many. The largest overlap is first."""
@@ -23,6 +25,11 @@ def majority_ids(earlier: np.ndarray, labels: np.ndarray) -> np.ndarray:
     majority = np.full(int(labels.max()) + 1, -1)
     majority[found] = ids[firsts]
     return majority
+
+
+def are_matched(one: Array, other: Array) -> bool:
+    """Whether each cluster of `other` shares most with a cluster of `one` of its own."""
+    return bool((inherited_ids(CPU.asarray(one), CPU.asarray(other)) >= 0).all())
 
 
 def inherited_ids(earlier: np.ndarray, labels: np.ndarray) -> np.ndarray:

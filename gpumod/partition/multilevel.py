@@ -109,12 +109,7 @@ def coarsen(
     all_groups: list[Array] = []
     while level.links.entries:
         start = Partition.singletons(level)
-        if not (all_groups or within is None or isinstance(criterion, Modularity)):
-            objective: Objective = modularity(level.total)  # as good on single nodes, and quicker
-        elif isinstance(criterion, Description) and level.size == criterion.nodes:
-            objective = criterion.objective()
-        else:
-            objective = objective_near(start, criterion)
+        objective = _grouping(start, criterion, is_first=not all_groups, is_free=within is None)
         moved = move_nodes(
             start, objective, rng, sweeps=_GROUPING_SWEEPS, may_empty=True, within=within
         )
@@ -141,6 +136,23 @@ def coarsen(
         if coarse.size > _STALLED * moved.level.size:
             break
     return Coarsening(levels, all_groups, constraints)
+
+
+def _grouping(
+    start: Partition, criterion: Criterion | Objective, is_first: bool, is_free: bool
+) -> Objective:
+    """Q groups tiny nodes as well as the description does, in a third of the time."""
+    level = start.level
+    if isinstance(criterion, Modularity):
+        return criterion
+    is_large = level.links.entries > _LARGE_LEVEL
+    if (is_first and not is_free) or (
+        is_large and level.links.total > _LEAST_SHRINKING * level.total
+    ):
+        return modularity(level.total)
+    if isinstance(criterion, Description) and level.size == criterion.nodes:
+        return criterion.objective()
+    return objective_near(start, criterion)
 
 
 def uncoarsen(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from gpumod.choices import Basis
 from gpumod.partition.levels import Partition
-from gpumod.partition.multilevel import bottom_up, coarsen, refined_top
+from gpumod.partition.multilevel import Coarsening, bottom_up, coarsen, refined_top
 from gpumod.partition.scales import scale_of
 from gpumod.partition.search import Search
 from gpumod.partition.starts import count_sizeable, grouped, own_clusters
@@ -63,23 +63,33 @@ def _solve_if_it_pays(run: Run, k: int) -> Eigenpairs | None:
     return eigenpairs(run, k - 1, rough=True) if is_cheap else None
 
 
-def _from_a_pass(run: Run, k: int, spectral: Named) -> Answer:
-    """A graph with clusters at every scale is decided on a coarse level, and any other as it is."""
+def _survey(run: Run) -> Coarsening | tuple[Partition, Partition]:
+    """A pass's levels if the graph is nested, or else that pass's clusters and the planted fit."""
     by_q, rng = run.search(BY_MODULARITY), run.rng(Step.PASS)
     with run.phases.phase("bottom-up"):
         levels = coarsen(by_q.level, by_q.criterion, rng)
         groups, _, is_nested = scale_of(levels, run.search(BY_DESCRIPTION))
-        least = max(run.context.effort.coarse_nodes, _NODES_A_CLUSTER * k)
-        lower, upper = levels.split(least if is_nested else by_q.level.size)
-        first = refined_top(upper, by_q.criterion, rng)
-        del levels, upper
+        if is_nested:
+            return levels
+        first = refined_top(levels, by_q.criterion, rng)
+        del levels
+    return first, planted_fit(run, first, groups)
 
+
+def _from_a_pass(run: Run, k: int, spectral: Named) -> Answer:
+    """A graph with clusters at every scale is decided on a coarse level, and any other as it is."""
+    seen, effort, rng = run.once("survey", _survey, run), run.context.effort, run.rng(Step.GROUPING)
     with run.phases.phase("refine"):
-        if is_nested:  # it has evidence to spare, so its weights can count in full
+        if is_nested := isinstance(seen, Coarsening):
+            least = max(effort.coarse_nodes, _NODES_A_CLUSTER * k)
+            lower, upper = seen.split(least + seen.levels[-1].size)  # which counts every stray
+            first = refined_top(upper, run.search(BY_MODULARITY).criterion, rng)
+            # It has evidence to spare, so its weights can count in full.
             top = run.search(problem := BY_WEIGHED_DESCRIPTION).on(first.level)
             fine = bottom_up(top.level, top.criterion, rng)
         else:
-            top, fine = run.search(problem := BY_DESCRIPTION), planted_fit(run, first, groups)
+            (first, fine), top = seen, run.search(problem := BY_DESCRIPTION)
+            lower = Coarsening([top.level], [], [None])
         leaves, are_planted = Leaves(fine if fine.k >= k else first), not is_nested and fine.k >= k
         if own := own_clusters(leaves, k, run.thresholds, are_planted, run.graph.geometric):
             return _by_moves(run, BY_DESCRIPTION, {"own clusters": lower.prolonged(own)})
@@ -89,8 +99,14 @@ def _from_a_pass(run: Run, k: int, spectral: Named) -> Answer:
         starts, search = grouped(top, first, leaves, k), run.search(problem)
         tried = {name: top.moves(start) for name, start in starts.items()}
         name = max(tried, key=lambda name: top.value(tried[name]))
-        ends = {name: lower.refined(top.cycles(tried.pop(name)), search.criterion, rng)}
-        ends |= {name: search.cycles(search.moves(each)) for name, each in spectral.items()}
+        found = tried.pop(name)
+        found = (
+            top.cycles(found) if is_nested or effort.all_starts else found
+        )  # as the fit had them
+        ends = {name: lower.refined(found, search.criterion, rng)}
+        for name, start in spectral.items():
+            found = search.moves(start)
+            ends[name] = search.cycles(found) if effort.all_starts else found
         starts = {name: lower.prolonged(each) for name, each in starts.items()} | spectral
 
         best, lost = search.best(ends.values()), _outscored(tried, top)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from gpumod.backend.contract.moves import SIZE
 from gpumod.partition.levels import Partition
+from gpumod.partition.matching import are_matched
 from gpumod.partition.multilevel import bottom_up
 from gpumod.pipeline.problem import BY_DESCRIPTION, BY_MODULARITY, BY_WEIGHED_DESCRIPTION
 from gpumod.pipeline.run import Run
@@ -23,8 +24,8 @@ def planted_fit(run: Run, first: Partition, groups: Partition) -> Partition:
             finer = replace(by_q.modularity, resolution=2.0)
             starts = start, bottom_up(by_q.level, finer, run.rng(Step.PASS))
             start = search.best(search.moves(each, free=True) for each in starts)
-        elif groups.k == first.k:  # both criteria find the same clusters
-            return search.connected(search.moves(start, free=True))
+        elif groups.k == first.k and are_matched(first.labels, groups.labels):
+            return search.connected(search.moves(start, free=True))  # the two searches agree
         return search.connected(search.cycles(start, free=True))
 
 

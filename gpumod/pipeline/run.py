@@ -81,15 +81,16 @@ class Run:
         if weights is Weights.GIVEN or matrix.weights is None:
             return CappedWeights(matrix, matrix.entries)
         if weights is Weights.COUNTS:
-            return self._once(weights, as_edge_counts, matrix, limits.edge_quantile)
+            return self.once(weights, as_edge_counts, matrix, limits.edge_quantile)
         caps = limits.weight_cap, limits.lowest_cap_quantile
-        return self._once(weights, capped_near_mean, matrix, *caps)
+        return self.once(weights, capped_near_mean, matrix, *caps)
 
     def level(self, weights: Weights) -> Level:
         matrix = self.weigh(weights).matrix
-        return self._once(matrix, finest_level, matrix)
+        return self.once(matrix, finest_level, matrix)
 
-    def _once(self, key: Any, make: Callable[..., Any], *arguments: Any) -> Any:
+    def once(self, key: Any, make: Callable[..., Any], *arguments: Any) -> Any:
+        """What `make` returns, kept for the rest of the run."""
         if key not in self._kept:
             self._kept[key] = make(*arguments)
         return self._kept[key]

@@ -36,11 +36,11 @@ class Nesting:
     levels: list[int]
 
 
-def nest(run: Run, labels: Labels, has_parts: bool) -> Nesting:
+def nest(run: Run, labels: Labels, problem: Problem, has_parts: bool) -> Nesting:
     """Only communities have parts. Other clusters, and noise, are the leaves themselves."""
     answer = leaves = Partition.of(run.search(BY_MODULARITY).level, *labels)
     if has_parts:
-        leaves = _parts(run, pieces(answer))
+        leaves = _parts(run, pieces(answer), problem)
     level = contract(leaves)[0]
     level = level.to(level.backend.for_level(0))
     clusters = np.empty(leaves.k, np.int32)
@@ -58,10 +58,10 @@ def nest(run: Run, labels: Labels, has_parts: bool) -> Nesting:
     return Nesting(CPU.asarray(leaves.labels), tree, resolutions, levels)
 
 
-def _parts(run: Run, whole: Partition) -> Partition:
+def _parts(run: Run, whole: Partition, problem: Problem) -> Partition:
     """What the description makes of each cluster, and Q of each of those parts.
 
-    They are never fewer than the clusters of Q on the whole graph.
+    On a small graph, they are made no fewer than the clusters of Q on the whole graph.
     """
     by_q, found = run.search(BY_MODULARITY), whole
 
@@ -70,9 +70,12 @@ def _parts(run: Run, whole: Partition) -> Partition:
         parts = pieces(bottom_up(search.level, search.criterion, rng, found.labels))
         return search.best([found, parts])
 
-    if saves(run, shortest := divided(run.search(BY_DESCRIPTION))):
+    # The description has already chosen not to split its own answer.
+    if problem != BY_DESCRIPTION and saves(run, shortest := divided(run.search(BY_DESCRIPTION))):
         found = shortest
     found = by_q.own(divided(by_q))
+    if not run.context.effort.all_starts:
+        return found
     plain = Partition.of(
         by_q.level, *by_modularity(run, Problem(Goal.MODULARITY, Weights.GIVEN)).labels
     )

@@ -289,7 +289,12 @@ class Result:
     def hierarchy(self) -> Hierarchy:
         """Coarser and finer clusters that nest with these, at no new solve."""
         with self._reopened() as run:
-            nesting = nest(run, self._linked_labels, self.kind is Structure.COMMUNITY)
+            nesting = nest(
+                run,
+                self._linked_labels,
+                self.needed.plans[0].problem,
+                self.kind is Structure.COMMUNITY,
+            )
         return Hierarchy(self.graph, nesting, self.labels, self.k)
 
     @cached_property
