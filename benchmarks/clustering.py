@@ -15,6 +15,7 @@ from benchmarks.graphs import Network
 from benchmarks.model import Program, Row, Trial
 from benchmarks.shares import keep_to_one_core
 from gpumod.backend import CPU, Array
+from gpumod.backend.host import COMPILED_WORK, host_backend
 from gpumod.runtime.progress import Phases
 from gpumod.runtime.randomness import Rng
 from gpumod.spectral.operator import modularity_operator
@@ -65,6 +66,12 @@ def ours(network: Network, k_given: bool = True, **options: Any) -> Trial:
 
 def on_one_core(network: Network) -> Trial:
     keep_to_one_core()
+    return ours(network, k_given=False)
+
+
+def once_loaded(network: Network) -> Trial:
+    """As after a larger graph in the same process."""
+    host_backend(COMPILED_WORK)
     return ours(network, k_given=False)
 
 
@@ -203,10 +210,9 @@ def raft(network: Network) -> Trial:
 
 OURS = {"gpumod": Program(ours)}
 OURS_WITHOUT_K = {"gpumod": Program(partial(ours, k_given=False))}
-OURS_IN_THE_LEAGUE = OURS_WITHOUT_K | {
-    "gpumod-k-16": Program(ours),
-    "gpumod-1-core": Program(on_one_core, only_on_cpu=True),
-}
+OURS_LOADED = {"gpumod": Program(once_loaded)}
+OURS_BOTH_WAYS = OURS_WITHOUT_K | {"gpumod-k-16": Program(ours)}
+OURS_IN_THE_LEAGUE = OURS_BOTH_WAYS | {"gpumod-1-core": Program(on_one_core, only_on_cpu=True)}
 HIERARCHY = {"gpumod": Program(with_hierarchy)}
 NETWORKX = {"networkx": Program(louvain, "networkx", "cpu")}
 STOCK = {

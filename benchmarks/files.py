@@ -12,12 +12,14 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import numpy as np
+import psutil
 
 import gpumod
 from benchmarks import meters
 from benchmarks.clustering import quality
 from benchmarks.graphs import Network, Planted
 from benchmarks.model import ROOT, Case, Program, Row, Trial
+from gpumod.backend.host import WAIT
 from gpumod.io import write_edges
 from gpumod.runtime.progress import Phases
 
@@ -83,7 +85,10 @@ def command(given: EdgeFile, cold: bool = False) -> Trial:
 
     def call(phases: Phases) -> Path:
         caches = {name: mkdtemp(dir=folder) for name in _CACHES if cold}
-        _cluster(given, words, os.environ | caches)
+        _cluster(given, words, os.environ | caches | {WAIT: "" if cold else "1"})
+        for process in psutil.process_iter(["cwd"]) if cold else ():
+            if Path(process.info["cwd"] or "/").is_relative_to(caches["NUMBA_CACHE_DIR"]):
+                process.kill()  # the compiler that it left running would slow the next sample
         phases.timings = json.loads(summary.read_text())["timings"]
         return labels
 

@@ -41,6 +41,17 @@ LEAGUE = (
     "wiki-crocodile", "word-eat",
 )  # fmt: skip
 
+# Those with over 500,000.
+LARGEST = ("cit-citeb", "com-dblp", "fb100-cornell", "mesh-mdual", "road-fla", "web-cnr-2000")
+
+# Every one with 10,000 to 100,000.
+MEDIUM = (
+    "circuit-ibm01", "cit-zewail", "collab-acm-papers", "collab-dblp-4area", "collab-geom",
+    "cora-ai", "cora-prog", "email-eu-core", "fb100-reed", "flow-chicago", "internet-as",
+    "mesh-4elt", "news-2-weighted", "news-5", "pgp", "polblogs", "ppi-yeast", "pubmed", "squirrel",
+    "time-collegemsg", "two-dblp-4area", "web-california", "web-wiki",
+)  # fmt: skip
+
 # And every one with 1,000 to 10,000.
 SMALL = (
     "chameleon", "cit-dblpv7", "citeseer", "connectome-fly", "cora", "cora-db", "cora-hci",

@@ -1,6 +1,7 @@
 """Running rows, each in a process of its own, so that a crash or a hang costs only that row."""
 
 import multiprocessing
+import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from importlib.util import find_spec
@@ -15,6 +16,7 @@ from benchmarks import meters
 from benchmarks.measure import Options, measure
 from benchmarks.model import Program, Row, Workload, is_ours
 from gpumod.backend import select_backend
+from gpumod.backend.host import WAIT
 
 # The server imports the libraries once, and never opens a GPU: a CUDA context cannot be forked.
 _PROCESSES = multiprocessing.get_context("forkserver")
@@ -46,6 +48,7 @@ def isolated(steps: Callable[..., Iterator[Row]], *arguments: Any, timeout: floa
 
 
 def _serve(sender: Connection, steps: Callable[..., Iterator[Row]], *arguments: Any) -> None:
+    os.environ[WAIT] = "1"  # so that the warm-up compiles
     try:
         for fields in steps(*arguments):
             sender.send(fields)

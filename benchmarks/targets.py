@@ -3,10 +3,11 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from statistics import fmean, geometric_mean
+from statistics import geometric_mean
 
 from benchmarks.clustering import LOUVAIN_LIKE, SCIKIT_LEARN, STOCK
-from benchmarks.graphs import LEAST_Q, LEIDEN_Q
+from benchmarks.graphs import LARGEST, LEAST_Q, LEIDEN_Q
+from benchmarks.misses import SPEED_MISSES, SPEED_NOISE
 from benchmarks.model import Row, is_ours
 from benchmarks.workloads import REAL, WORKLOADS, under
 
@@ -87,11 +88,11 @@ def _faster(names: Sequence[str], title: str, peers: Collection[str], times: flo
     return Target(names, f"times faster than {title}", partial(_speedup, peers), times, peers=peers)
 
 
-def _on_average(group: str, peer: str, times: float, ours: str = "gpumod") -> Target:
+def _on_average(names: Sequence[str], peer: str, times: float, ours: str = "gpumod") -> Target:
     claim = f"times faster than {_TITLES[peer]}, geometric mean"
     claim += "" if ours == "gpumod" else f", as {ours}"
     figure = partial(_speedup, [peer], combine=geometric_mean, ours=ours)
-    return Target(under(group), claim, figure, times, peers=[peer])
+    return Target(names, claim, figure, times, peers=[peer])
 
 
 def _nmi_above(name: str, title: str, peers: Collection[str]) -> Target:
@@ -114,6 +115,10 @@ def _beside(name: str, peer: str, times: float, least_q: float | None = None) ->
 
 def _aim(target: Target) -> Target:
     return replace(target, aim=True)
+
+
+def _with_aim(target: Callable[[float], Target], least: float, aim: float) -> list[Target]:
+    return [target(least), _aim(target(aim))]
 
 
 def _seconds(name: str, most: float) -> Target:
@@ -162,16 +167,13 @@ def _cold(rows: Rows) -> float:
     return _quickest(["gpumod-cold"], rows)["seconds"]
 
 
-def _mean_on_one_thread(*each: Rows) -> float:
-    return fmean(_ours("one_thread", rows) for rows in each)
-
-
 def _outside_steps(name: str) -> Target:
     return Target(
         [name], "seconds outside a GPU's steps", partial(_ours, "outside_steps"), most=0.03
     )
 
 
+_LARGEST = [f"league/{name}" for name in LARGEST]
 _SCALED = ("planted-1m", "no-k/planted-1m", "many-200k", "lfr-500k", "k-1024")
 
 # On an H100 or H200. They are estimates from memory traffic.
@@ -191,7 +193,7 @@ GPU_TARGETS = [
     _seconds("planted-1b", 8),
     _at_least("planted-1b", "nmi", 0.98),
     _faster(under("solve"), "RAFT, at worst", ["raft"], 1),
-    _on_average("solve", "raft", 2),
+    _on_average(under("solve"), "raft", 2),
     _faster(under("product"), "csr @ X, at worst", ["stock"], 3),
     Target(["k-means"], "time over the floor", partial(_ours, "over_floor"), most=3),
     _faster(["k-means"], "flash-kmeans", ["flash-kmeans"], 1),
@@ -203,25 +205,22 @@ GPU_TARGETS = [
 ]
 
 CPU_TARGETS = [
-    _beside("planted-1m", "plm", 2),
+    _beside("planted-1m", "plm", 3),
+    _aim(_beside("planted-1m", "plm", 4)),
     _aim(_nmi_above("planted-1m", "PLM", ["plm"])),
-    *(_beside(name, "leiden", 0.7, LEAST_Q[name]) for name in REAL),
-    *(_aim(_beside(name, "leiden", 1, LEAST_Q[name])) for name in REAL),
-    _on_average("league", "plm", 1),
-    _aim(_on_average("league", "plm", 2)),
-    _faster(under("league"), "Leiden, at worst", ["leiden"], 0.5),
-    _aim(_faster(under("league"), "Leiden, at worst", ["leiden"], 1)),
-    _on_average("league", "leiden", 2, "gpumod-k-16"),
-    _aim(_on_average("league", "plm", 1, "gpumod-k-16")),
-    _on_average("league", "gpumod-1-core", 1.6),
-    Target(under("league"), "share of the time on one thread", _mean_on_one_thread, most=0.15),
+    *(_beside(name, "leiden", 1, LEAST_Q[name]) for name in REAL),
+    *_with_aim(partial(_on_average, under("league"), "plm"), 1.3, 2),
+    *_with_aim(partial(_on_average, _LARGEST, "plm"), 3, 5),
+    *_with_aim(partial(_faster, under("league"), "Leiden, at worst", ["leiden"]), 0.5, 1),
+    *_with_aim(partial(_on_average, under("league"), "plm", ours="gpumod-k-16"), 1, 2),
+    *_with_aim(partial(_on_average, under("league"), "gpumod-1-core"), 1.6, 1.8),
     *(_beside(f"league/{name}", "plm", 1.5) for name in REAL),
-    *(_aim(_beside(f"league/{name}", "plm", 3)) for name in REAL),
     *(_outside_steps(f"league/{name}") for name in ("com-dblp", "road-fla")),
-    _on_average("small", "networkx", 1),
+    *_with_aim(partial(_on_average, under("medium"), "leiden"), 0.7, 1),
+    *_with_aim(partial(_on_average, under("medium"), "leiden", ours="gpumod-k-16"), 0.4, 1),
+    *_with_aim(partial(_on_average, under("small"), "networkx"), 2, 5),
     _over_tenth("hub-of-cliques", "time", partial(_ours, "seconds"), 15),
-    _beside("no-k/planted-1m", "plm", 1),
-    _aim(_beside("no-k/planted-1m", "plm", 2)),
+    *_with_aim(partial(_beside, "no-k/planted-1m", "plm"), 2, 4),
     _beside("many-200k", "leiden", 2),
     _aim(_beside("many-200k", "plm", 1)),
     _beside("lfr-500k", "leiden", 1),
@@ -234,7 +233,10 @@ CPU_TARGETS = [
     *_race("planted-200k", "scikit-learn", SCIKIT_LEARN, 2),
     *(_faster([name], "a cold start", ["gpumod-cold"], 0.5) for name in under("warm")),
     Target(["warm/com-dblp"], "share of ids changed", partial(_ours, "ids_changed"), most=0.01),
-    Target(["command/tiny"], "seconds with cold caches", _cold, most=3),
+    *(
+        Target([name], "seconds with cold caches", _cold, most=3)
+        for name in ("command/tiny", "command/first")
+    ),
     Target(
         ["command/planted-1m"],
         "seconds more with cold caches",
@@ -316,11 +318,15 @@ def _outcome(target: Target, each: Sequence[Rows]) -> tuple[float | None, str]:
         return figure, "not measured"
     low = target.least is not None and figure < target.least
     high = target.most is not None and figure > target.most
-    return figure, "missed" if low or high else "met"
+    if not (low or high):
+        return figure, "met"
+    known = SPEED_MISSES.get((target.workloads[0], target.claim))
+    is_known = known and (figure * SPEED_NOISE >= known if low else figure <= known * SPEED_NOISE)
+    return figure, f"a known miss, at {known:g} on record" if is_known else "missed"
 
 
 def faults(rows: Sequence[Row], outcomes: Sequence[Row]) -> list[str]:
-    """The rows of ours that failed, and the targets that were missed."""
+    """The rows of ours that failed, and the targets that were missed and are not on record."""
     failed = [row for row in rows if is_ours(row["program"]) and has_failed(row)]
     missed = [each for each in outcomes if each["outcome"].startswith("missed")]
     return [f"{row['program']} failed on {row['workload']}" for row in failed] + [

@@ -7,8 +7,8 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 from gpumod.backend import select_backend
-from gpumod.backend.compiled.warming import compile_steps
 from gpumod.backend.cuda.catalogue import kernels
+from gpumod.backend.precompile import compile_steps
 from gpumod.runtime.resources import usable_cores
 
 # Each process that compiles kernels opens the GPU, which takes some hundreds of MB of its memory.

@@ -9,7 +9,9 @@ from benchmarks.clustering import (
     LOUVAIN_LIKE,
     NETWORKX,
     OURS,
+    OURS_BOTH_WAYS,
     OURS_IN_THE_LEAGUE,
+    OURS_LOADED,
     OURS_WITHOUT_K,
     SCIKIT_LEARN,
     SOLVERS,
@@ -17,7 +19,7 @@ from benchmarks.clustering import (
 )
 from benchmarks.components import ANALYSES, AT_THE_DEFAULT, documents, images, noise
 from benchmarks.files import COMMANDS, CROWDS, READERS, EdgeFile
-from benchmarks.graphs import LEAGUE, SMALL, HubOfCliques, Lfr, Planted, Public
+from benchmarks.graphs import LEAGUE, MEDIUM, SMALL, HubOfCliques, Lfr, Planted, Public
 from benchmarks.kernels import KMEANS_STEPS, PRODUCTS, Blobs, Product
 from benchmarks.model import Program, Workload
 from benchmarks.nightly import RERUNS, Nights
@@ -60,7 +62,11 @@ WORKLOADS = {
     **{name: _public(name, _EVERYONE) for name in REAL},
     **_with_tenth("no-k/planted-1m", Workload(PLANTED["planted-1m"], _WITHOUT_K)),
     **{f"league/{name}": _public(name, OURS_IN_THE_LEAGUE | LOUVAIN_LIKE) for name in LEAGUE},
-    **{f"small/{name}": _public(name, OURS_WITHOUT_K | NETWORKX, on_cpu=True) for name in SMALL},
+    **{f"medium/{name}": _public(name, OURS_BOTH_WAYS | LOUVAIN_LIKE, True) for name in MEDIUM},
+    **{
+        f"small/{name}": _public(name, OURS_LOADED | NETWORKX | LOUVAIN_LIKE, on_cpu=True)
+        for name in SMALL
+    },
     **_with_tenth("hub-of-cliques", Workload(HubOfCliques(100_000), HIERARCHY)),
     **_with_tenth("many-200k", Workload(Planted(M // 5, 4_800_000, 125, mixing=0.35), _WITHOUT_K)),
     "many-1m": Workload(Planted(M, 24 * M, 125, mixing=0.35), _WITHOUT_K),
@@ -90,6 +96,7 @@ WORKLOADS = {
     "k-means": Workload(partial(Blobs.make, 10 * M, 31, 32), KMEANS_STEPS),
     "command/planted-1m": Workload(partial(EdgeFile.make, PLANTED["planted-1m"]), COMMANDS),
     "command/tiny": Workload(partial(EdgeFile.make, _LIKE_KARATE), COMMANDS, on_cpu=True),
+    "command/first": Workload(partial(EdgeFile.make, Planted(4000, 20_000, 8)), COMMANDS, True),
     "crowded": Workload(partial(EdgeFile.make, _LIKE_CORA), CROWDS, on_cpu=True),
     "read/1m": Workload(partial(EdgeFile.make, Planted(M // 10, M, 16)), READERS, on_cpu=True),
     "read/10m": Workload(partial(EdgeFile.make, PLANTED["planted-1m"]), READERS, on_cpu=True),

@@ -7,11 +7,13 @@ benchmarks/misses.py has that miss on record and it has not grown.
 """
 
 import argparse
+import os
 from collections.abc import Sequence
 from typing import Any
 
 from benchmarks.quality import ablation, agreement, engine, faults, nightly, points, real, trust
 from benchmarks.quality.tables import Options, Target, markdown
+from gpumod.backend.host import WAIT
 
 SECTIONS = {
     section.__name__: section
@@ -29,6 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no section is called {unknown.pop()}")
+    os.environ[WAIT] = "1"  # so that no figure depends on what has been compiled
     missed = False
     for name in options.sections or SECTIONS:
         section = SECTIONS[name](Options(options.device, options.seeds, options.peers))

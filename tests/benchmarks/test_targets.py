@@ -2,6 +2,8 @@
 
 import pytest
 
+from benchmarks.misses import QUALITY_MISSES, SPEED_MISSES
+from benchmarks.quality.tables import Target
 from benchmarks.targets import CPU_TARGETS, GPU_TARGETS, faults, judge
 from benchmarks.workloads import WORKLOADS, under
 
@@ -49,7 +51,7 @@ def test_a_faulty_row_of_ours_meets_nothing(fault):
 def beside_plm(ours=None, plm=None):
     return [
         row("no-k/planted-1m", "gpumod", seconds=2, nmi=0.98, q=0.6, cores=2) | (ours or {}),
-        row("no-k/planted-1m", "plm", seconds=3, nmi=0.98, q=0.61) | (plm or {}),
+        row("no-k/planted-1m", "plm", seconds=5, nmi=0.98, q=0.61) | (plm or {}),
     ]
 
 
@@ -62,7 +64,7 @@ def test_a_target_holds_only_on_its_device_at_full_size():
         "an aim, not measured",
     }
     assert outcomes(beside_plm()) == []
-    assert outcomes(beside_plm({"cores": 16}), "cpu")[0] == (1.5, "not judged: it is for 2 cores")
+    assert outcomes(beside_plm({"cores": 16}), "cpu")[0] == (2.5, "not judged: it is for 2 cores")
 
 
 @pytest.mark.parametrize(
@@ -74,7 +76,7 @@ def test_a_target_holds_only_on_its_device_at_full_size():
     ],
 )
 def test_speed_counts_only_at_the_peers_nmi_or_near_its_q(ours, outcome):
-    assert outcomes(beside_plm(ours), "cpu")[0] == (1.5, outcome)
+    assert outcomes(beside_plm(ours), "cpu")[0] == (2.5, outcome)
 
 
 def test_a_real_graph_has_no_nmi_to_plead():
@@ -86,7 +88,7 @@ def test_a_real_graph_has_no_nmi_to_plead():
 
 
 def test_only_a_target_is_a_fault_and_not_an_aim():
-    assert outcomes(rows := beside_plm(), "cpu")[1] == (1.5, "an aim, missed")
+    assert outcomes(rows := beside_plm(), "cpu")[1] == (2.5, "an aim, missed")
     assert faults(rows, judge(rows, "cpu", 1)) == []
     rows = beside_plm(plm={"seconds": 1})
     assert len(faults(rows, judge(rows, "cpu", 1))) == 1
@@ -120,3 +122,22 @@ def test_every_target_can_be_measured(device, targets):
     ]
     found = [outcome.removeprefix("an aim, ") for _, outcome in outcomes(rows, device)]
     assert len(found) >= len(targets) and set(found) == {"met", "missed"}
+
+
+@pytest.mark.parametrize(("seconds", "is_fault"), [(3, False), (2.6, False), (2, True)])
+def test_a_known_miss_is_a_fault_only_once_it_has_grown(monkeypatch, seconds, is_fault):
+    rows = beside_plm(plm={"seconds": seconds})
+    key = "no-k/planted-1m", "times faster than PLM, at its quality"
+    monkeypatch.setitem(SPEED_MISSES, key, 1.5)
+    assert bool(faults(rows, judge(rows, "cpu", 1))) == is_fault
+
+
+@pytest.mark.parametrize(
+    ("figure", "outcome"), [(0.5, "Met"), (0.4, "A known miss"), (0.3999, "MISSED")]
+)
+def test_a_known_miss_in_quality_may_not_grow(monkeypatch, figure, outcome):
+    monkeypatch.setitem(QUALITY_MISSES, "AMI", 0.4)
+    monkeypatch.setitem(QUALITY_MISSES, "loss", -0.4)
+    assert Target.at_least("AMI", figure, 0.5).outcome == outcome
+    assert Target.at_most("loss", -figure, -0.5).outcome == outcome
+    assert Target.at_least("NMI", 0.4, 0.5).outcome == "MISSED"
