@@ -142,3 +142,12 @@ def test_uniform_is_splitmix64():
     words = [0xE220A8397B1DCDAF, 0x6E789E6AA1B965F4, 0x06C45D188009454F]  # published, for seed 0
     assert CPU.uniform(3, 0).tolist() == [(word >> 11) / 2**53 for word in words]
     assert CPU.uniform(3, 0, np.float32).tolist() == [(word >> 40) / 2**24 for word in words]
+
+
+@pytest.mark.parametrize("case", MATRICES, ids=lambda case: case[0])
+def test_chosen_rows(backend, case):
+    csr = matrix(*case)
+    nodes, places = np.arange(0, csr.size, 2), np.arange(csr.size, dtype=np.int32)[::-1].copy()
+    rows = assert_matches_twin(backend, "chosen_rows", csr, nodes, places)
+    assert np.array_equal(rows.counts, csr.counts[nodes])
+    assert np.array_equal(rows.indices, places[csr.indices[csr.rows() % 2 == 0]])
