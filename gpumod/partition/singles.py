@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpumod.backend import CPU
+from gpumod.backend import CPU, Array
 from gpumod.backend.contract.moves import INNER, SIZE
-from gpumod.partition.levels import Partition, contract
+from gpumod.partition.levels import Partition, contracted
 from gpumod.partition.merging import merged_down
-from gpumod.partition.multilevel import bottom_up, objective_near
+from gpumod.partition.multilevel import coarsen, objective_near
 from gpumod.partition.search import Search
 from gpumod.runtime.randomness import Rng
+
+_FAIR_SIZE = 10  # nodes in a part that is split off, if there is any such part
 
 
 def without_single_nodes(found: Partition, search: Search, rng: Rng) -> Partition:
@@ -19,13 +21,17 @@ def without_single_nodes(found: Partition, search: Search, rng: Rng) -> Partitio
     if _count(found) == k or found.table[:, SIZE].max() < 4:
         return found
     found = search.own(found)
-    while (missing := k - _count(found)) and found.table[:, SIZE].max() >= 4:
-        objective = replace(search.modularity, resolution=resolution)
-        parts = bottom_up(found.level, objective, rng, found.labels)
-        # A clique does not part until it falls into single nodes.
-        parts = parts if _count(parts) else _halved(found)
-        before, found = found.k, _peeled(found, parts, missing, search)
-        resolution *= 1 if found.k > before else 2
+    least = max(2, min(_FAIR_SIZE, search.context.thresholds.sizeable * found.level.size / k))
+    while _count(found) < k and found.table[:, SIZE].max() >= 4:
+        objective, before = replace(search.modularity, resolution=resolution), found.k
+        levels = coarsen(found.level, objective, rng, found.labels)
+        for depth in range(len(levels.groups), 0, -1):  # the largest parts first
+            if missing := k - _count(found):
+                found = _peeled(found, levels.groups_at(depth), missing, least, search)
+        if not levels.groups:  # a clique does not part until it falls into single nodes
+            found = _peeled(found, _halves(found), k - _count(found), 2, search)
+        if found.k == before:
+            resolution, least = 2 * resolution, max(2, least / 2)
     return without_single_nodes(merged_down(found, k, search.criterion, least=2), search, rng)
 
 
@@ -33,19 +39,17 @@ def _count(found: Partition) -> int:
     return int(np.count_nonzero(found.table[:, SIZE] > 1))
 
 
-def _halved(found: Partition) -> Partition:
+def _halves(found: Partition) -> np.ndarray:
     """The first and the second half of each cluster's nodes."""
     labels, sizes = CPU.asarray(found.labels), found.table[:, SIZE]
     ranks = np.argsort(labels, kind="stable").argsort() - (np.cumsum(sizes) - sizes)[labels]
-    return Partition.of(
-        found.level, 2 * labels + (2 * ranks >= sizes[labels]), 2 * found.k
-    ).closed_up()
+    return 2 * labels + (2 * ranks >= sizes[labels])
 
 
-def _peeled(found: Partition, parts: Partition, most: int, search: Search) -> Partition:
+def _peeled(found: Partition, parts: Array, most: int, least: float, search: Search) -> Partition:
     """Up to so many of these parts become clusters: those that it costs least to set apart."""
-    coarse, groups = contract(parts)
-    level, owners = coarse.to(CPU), np.empty(parts.k, np.int32)
+    coarse, groups = contracted(found.level, parts, int(parts.max()) + 1)
+    level, owners = coarse.to(CPU), np.empty(coarse.size, np.int32)
     owners[CPU.asarray(groups)] = CPU.asarray(found.labels)
     own, whole = level.totals, found.table[owners]
     rest = whole - own
@@ -55,7 +59,9 @@ def _peeled(found: Partition, parts: Partition, most: int, search: Search) -> Pa
 
     left, k = found.table[:, SIZE].copy(), found.k
     for part in np.argsort(terms - own_terms - rest_terms, kind="stable"):
-        if k < found.k + most and 2 <= own[part, SIZE] <= left[owners[part]] - 2:
+        if k == found.k + most:
+            break
+        if least <= own[part, SIZE] <= left[owners[part]] - least:
             left[owners[part]] -= own[part, SIZE]
             owners[part], k = k, k + 1
     return Partition.of(coarse, owners, k).prolonged(found.level, groups)

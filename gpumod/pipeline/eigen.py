@@ -17,7 +17,7 @@ from gpumod.runtime.randomness import Step
 from gpumod.spectral.bounds import SpectralBounds, lanczos_quadrature
 from gpumod.spectral.embedding import embed
 from gpumod.spectral.operator import SparseOperator, modularity_operator, node_weights
-from gpumod.spectral.solve import Eigenpairs, solve, solve_memory
+from gpumod.spectral.solve import Band, Eigenpairs, solve, solve_memory
 
 _ENDS = {1: "positive", -1: "negative", 0: "both"}
 
@@ -53,13 +53,16 @@ def eigenpairs(
 
 
 def eigenpairs_at_gap(run: Run, count: int) -> Eigenpairs | None:
-    """The same, but only if a few Lanczos steps hint at a clear gap after so many."""
+    """The same, but only if a few Lanczos steps hint at a clear gap after so many.
+
+    They stay rough if the gap is not there, since inside a band they would converge slowly.
+    """
     with run.phases.phase("solve"):
         operator = _operator(run, run.weigh(solved_weights(run)).matrix, count)
         rule = lanczos_quadrature(operator, run.rng(Step.LANCZOS))
         if not rule.hints_at_gap(count, operator.size):
             return None
-        return _solved(run, operator, count, Structure.COMMUNITY, 0, bounds=rule.bounds)
+        return _solved(run, operator, count, Structure.COMMUNITY, 0, None, rule.bounds)
 
 
 def _operator(run: Run, matrix: Csr, count: int) -> SparseOperator:
@@ -77,13 +80,14 @@ def _solved(
     kind: Structure,
     least_tol: float,
     start: Array | None = None,
-    bounds: SpectralBounds | None = None,
+    bounds: SpectralBounds | None = None,  # of the steps that hinted at a gap
 ) -> Eigenpairs:
     settings = run.settings
     pairs = solve(
         operator, count, _ENDS[kind.sign], solver=settings.solver,
         tol=max(settings.tol or 0, least_tol), rng=run.rng(Step.SOLVE),
         max_products=settings.max_products, bounds=bounds, start=start, note=run.phases.note,
+        band=Band(run.thresholds.no_gap, _ROUGH) if bounds else None,
     )  # fmt: skip
     if not pairs.converged:
         warnings.warn(pairs.shortfall(), ConvergenceWarning, stacklevel=callers_depth())

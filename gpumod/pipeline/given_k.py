@@ -78,7 +78,7 @@ def _survey(run: Run) -> Coarsening | tuple[Partition, Partition]:
 
 def _from_a_pass(run: Run, k: int, spectral: Named) -> Answer:
     """A graph with clusters at every scale is decided on a coarse level, and any other as it is."""
-    seen, effort, rng = run.once("survey", _survey, run), run.context.effort, run.rng(Step.GROUPING)
+    seen, effort, rng = run.once("survey", _survey, run), run.context.effort, run.rng(Step.PASS)
     with run.phases.phase("refine"):
         if is_nested := isinstance(seen, Coarsening):
             least = max(effort.coarse_nodes, _NODES_A_CLUSTER * k)
@@ -96,17 +96,21 @@ def _from_a_pass(run: Run, k: int, spectral: Named) -> Answer:
         if (is_faint := not is_nested and misfit(run, fine)) and not spectral and k <= WIDE_BLOCK:
             spectral = _from_spectrum(run, eigenpairs(run, k - 1, rough=True))[0]
 
-        starts, search = grouped(top, first, leaves, k), run.search(problem)
+        # Where a solve was cheap, so are V-cycles from every start. The fit has had its own.
+        search, is_thorough = run.search(problem), effort.all_starts and bool(spectral)
+        starts = grouped(top, first, leaves, k)
         tried = {name: top.moves(start) for name, start in starts.items()}
-        name = max(tried, key=lambda name: top.value(tried[name]))
-        found = tried.pop(name)
-        found = (
-            top.cycles(found) if is_nested or effort.all_starts else found
-        )  # as the fit had them
-        ends = {name: lower.refined(found, search.criterion, rng)}
+        names = sorted(tried, key=lambda name: -top.value(tried[name]))[
+            : None if is_thorough else 1
+        ]
+        ends = {name: tried.pop(name) for name in names}
+        if is_nested or effort.all_starts:
+            ends = {
+                name: lower.refined(top.cycles(x), search.criterion, rng)
+                for name, x in ends.items()
+            }
         for name, start in spectral.items():
-            found = search.moves(start)
-            ends[name] = search.cycles(found) if effort.all_starts else found
+            ends[name] = search.cycles(search.moves(start)) if is_thorough else search.moves(start)
         starts = {name: lower.prolonged(each) for name, each in starts.items()} | spectral
 
         best, lost = search.best(ends.values()), _outscored(tried, top)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -88,6 +89,13 @@ class Eigenpairs:
         )
 
 
+class Band(NamedTuple):
+    """A looser tolerance, for when the last pair turns out to lie within this gap of the next."""
+
+    gap: float
+    tol: float
+
+
 def block_width(count: int, size: int) -> int:
     """The wanted vectors and their guards, which speed the last ones up and estimate the next."""
     return min(size, padded(count + max(3, count // 8)))
@@ -118,6 +126,7 @@ def solve(
     bounds: SpectralBounds | None = None,
     start: Array | None = None,
     note: Callable[[str], None] = lambda detail: None,
+    band: Band | None = None,
 ) -> Eigenpairs:
     """`count` eigenpairs from the "positive" end, the "negative" end, or "both" by magnitude.
 
@@ -135,7 +144,7 @@ def solve(
     def one_end(sign: int) -> Eigenpairs:
         side, its = (operator, known) if sign > 0 else (Negated(operator), known.negated())
         problem = Problem(side, count, width, its, tol, max_products, rng, note, start)
-        return _wanted(problem, _largest(problem, solver), solver, sign)
+        return _wanted(problem, _largest(problem, solver, band), solver, sign)
 
     if end == "both":
         return _by_magnitude(operator, one_end(1), one_end(-1))
@@ -166,9 +175,12 @@ def _any_basis(problem: Problem) -> Array:
     return full_basis(problem.operator.backend, block, problem.width, problem.rng)
 
 
-def _largest(problem: Problem, solver: str) -> Ritz:
+def _largest(problem: Problem, solver: str, band: Band | None) -> Ritz:
     if solver == "chebyshev" and problem.bounds.norm:
-        return converge(problem, first_round(problem))
+        last, *guards = (ritz := first_round(problem)).values[problem.count - 1 :]
+        if band and guards and guards[0] > (1 - band.gap) * last:
+            problem.tol = max(problem.tol, band.tol)
+        return converge(problem, ritz)
     methods = {"dense": _dense, "lobpcg": lobpcg, "lanczos": lanczos}
     basis = methods[solver](problem) if problem.bounds.norm else _any_basis(problem)
     problem.products += 1

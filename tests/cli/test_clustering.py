@@ -323,3 +323,16 @@ def test_score_takes_partial_labels_only_when_asked(command):
     assert "--partial" in command("score cliques.csv some.csv", status=2).err
     scored = json.loads(command("score cliques.csv some.csv --partial --json").out)
     assert scored["sizes"] == [5, 1, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("option", "is_asked"), [("", False), ("-v", True), ("--summary s.json", True)]
+)
+def test_the_verdict_is_computed_only_if_it_is_asked_for(command, option, is_asked):
+    nx.write_edgelist(nx.ring_of_cliques(30, 5), "ring.txt", data=False)
+    log = command(f"cluster ring.txt -k 6 {option}").err
+    assert ("] evidence" in log) == is_asked
+    assert ("candidate" in log) == (option == "-v")
+    if "summary" in option:
+        summary = strict_json(Path("s.json").read_text())
+        assert summary["eigenvalues"] and summary["trail"]

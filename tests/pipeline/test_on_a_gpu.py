@@ -10,9 +10,16 @@ from tests.data import public_graph
 
 @pytest.mark.parametrize(
     ("name", "k", "operations", "waits"),
-    [("planted", 16, 300, 25), ("astro-ph", 16, 2000, 100), ("power-grid", None, 2000, 100)],
+    [
+        ("planted", 16, 205, 18),
+        ("planted", None, 180, 17),
+        ("astro-ph", 16, 270, 22),
+        ("astro-ph", None, 375, 53),
+        ("power-grid", None, 28, 6),
+    ],
 )
 def test_a_run_keeps_to_its_operations_and_waits(stand_in, name, k, operations, waits):
+    """Each budget is about a tenth above today's count."""
     if name == "planted":
         graph, _ = gpumod.datasets.planted_partition(20_000, 16)
     else:

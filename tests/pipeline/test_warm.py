@@ -77,7 +77,7 @@ def test_a_few_changed_edges_move_few_nodes(name):
 def test_every_night_is_within_two_percent_of_a_cold_run():
     graph, rng = public_graph("cora-ai"), np.random.default_rng(0)
     warm, steps = gpumod.cluster(graph), set()
-    for _ in range(12):
+    for _ in range(20):
         warm = gpumod.cluster(graph := spoilers.rewired(graph, 0.03, rng), init=warm)
         fresh = gpumod.cluster(graph)
         ours, cold = (getattr(x.scores, warm.changes.criterion) for x in (warm, fresh))
