@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from gpumod.backend.contract.device import Array
+from gpumod.backend.contract.device import Array, refuse_on_dask
 from gpumod.backend.contract.sparse import Backend
 from gpumod.backend.cuda import CudaBackend
 from gpumod.backend.host import compiled_backend, host_backend
@@ -42,6 +42,8 @@ def select_backend(device: str, resident: Backend = CPU, work: int = 0) -> Backe
     `resident` is where the data is now, and `work` is how many numbers it holds. Data on a GPU
     stays on it unless another device is named; otherwise "cuda" is CuPy's current GPU.
     """
+    if isinstance(device, str) and device == "dask":
+        raise InputError("device dask is for clustering a graph: choose auto, cpu or cuda")
     if not isinstance(device, str) or not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,9})?", device):
         raise InputError(
             f"device must be auto, cpu, cuda or cuda:N, such as cuda:0; got {device!r}"
@@ -60,6 +62,29 @@ def select_backend(device: str, resident: Backend = CPU, work: int = 0) -> Backe
         if gpu_present():
             _warn_once(f"running on the CPU, though this machine has a GPU: {reason}")
         return host_backend(work)
+
+
+def select_for_graph(device: str, resident: Backend = CPU, entries: int = 0) -> Backend:
+    """The same for a graph, which may also be on "dask". Once it is there, it stays."""
+    if resident.is_whole and device != "dask":
+        return select_backend(device, resident, entries)
+    if resident.is_whole:
+        from gpumod.backend.sharded.workers import Workers, current_client
+
+        return sharded_backend(Workers(current_client()), entries)
+    if device not in ("auto", "dask"):
+        select_backend(device)
+        refuse_on_dask(f"device {device}")
+    return resident
+
+
+def sharded_backend(workers: Any, entries: int) -> Backend:
+    """For a graph with this many entries. A level that the client takes goes to its GPU, if any."""
+    local = select_backend("auto", work=entries)
+    compiled_backend()  # which heeds Ctrl-C while Numba loads
+    from gpumod.backend.sharded import ShardedBackend
+
+    return ShardedBackend(workers, local, entries)
 
 
 def backend_to_check(device: str) -> Backend:

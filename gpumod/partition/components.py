@@ -6,7 +6,7 @@ import numpy as np
 
 from gpumod.backend import CPU, Array, Csr
 from gpumod.backend.contract.moves import SIZE, VOLUME, Objective
-from gpumod.partition.levels import Partition, contract, contracted, renumber
+from gpumod.partition.levels import Partition, contract, contracted, renumber, rows_on_host
 from gpumod.partition.multilevel import move_nodes
 from gpumod.partition.objectives import modularity
 from gpumod.partition.tree import forest_labels
@@ -49,10 +49,13 @@ def without_sparse_clusters(found: Partition, density: float) -> Partition:
     objective, most = replace(modularity(total := found.level.total), resolution=density), 1
     while (sparse := objective.terms(found.table, total) <= 0).any():
         coarse, groups = contract(found)
-        links, volumes = coarse.to(CPU).links, found.table[:, VOLUME]
-        ends = np.c_[links.rows(), links.indices]
+        links, volumes = (
+            rows_on_host(coarse, rows := np.flatnonzero(sparse)),
+            found.table[:, VOLUME],
+        )
+        ends = np.c_[rows[links.rows()], links.indices]
         gains = links.values() - volumes[ends].prod(axis=1) / total
-        wanted = np.flatnonzero(sparse[ends[:, 0]] & (gains > 0))
+        wanted = np.flatnonzero(gains > 0)
         if not len(wanted):
             break
         ends = ends[wanted[np.lexsort((-gains[wanted], ends[wanted, 0]))]]

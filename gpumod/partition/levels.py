@@ -6,9 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gpumod.backend import Array, Backend, Csr, Level
+from gpumod.backend import CPU, Array, Backend, Csr, Level
 from gpumod.backend.contract.moves import INNER, SIZE, VOLUME, Objective
-from gpumod.backend.contract.sparse import offset_dtype
 from gpumod.partition.description import Description
 
 
@@ -102,14 +101,15 @@ def repeated(level: Level, times: int) -> Level:
     """
     if times == 1:
         return level
-    links, xp = level.links, level.backend.xp
-    copies = xp.arange(times, dtype=np.int32)[:, None]
-    offsets = xp.zeros(times * level.size + 1, offset_dtype(times * links.entries))
-    offsets[1:] = (links.offsets[1:] + copies.astype(offsets.dtype) * links.entries).ravel()
-    indices = (links.indices + copies * level.size).ravel()
-    weights = None if links.weights is None else xp.tile(links.weights, times)
-    matrix = Csr(level.backend, offsets, indices, weights)
-    return Level(matrix, xp.tile(level.totals, (times, 1)), level.total)
+    totals = level.backend.xp.tile(level.totals, (times, 1))
+    return Level(level.backend.repeated(level.links, times), totals, level.total)
+
+
+def rows_on_host(level: Level, nodes: np.ndarray) -> Csr:
+    """The rows of these ascending nodes alone, with their columns as they are."""
+    backend = level.backend
+    places = backend.xp.arange(level.size, dtype=np.int32)
+    return backend.chosen_rows(level.links, backend.asarray(nodes), places).to(CPU)
 
 
 def renumber(backend: Backend, labels: Array, count: int) -> tuple[Array, int]:

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from gpumod.backend import CPU, Level
+from gpumod.backend import Level
 from gpumod.backend.contract.moves import INNER, SIZE, VOLUME, Modularity
 from gpumod.partition.description import Description
-from gpumod.partition.levels import Partition, contract
+from gpumod.partition.levels import Partition, contract, rows_on_host
 from gpumod.partition.tree import forest_labels
 
 # In a round, this share of the spare clusters merge at once. The last few go one at a time.
@@ -41,10 +41,12 @@ def keeping(found: Partition, kept: np.ndarray) -> Partition:
     if len(kept) == found.k:
         return found
     coarse, groups = contract(found)
-    links = coarse.to(CPU).links
-    weights = sparse.csr_array((links.values(), links.indices, links.offsets), (found.k,) * 2)
-    labels = weights[:, kept].argmax(axis=1)
-    labels[kept] = np.arange(len(kept))
+    links = rows_on_host(coarse, others := np.setdiff1d(np.arange(found.k), kept))
+    weights = sparse.csr_array(
+        (links.values(), links.indices, links.offsets), (links.size, found.k)
+    )
+    labels = np.empty(found.k, np.int32)
+    labels[others], labels[kept] = weights[:, kept].argmax(axis=1), np.arange(len(kept))
     return Partition.of(coarse, labels, len(kept)).prolonged(found.level, groups)
 
 

@@ -49,13 +49,14 @@ def _halves(found: Partition) -> np.ndarray:
 def _peeled(found: Partition, parts: Array, most: int, least: float, search: Search) -> Partition:
     """Up to so many of these parts become clusters: those that it costs least to set apart."""
     coarse, groups = contracted(found.level, parts, int(parts.max()) + 1)
-    level, owners = coarse.to(CPU), np.empty(coarse.size, np.int32)
+    backend, owners = coarse.backend, np.empty(coarse.size, np.int32)
     owners[CPU.asarray(groups)] = CPU.asarray(found.labels)
-    own, whole = level.totals, found.table[owners]
+    inside = backend.inside_weights(coarse.links, backend.asarray(owners))
+    (own, inside), whole = backend.download(coarse.totals, inside), found.table[owners]
     rest = whole - own
-    rest[:, INNER] -= 2 * level.backend.inside_weights(level.links, owners)
+    rest[:, INNER] -= 2 * inside
     objective = objective_near(found, search.criterion)
-    own_terms, rest_terms, terms = (objective.terms(x, level.total) for x in (own, rest, whole))
+    own_terms, rest_terms, terms = (objective.terms(x, coarse.total) for x in (own, rest, whole))
 
     left, k = found.table[:, SIZE].copy(), found.k
     for part in np.argsort(terms - own_terms - rest_terms, kind="stable"):

@@ -19,6 +19,11 @@ def count_sizeable(found: Partition, k: int, thresholds: Thresholds) -> int:
     return int(np.count_nonzero(sizes >= thresholds.sizeable * sizes.sum() / k))
 
 
+def is_mostly_sizeable(found: Partition, thresholds: Thresholds) -> bool:
+    """Whether it does more than peel small groups off a giant cluster."""
+    return 2 * count_sizeable(found, found.k, thresholds) > found.k
+
+
 def own_clusters(
     leaves: Leaves, k: int, thresholds: Thresholds, are_planted: bool, is_geometric: bool
 ) -> Partition | None:

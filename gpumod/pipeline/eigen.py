@@ -66,6 +66,7 @@ def eigenpairs_at_gap(run: Run, count: int) -> Eigenpairs | None:
 
 
 def _operator(run: Run, matrix: Csr, count: int) -> SparseOperator:
+    matrix.backend.require_whole("the spectrum")
     settings, dtype = run.settings, np.dtype(run.settings.dtype)
     blocks = solve_memory(matrix.size, count, settings.solver, dtype)
     require_memory(matrix.backend, blocks + _BYTES_AN_ENTRY * matrix.entries)

@@ -186,6 +186,7 @@ def _cold_parts(run: Run, k: int | None, earlier: Earlier) -> list[Part]:
     """What a cold run finds. The earlier kind of structure stays while the spectrum shows it."""
     settings, opposed = run.settings, Structure.ANTICOMMUNITY
     is_open = settings.structure is Structure.AUTO and settings.resolution is None
+    is_open &= run.has_spectrum
     was_opposed = is_open and earlier.kind is opposed and not run.graph.bipartite
     if was_opposed and (verdict := run.diagnose(opposed).verdict).structure is opposed:
         answer = with_k(run, k, opposed) if k else by_verdict(run, verdict)

@@ -2,21 +2,36 @@
 
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
+
+from gpumod.errors import InputError
 
 # A NumPy array on the host, a CuPy array on a GPU.
 Array: TypeAlias = Any
 
 
+def refuse_on_dask(what: str) -> NoReturn:
+    raise InputError(
+        f"{what} needs all the edges in one place, so it is not offered on Dask: "
+        "leave it out, or read the graph on one machine, with device cpu or cuda"
+    )
+
+
 class Device(ABC):
-    name: str  # "cpu" or "cuda:N"
+    name: str  # "cpu", "cuda:N" or "dask"
     xp: Any  # numpy or cupy, for elementwise work
     on_host: bool
     roomier: str  # where a job that does not fit here could run, as a message puts it
     serial_sparse: bool  # whether a product by a `csr_array` takes one core, so threads would help
+    is_whole = True  # whether one place holds all of a matrix's entries, as the spectrum needs
+
+    def require_whole(self, what: str) -> None:
+        """Call before work that reads single entries, or the spectrum, with its public name."""
+        if not self.is_whole:
+            refuse_on_dask(what)
 
     @property
     @abstractmethod

@@ -33,7 +33,8 @@ class _Degrees(NamedTuple):
 class Csr:
     """A symmetric sparse matrix with an empty diagonal and distinct columns in each row.
 
-    The columns are sorted, but for those of a contracted level.
+    The columns are sorted, but for those of a contracted level. On Dask the indices and weights
+    stay on the workers, and allow only the backend's steps and arithmetic with a number.
     """
 
     backend: Backend
@@ -96,7 +97,10 @@ class Csr:
 
     def values(self) -> Array:
         """The weight of each entry, spelled out even when all are 1."""
-        return self.backend.xp.ones(self.entries) if self.weights is None else self.weights
+        if self.weights is not None:
+            return self.weights
+        self.backend.require_whole("a list of the edges")
+        return self.backend.xp.ones(self.entries)
 
     def reweighted(self, weights: Array | None) -> Csr:
         return replace(self, weights=weights)
@@ -112,9 +116,7 @@ class Csr:
         if self.degree_range[0] > 0:
             return self
         xp, linked = self.backend.xp, self.counts > 0
-        position = xp.cumsum(linked, dtype=np.int32) - 1
-        offsets = xp.concatenate([self.offsets[:-1][linked], self.offsets[-1:]])
-        matrix = Csr(self.backend, offsets, position[self.indices], self.weights)
+        matrix = self.backend.closed_up(self, linked, xp.cumsum(linked, dtype=np.int32) - 1)
         self.backend.synchronize()  # it is kept, and its next reader may be on another stream
         return matrix
 
@@ -125,12 +127,12 @@ class Csr:
 
     def _sent(self, backend: Backend, *others: Array) -> tuple[Csr, list[Array]]:
         """The matrix and some more arrays on another backend, behind one wait if they are small."""
-        weights = [] if self.weights is None else [self.weights]
-        arrays = [self.offsets, self.indices, *weights, *others]
+        arrays = [x for x in (*self.backend.arrays_of(self), *others) if x is not None]
         if backend.on_host:
             arrays = self.backend.download(*arrays)
         offsets, indices, *rest = map(backend.asarray, arrays)
-        return Csr(backend, offsets, indices, rest.pop(0) if weights else None), rest
+        weights = None if self.weights is None else rest.pop(0)
+        return backend.matrix_of(offsets, indices, weights), rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,6 +168,14 @@ class Backend(BlockSteps, KMeansSteps, NearestSteps):
     def download(self, *arrays: Array) -> list[np.ndarray]:
         """`to_host` of each array. Small ones cost a GPU one wait between them."""
         return [self.to_host(array) for array in arrays]
+
+    def arrays_of(self, matrix: Csr) -> tuple[Array, Array, Array | None]:
+        """A matrix's offsets, indices and weights, each as one array of this device."""
+        return matrix.offsets, matrix.indices, matrix.weights
+
+    def matrix_of(self, offsets: Array, indices: Array, weights: Array | None) -> Csr:
+        """The inverse of `arrays_of`."""
+        return Csr(self, offsets, indices, weights)
 
     # Sparse structure
 
@@ -221,6 +231,21 @@ class Backend(BlockSteps, KMeansSteps, NearestSteps):
             entries += (starts - offsets[:-1])[Csr(self, offsets, entries, None).rows()]
             weights = None if matrix.weights is None else matrix.weights[entries]
             return Csr(self, offsets, places[matrix.indices[entries]], weights)
+
+    def closed_up(self, matrix: Csr, linked: Array, places: Array) -> Csr:
+        """`chosen_rows` of the rows that have entries, which are marked. It shares the weights."""
+        offsets = self.xp.concatenate([matrix.offsets[:-1][linked], matrix.offsets[-1:]])
+        return Csr(matrix.backend, offsets, places[matrix.indices], matrix.weights)
+
+    def repeated(self, matrix: Csr, times: int) -> Csr:
+        """Copies of a matrix down the diagonal of a larger one."""
+        xp, copies = self.xp, self.xp.arange(times, dtype=np.int32)[:, None]
+        offsets = xp.zeros(times * matrix.size + 1, offset_dtype(times * matrix.entries))
+        offsets[1:] = (matrix.offsets[1:] + copies.astype(offsets.dtype) * matrix.entries).ravel()
+        weights = None if matrix.weights is None else xp.tile(matrix.weights, times)
+        return Csr(
+            matrix.backend, offsets, (matrix.indices + copies * matrix.size).ravel(), weights
+        )
 
     @abstractmethod
     def prepare_product(self, matrix: Csr, scale: Array, dtype: DTypeLike) -> Any:
