@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from gpumod.backend import select_for_graph
 from gpumod.graph import Graph
 from gpumod.io.arguments import Column, EdgeOptions, refusal
 from gpumod.io.files import read_graph
@@ -22,17 +23,37 @@ def as_graph(
     bipartite: bool | None = None,
     ids: str | None = None,
     geometric: bool | None = None,
+    device: str = "auto",
 ) -> Graph:
     """Make a `Graph` of a path, a matrix, a NetworkX or igraph graph, or an edge table.
 
     The node ids are kept, arrays on a GPU stay there, and `obj` is never changed. The settings
-    are those of `read_graph`.
+    are those of `read_graph`. With `device="dask"`, the workers of the current Dask client read a
+    Dask frame or a Parquet path, and keep its edges. "auto" does that only for a Dask frame that
+    this machine has no room for.
+
+    Examples:
+        >>> import gpumod
+        >>> gpumod.as_graph([[0, 1, 1], [1, 0, 0], [1, 0, 0]]).n_edges
+        2
     """
     options = EdgeOptions(source, target, weight, ignore_weights, log_weights, bipartite, ids)
-    return _converted(obj, options).declared(geometric)
+    graph = converted(obj, options, device).declared(geometric)
+    return graph if device == "auto" else graph.to(device)
 
 
-def _converted(obj: Any, options: EdgeOptions) -> Graph:
+def converted(obj: Any, options: EdgeOptions, device: str) -> Graph:
+    """The graph where it is read. Only Dask's workers read for the device."""
+    if not isinstance(obj, Graph):
+        select_for_graph(device)  # a missing GPU or cluster should not cost a long read first
+    if _is_a(obj, "dask", "DataFrame"):
+        from gpumod.frames import from_frame
+
+        return from_frame(obj, options, device)
+    if device == "dask" and isinstance(obj, str | os.PathLike):
+        from gpumod.frames import from_parquet
+
+        return from_parquet(obj, options)
     if isinstance(obj, Graph):
         return _reweighted(obj, options)
     if isinstance(obj, str | os.PathLike):
@@ -71,6 +92,7 @@ def _reweighted(graph: Graph, options: EdgeOptions) -> Graph:
     options.allow("a Graph", *["bipartite"] * (graph.bipartite and options.bipartite is True))
     if not options.ignore_weights and not options.log_weights:
         return graph
+    graph.backend.require_whole("changing the weights of a Graph")
     matrix = graph.adjacency
     with graph.backend.active():
         values = matrix.values() * graph.weight_unit

@@ -1,0 +1,105 @@
+"""The workers read a table by the rules of one machine."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpumod
+from gpumod import InputError, InsufficientMemory
+from tests.optional import optional
+from tests.sharded.cases import gathered, listed, planted
+
+
+def untidy():
+    """Rows that repeat in both directions, self-loops, zero weights, and a node with no edge."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.integers(-5, 25, (400, 2)) * 2**40, columns=["source", "target"])
+    table["weight"] = random.integers(0, 9, 400) / 4
+    table.loc[len(table)] = [77, 77, 100]
+    return table.astype({"source": int, "target": int})
+
+
+def named(table):
+    return table.assign(**{end: "n" + table[end].astype(str) for end in ("source", "target")})
+
+
+TABLES = {
+    "weights": (untidy(), {}),
+    "repeats count": (untidy(), {"weight": "none"}),
+    "ignored weights": (untidy(), {"ignore_weights": True}),
+    "strings": (named(untidy()).astype({"source": "category"}), {}),
+    "two kinds": (untidy().set_axis(["user", "movie", "rating"], axis=1), {}),
+    "an index as an end": (named(untidy()).set_index("source"), {"source": "source"}),
+    "missing ids": (untidy().replace({"target": {0: np.nan}}), {"ids": "integer"}),
+    "ids as text": (planted(60, 2, degree=6), {"ids": "text"}),
+    "logarithms": (planted(60, 2, True, 6).astype({"source": float}), {"log_weights": True}),
+}
+
+
+def assert_same(graph, expected):
+    assert graph.device == "dask"
+    assert gathered(graph.adjacency) == listed(expected.adjacency)
+    assert graph.nodes.tolist() == expected.nodes.tolist()
+    assert (graph.weight_unit, graph.bipartite) == (expected.weight_unit, expected.bipartite)
+    assert graph.changes == expected.changes
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_frame_is_the_graph_that_pandas_gives(spread, name):
+    table, options = TABLES[name]
+    graph = gpumod.as_graph(spread(table, 2), **options, device="dask")
+    assert_same(graph, gpumod.as_graph(table, **options))
+
+
+def test_a_folder_with_an_empty_part_and_several_row_groups(client, tmp_path, monkeypatch):
+    monkeypatch.setattr("gpumod.frames._PIECE_ROWS", 150)
+    table = named(untidy())
+    for at, part in enumerate((table[:0], table[:50], table[50:])):
+        part.to_parquet(tmp_path / f"part-{at}.parquet", index=False, row_group_size=100)
+    assert_same(gpumod.as_graph(tmp_path, device="dask"), gpumod.read_graph(tmp_path))
+
+
+def test_sums_of_repeated_rows_are_symmetric_whatever_the_partitions(spread):
+    table = untidy().assign(weight=np.random.default_rng(1).lognormal(0, 9, 401))
+    table[["source", "target"]] %= 5
+    one, other = (gpumod.as_graph(spread(table, x), device="dask").adjacency for x in (1, 3))
+    assert gathered(one) == gathered(other)
+    sums = np.zeros((5, 5))
+    sums[np.arange(5).repeat(one.counts), one.indices.gathered()] = one.weights.gathered()
+    assert np.array_equal(sums, sums.T)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"weight": [1, 1, 1, -2]}, "position 1 of partition 1 has the negative weight -2"),
+        ({"target": ["b", "c", None, "a"]}, "position 0 of partition 1 has no target"),
+        ({"target": list("abcd")}, "the graph has no edges"),
+        ({"source": list("1234"), "target": ["2", "3", "4", "NULL"]}, "'NULL' among integer ids"),
+    ],
+)
+def test_bad_rows_are_named(spread, columns, message):
+    table = pd.DataFrame({"source": list("abcd"), "target": list("bcda")} | columns)
+    with pytest.raises(InputError, match=message):
+        gpumod.as_graph(spread(table, 2), device="dask")
+
+
+def test_auto_gathers_a_frame_only_if_it_fits(spread, monkeypatch):
+    frame = spread(untidy(), 2)
+    assert listed(gpumod.as_graph(frame).adjacency) == listed(gpumod.as_graph(untidy()).adjacency)
+    monkeypatch.setattr("gpumod.frames.free_memory", lambda: 1000)
+    assert gpumod.as_graph(frame).device == "dask"
+    with pytest.raises(InsufficientMemory, match="device dask"):
+        gpumod.as_graph(frame, device="cpu")
+
+
+def test_with_no_client_a_frame_is_gathered_or_refused(monkeypatch):
+    frame = optional("dask.dataframe").from_pandas(planted(), npartitions=2)
+    assert gpumod.cluster(frame, device="cpu").k == 6
+    with pytest.raises(InputError, match=r"create a distributed\.Client"):
+        gpumod.cluster(frame, device="dask")
+    monkeypatch.setattr("gpumod.frames.free_memory", lambda: 1000)
+    with pytest.raises(
+        InsufficientMemory, match=r"too large for this machine.*distributed\.Client"
+    ):
+        gpumod.cluster(frame)
