@@ -42,7 +42,7 @@ def peak_megabytes() -> float:
 
 def on_one_machine(folder: str) -> tuple[np.ndarray, float, float]:
     start = time.process_time()
-    labels = gpumod.cluster(folder, device="cpu").labels
+    labels = gpumod.cluster(gpumod.read_graph(folder, ignore_weights=True), device="cpu").labels
     return labels, peak_megabytes(), time.process_time() - start
 
 
@@ -58,7 +58,7 @@ def on_dask(folder: str, workers: int, limit: str) -> tuple[np.ndarray, dict[str
         Client(cluster) as client,
     ):  # fmt: skip
         pids, began, start = client.run(os.getpid), time.perf_counter(), _loopback_bytes()
-        graph = gpumod.as_graph(folder, device="dask")
+        graph = gpumod.as_graph(folder, ignore_weights=True, device="dask")
         read, after_reading = _loopback_bytes(), client.run(peak_megabytes).values()
         result = gpumod.cluster(graph, progress=True)
         moved, seconds = _loopback_bytes() - read, time.perf_counter() - began

@@ -305,6 +305,7 @@ def _reversed(piece: Piece, sample: np.ndarray) -> np.ndarray:
 
 
 def _edges(piece: Piece, unit: float) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    pa.default_memory_pool().release_unused()  # the ids' memory, which Arrow would keep
     kept, weight = _kept(piece), piece.weight
     weight = None if weight is None else np.maximum(weight[kept] / unit, SMALLEST_WEIGHT)
     return piece.source[kept], piece.target[kept], weight

@@ -57,7 +57,7 @@ class ShardedBackend(ReferenceBackend):
     def active(self) -> AbstractContextManager[Any]:
         return self._local.active()
 
-    def free_memory(self) -> int:  # type: ignore[override]
+    def free_memory(self) -> int:
         """All of the workers' limits, since they put what is idle on disk."""
         return self.workers.memory
 
@@ -109,13 +109,13 @@ class ShardedBackend(ReferenceBackend):
 
     # Sparse structure
 
-    def entry_rows(self, matrix: Csr) -> NoReturn:  # type: ignore[override]
+    def entry_rows(self, matrix: Csr) -> NoReturn:
         refuse_on_dask("a list of the edges")
 
     def prepare_product(self, matrix: Csr, scale: Array, dtype: Any) -> NoReturn:
         refuse_on_dask("the spectrum")
 
-    def segment_sums(self, offsets: Array, values: Array) -> Array:  # type: ignore[override]
+    def segment_sums(self, offsets: Array, values: Array) -> Array:
         """The values' own layout may lack empty rows that these offsets have, so it is not used."""
         cuts = values.layout.cuts
         rows = np.r_[0, offsets.searchsorted(cuts[1:-1]), len(offsets) - 1]
@@ -125,13 +125,13 @@ class ShardedBackend(ReferenceBackend):
         ]
         return np.concatenate(self.workers.gather(sums))
 
-    def neighbour_sums(self, matrix: Csr, values: Array) -> Array:  # type: ignore[override]
+    def neighbour_sums(self, matrix: Csr, values: Array) -> Array:
         return self._by_row(COMPILED.neighbour_sums, matrix, values)
 
-    def inside_weights(self, matrix: Csr, labels: Array) -> Array:  # type: ignore[override]
+    def inside_weights(self, matrix: Csr, labels: Array) -> Array:
         return self._by_row(COMPILED.inside_weights, matrix, labels)
 
-    def components(self, matrix: Csr, labels: Array | None = None) -> Array:  # type: ignore[override]
+    def components(self, matrix: Csr, labels: Array | None = None) -> Array:
         forests = self._each(shard.forest, matrix, self.workers.put(labels))
         return self.workers.reduce(shard.united, forests)
 
@@ -169,7 +169,7 @@ class ShardedBackend(ReferenceBackend):
 
     # Levels
 
-    def tally(self, level: Level, labels: Array, k: int) -> Array:  # type: ignore[override]
+    def tally(self, level: Level, labels: Array, k: int) -> Array:
         totals = np.stack([self.group_sums(labels, column, k) for column in level.totals.T], axis=1)
         totals[:, INNER] += self.group_sums(labels, self.inside_weights(level.links, labels), k)
         return totals
@@ -179,7 +179,7 @@ class ShardedBackend(ReferenceBackend):
     ) -> tuple[Array, Array]:
         return moves.move_nodes(self.workers, level, labels, totals, objective, rules)
 
-    def contract(self, level: Level, labels: Array, k: int) -> tuple[Level, Array]:  # type: ignore[override]
+    def contract(self, level: Level, labels: Array, k: int) -> tuple[Level, Array]:
         report(f"contracting {level.size:,} nodes")
         places = np.cumsum(np.bincount(labels, minlength=k) > 0, dtype=np.int32) - 1
         groups, count = places[labels], int(places[-1]) + 1

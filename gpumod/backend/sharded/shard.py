@@ -27,7 +27,7 @@ class Shard(NamedTuple):
 
 def usable(array: Any) -> Any:
     """An array may arrive read-only or misaligned, and Numba would then compile another step."""
-    return np.require(array, requirements="CAW") if isinstance(array, np.ndarray) else array
+    return np.require(array, None, ("C", "A", "W")) if isinstance(array, np.ndarray) else array
 
 
 def by_row(shard: Shard, step: Callable[..., np.ndarray], values: np.ndarray) -> np.ndarray:

@@ -66,7 +66,7 @@ def between_groups(shard: Shard, groups: np.ndarray, bounds: np.ndarray) -> list
     links = contracted(shard, groups)
     rows = np.flatnonzero(links.counts).astype(np.int32)
     offsets = np.r_[links.offsets[rows], links.entries]
-    return Parcel(rows, offsets, links.indices, links.weights).dealt(bounds)
+    return Parcel(rows, offsets, links.indices, links.values()).dealt(bounds)
 
 
 def exchanged(
