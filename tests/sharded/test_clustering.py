@@ -29,7 +29,7 @@ def use_only(count, monkeypatch):
 def test_the_labels_are_one_machines(spread, on_workers, monkeypatch, workers):
     use_only(workers, monkeypatch)
     table = planted(weighted=workers == 1)
-    table.loc[len(table)] = [-1, -1, 1.0]  # a node with no edge
+    table.loc[len(table)] = [-1, -1, 1][: table.shape[1]]  # a node with no edge
     expected, found = gpumod.cluster(table), gpumod.cluster(spread(table), device="dask")
     assert expected.needed.verdict is None and found.device == "dask"
     assert len(found.graph.adjacency.indices.parts) == workers
