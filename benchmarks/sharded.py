@@ -1,6 +1,6 @@
 """The default on Dask workers that are each too small for the graph: its traffic and its memory.
 
-python -m benchmarks.sharded --edges 40e6 --memory-limit 1.2GB
+python -m benchmarks.sharded --edges 20e6 --memory-limit 1GB
 
 It needs Linux. The bytes are all that crossed the loopback device, so the machine should be idle.
 """
@@ -86,10 +86,10 @@ def _loopback_bytes() -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--edges", type=float, default=40e6)
+    parser.add_argument("--edges", type=float, default=20e6)
     parser.add_argument("--degree", type=float, default=100, help="the mean")
     parser.add_argument("--workers", type=int, default=4)
-    parser.add_argument("--memory-limit", default="1.2GB", help="of each worker")
+    parser.add_argument("--memory-limit", default="1GB", help="of each worker")
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         write_parts(folder, int(asked.edges), int(2 * asked.edges / asked.degree))

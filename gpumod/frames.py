@@ -267,7 +267,8 @@ def _named(ids: list[pa.Array], top: Table, used: list[int], options: EdgeOption
         pa.table([source, target], names), top.name, lambda _: f"a row of {top.name}"
     )
     kinds = "text" if options.ids == "text" else None
-    return from_typed(table, EdgeOptions(*names, "none", bipartite=options.bipartite, ids=kinds))
+    ends = EdgeOptions(names[0], names[1], "none", bipartite=options.bipartite, ids=kinds)
+    return from_typed(table, ends)
 
 
 def _numbered(piece: Piece, ends: list[Any]) -> Piece:

@@ -60,7 +60,7 @@ class Leader:
 
     @property
     def batch(self) -> slice:
-        """Where the job's lists have this batch's choosers or, once they have chosen, its movers."""
+        """Where the job's lists have this batch's choosers, and later its movers."""
         first, count = self._span.tolist()
         return slice(first, first + count)
 
