@@ -72,7 +72,8 @@ def cluster(
             With k given, "auto" looks for communities.
         refine: Whether to improve on k-means by moves. By default only "regularized" does.
         solver: "auto", "chebyshev", "lobpcg", "lanczos" or "dense".
-        device: "auto", "cpu", "cuda" or "cuda:N". Only "auto" ever falls back to the CPU.
+        device: "auto", "cpu", "cuda" or "cuda:N". Only "auto" ever falls back to the CPU. With
+            "dask", the workers of the current Dask client hold the edges of a Dask frame.
         seed: The same seed gives the same labels on the same device.
         tol: The largest ‖Mu − βu‖/‖M‖ accepted: 1e-4, or 1e-8 on a small graph.
         dtype: The solver's precision: float32, or float64 where `tol` needs it.
@@ -124,6 +125,7 @@ def sweep(
         # The default needs no eigenvectors, so on a large graph its runs share a pass instead.
         kind, count = sought(run), max(ks) - 1
         is_costly = count > run.context.effort.columns and not settings.dimensions
+        is_costly |= not run.has_spectrum
         pairs = None if settings.is_default and is_costly else eigenpairs(run, count, kind)
         shared, results = run.phases.timings, []
         for k in ks:
@@ -142,7 +144,8 @@ def diagnose(
     progress: bool | Listener = False,
 ) -> Verdict:
     """Whether a graph has communities, anticommunities, both or neither, and how many."""
-    with open_run(graph, Settings(device=device, seed=seed, max_k=max_k), progress) as run:
+    settings = Settings(device=device, seed=seed, max_k=max_k)
+    with open_run(graph, settings, progress, "diagnose") as run:
         verdict, start = run.diagnose()
         start = None if start is None else start.astype(np.float32, copy=False)
         with run.phases.phase("gap"):
@@ -176,7 +179,7 @@ def spectrum(
         method=method, solver=solver, device=device, seed=seed, tol=tol, dtype=dtype,
         regularization=regularization, max_products=max_products,
     )  # fmt: skip
-    with open_run(graph, settings, progress) as run:
+    with open_run(graph, settings, progress, "spectrum") as run:
         ends, converged = [], True
         for structure in (Structure.COMMUNITY, Structure.ANTICOMMUNITY):
             pairs = eigenpairs(run, min(count, run.matrix.size), structure, weights=Weights.GIVEN)

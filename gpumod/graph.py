@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from gpumod.backend import CPU, Array, Backend, Csr, adopt, backend_of, select_backend
+from gpumod.backend import CPU, Array, Backend, Csr, adopt, backend_of, select_for_graph
 from gpumod.backend.contract.sparse import offset_dtype
 from gpumod.errors import InputError, check_integer
 from gpumod.runtime.limits import MAX_NODES
@@ -130,7 +130,7 @@ class Graph:
 
     def to(self, device: str) -> Graph:
         """The same graph on "cpu", "cuda" or "cuda:N", where it stays across calls."""
-        backend = select_backend(device, self.backend, self.adjacency.entries)
+        backend = select_for_graph(device, self.backend, self.adjacency.entries)
         if backend is self.backend:
             return self
         with backend.active():
@@ -152,6 +152,7 @@ class Graph:
 
     def to_scipy(self) -> sparse.csr_array:
         """A copy of the adjacency matrix on the host, in the user's units."""
+        self.backend.require_whole("to_scipy")
         matrix = self.adjacency.to(CPU)
         arrays = (matrix.values() * self.weight_unit, matrix.indices, matrix.offsets)
         return sparse.csr_array(arrays, shape=(matrix.size, matrix.size), copy=True)

@@ -28,6 +28,7 @@ from gpumod.cli.options import (
 )
 from gpumod.cli.points import GraphOrPoints
 from gpumod.cli.publishing import SUMMARY_SUFFIXES, content, json_file, publish, table, withhold
+from gpumod.cli.scheduler import Scheduler, check_scheduler, read_by_workers
 from gpumod.cli.terminal import aligned, as_json, progress, show, tell
 from gpumod.errors import InputError
 from gpumod.io import TABLE_SUFFIXES, check_outputs, read_labels
@@ -110,6 +111,7 @@ def cluster(
         str | None, writing("Write a page with the evidence.", "--report", metavar="FILE.html")
     ] = None,
     recipe: Recipe,
+    scheduler: Scheduler = None,
     verbose: Annotated[
         bool, general("Log the verdict, and each candidate with its score.", "--verbose", "-v")
     ] = False,
@@ -123,6 +125,8 @@ def cluster(
     settings = Settings.of(**{name: x for name, x in asdict(recipe).items() if name != "init"})
     if k is not None:
         settings.check_k(k, nodes=k)
+    whole = {"levels": levels, "confidence": confidence, "stability": stability, "report": report}
+    check_scheduler(scheduler, file, settings, **whole)
     outputs = [(output, TABLE_SUFFIXES), (summary, SUMMARY_SUFFIXES), (report, REPORT_SUFFIXES)]
     check_outputs(outputs, [file.path])
     if recipe.init is not None:
@@ -137,7 +141,10 @@ def cluster(
 
     with progress(quiet) as listener:
         phases, page = Phases(listener), ""
-        graph = file.graph(phases, recipe.device, recipe.seed)
+        if scheduler is None:
+            graph = file.graph(phases, recipe.device, recipe.seed)
+        else:
+            graph = read_by_workers(scheduler, file, phases)
         result = gpumod.cluster(graph, k, **asdict(recipe), progress=listener or False)
         result = replace(result, timings=phases.timings | result.timings)
         later, wants_evidence = Phases(listener), verbose or bool(summary or report)

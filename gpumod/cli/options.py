@@ -33,7 +33,8 @@ def either(choices: tuple[str, ...]) -> str:
 
 
 def _usable(device: str) -> str:
-    select_backend(device)  # so that a job with no GPU ends before it reads anything
+    if device != "dask":
+        select_backend(device)  # so that a job with no GPU ends before it reads anything
     return device
 
 

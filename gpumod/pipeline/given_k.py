@@ -7,7 +7,7 @@ from gpumod.partition.levels import Partition
 from gpumod.partition.multilevel import Coarsening, bottom_up, coarsen, refined_top
 from gpumod.partition.scales import scale_of
 from gpumod.partition.search import Search
-from gpumod.partition.starts import count_sizeable, grouped, own_clusters
+from gpumod.partition.starts import count_sizeable, grouped, is_mostly_sizeable, own_clusters
 from gpumod.partition.tree import Leaves
 from gpumod.pipeline.answer import Answer, Solution
 from gpumod.pipeline.eigen import eigenpairs, eigenpairs_at_gap, spectral_clusters
@@ -54,13 +54,16 @@ def _from_spectrum(run: Run, pairs: Eigenpairs) -> tuple[Named, Solution]:
 
 def _solve_if_it_pays(run: Run, k: int) -> Eigenpairs | None:
     """At a gap, k-means settles the matter. Elsewhere it gives one more start, if that is cheap."""
+    if not run.has_spectrum:
+        return None
     if k <= NARROW_BLOCK and (pairs := eigenpairs_at_gap(run, k - 1)):
         return pairs
-    # Each column costs a pass over the entries, and one over all the columns.
-    is_cheap = (
-        k * (1 + k * run.matrix.size / run.matrix.entries) <= run.context.effort.start_columns
-    )
-    return eigenpairs(run, k - 1, rough=True) if is_cheap else None
+    return eigenpairs(run, k - 1, rough=True) if _is_cheap(run, k) else None
+
+
+def _is_cheap(run: Run, k: int) -> bool:
+    """Each column costs a pass over the entries, and one over all the columns."""
+    return k * (1 + k * run.matrix.size / run.matrix.entries) <= run.context.effort.start_columns
 
 
 def _survey(run: Run) -> Coarsening | tuple[Partition, Partition]:
@@ -93,12 +96,16 @@ def _from_a_pass(run: Run, k: int, spectral: Named) -> Answer:
         leaves, are_planted = Leaves(fine if fine.k >= k else first), not is_nested and fine.k >= k
         if own := own_clusters(leaves, k, run.thresholds, are_planted, run.graph.geometric):
             return _by_moves(run, BY_DESCRIPTION, {"own clusters": lower.prolonged(own)})
-        if (is_faint := not is_nested and misfit(run, fine)) and not spectral and k <= WIDE_BLOCK:
+        is_faint = not is_nested and misfit(run, fine)
+        if is_faint and not spectral and k <= WIDE_BLOCK and run.has_spectrum:
             spectral = _from_spectrum(run, eigenpairs(run, k - 1, rough=True))[0]
 
         # Where a solve was cheap, so are V-cycles from every start. The fit has had its own.
-        search, is_thorough = run.search(problem), effort.all_starts and bool(spectral)
         starts = grouped(top, first, leaves, k)
+        if not run.has_spectrum and ((is_faint and k <= WIDE_BLOCK) or _is_cheap(run, k)):
+            start = lower.prolonged(next(iter(starts.values())))  # in place of k-means
+            spectral = {"cycles on Q": run.search(BY_MODULARITY).cycles(start)}
+        search, is_thorough = run.search(problem), effort.all_starts and bool(spectral)
         tried = {name: top.moves(start) for name, start in starts.items()}
         names = sorted(tried, key=lambda name: -top.value(tried[name]))[
             : None if is_thorough else 1
@@ -127,8 +134,10 @@ def _outscored(ends: Named, search: Search) -> list[Candidate]:
 
 def _only_peels(run: Run, found: Partition, fit: Partition) -> bool:
     """Whether it takes a few groups off one giant cluster, in which the spectrum shows more."""
-    if 2 * count_sizeable(found, found.k, run.thresholds) > found.k:
+    if is_mostly_sizeable(found, run.thresholds):
         return False
+    if not run.has_spectrum:
+        return True
     main = by_component(run)[0].run  # a dense stray would drown the count
     return not (saves(run, fit) and accounts_for(run, fit, main.diagnose().verdict))
 

@@ -24,6 +24,7 @@ from gpumod.partition.levels import Partition, level_of, repeated
 from gpumod.partition.multilevel import coarsen
 from gpumod.partition.objectives import modularity
 from gpumod.partition.scales import Scale, scale_at, scale_of, shapes_at_a_gap
+from gpumod.partition.starts import is_mostly_sizeable
 from gpumod.partition.tree import Leaves
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.eigen import eigenpairs, spectral_clusters
@@ -73,10 +74,10 @@ def ladder(component: Component, seen: Survey) -> Answer:
         other = by_description(run, seen, fit)
     else:
         unfit = Candidate.of("description", fit, by_length, *fault)
-        if is_pool:  # its spectrum would only count its components
+        if is_pool or not run.has_spectrum:  # a pool's would only count its components
             other = (
                 by_description(run, seen, fit)
-                if saves(run, fit)
+                if saves(run, fit) and (is_pool or is_mostly_sizeable(fit, thresholds))
                 else by_modularity(run, plain, seen.passes).after(unfit)
             )
         else:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from gpumod.choices import Basis, Structure
 from gpumod.partition.levels import Partition
 from gpumod.partition.merging import merged_down
-from gpumod.pipeline.answer import Answer
+from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.bounds import within_bounds
 from gpumod.pipeline.eigen import eigenpairs
 from gpumod.pipeline.given_k import given_k
@@ -41,6 +41,9 @@ def with_k(run: Run, k: int, kind: Structure, pairs: Eigenpairs | None = None) -
     """Given k − 1 eigenpairs, as in a sweep, it solves no more."""
     if run.settings.is_default and kind is Structure.COMMUNITY and k > 1:
         return given_k(run, k, pairs)
+    if k == 1 and not run.has_spectrum:
+        labels = Labels(run.matrix.backend.xp.zeros(run.matrix.size, "int32"), 1)
+        return Answer(labels, replace(BY_MODULARITY, k=1, is_exact=True), Basis.GIVEN)
     return by_spectrum(run, pairs or eigenpairs(run, k - 1, kind), kind)
 
 
@@ -61,7 +64,8 @@ def _communities(run: Run) -> list[Part]:
     parts = []
     for each in by_component(run):
         answer = ladder(each, seen if seen and each.run is run else survey(each.run))
-        parts.append(Part(each.run, answer, each.nodes, each.is_pool))
+        kept = each.run if run.has_spectrum else replace(each.run)  # a client drops its levels
+        parts.append(Part(kept, answer, each.nodes, each.is_pool))
     parts[0] = parts[0]._replace(answer=parts[0].answer.after(*shapes))
     # Anticommunities are a finding about the whole graph: any small star would pass for a pair.
     # A geometric graph has none, though a few points that are nearly all neighbours look so.

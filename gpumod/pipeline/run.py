@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from gpumod.backend import Csr, Level, select_backend
+from gpumod.backend import Csr, Level, select_for_graph
 from gpumod.choices import Basis, Method, Structure
 from gpumod.context import Context, Effort, Thresholds
 from gpumod.graph import Graph
-from gpumod.io import as_graph
+from gpumod.io.arguments import EdgeOptions
+from gpumod.io.objects import converted
 from gpumod.partition import objectives
 from gpumod.partition.components import without_sparse_clusters
 from gpumod.partition.levels import Partition, finest_level
@@ -23,6 +24,7 @@ from gpumod.partition.singles import without_single_nodes
 from gpumod.partition.weights import CappedWeights, as_edge_counts, capped_near_mean
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.problem import BY_MODULARITY, Goal, Problem, Weights
+from gpumod.pipeline.sharding import check_shardable
 from gpumod.pipeline.trail import Candidate
 from gpumod.runtime.blas import one_blas_thread
 from gpumod.runtime.limits import MAX_CLUSTERS
@@ -36,15 +38,23 @@ from gpumod.verdict import Diagnosis, Inquiry, find_verdict
 
 
 @contextmanager
-def open_run(graph: Any, settings: Settings, progress: bool | Listener = False) -> Iterator[Run]:
-    """Read the graph, move it to its device and resolve the settings."""
+def open_run(
+    graph: Any, settings: Settings, progress: bool | Listener = False, whole: str | None = None
+) -> Iterator[Run]:
+    """Read the graph, move it to its device and resolve the settings.
+
+    `whole` names the call, if that needs all the edges in one place.
+    """
+    if settings.device == "dask":
+        check_shardable(settings, whole)
     with listening(progress) as listener:
         phases = Phases(listener)
         if not isinstance(graph, Graph):
-            select_backend(settings.device)  # a missing GPU should not cost a long read first
             with phases.phase("read"):
-                graph = as_graph(graph)
-        backend = select_backend(settings.device, graph.backend, graph.adjacency.entries)
+                graph = converted(graph, EdgeOptions(), settings.device)
+        backend = select_for_graph(settings.device, graph.backend, graph.adjacency.entries)
+        if not backend.is_whole:
+            check_shardable(settings, whole)
         arriving = 0 if backend.name == graph.device else graph.adjacency.nbytes
         with memory_guard(backend, arriving), one_blas_thread():
             with phases.phase("prepare"):
@@ -68,6 +78,11 @@ class Run:
     @property
     def thresholds(self) -> Thresholds:
         return self.context.thresholds
+
+    @property
+    def has_spectrum(self) -> bool:
+        """On shards, an eigensolver would move a hundred times the bytes that moves do."""
+        return self.matrix.backend.is_whole
 
     def rng(self, step: Step) -> Rng:
         return Rng(self.matrix.backend, self.context.seed, step)

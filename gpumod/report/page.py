@@ -71,6 +71,7 @@ def render_report(
         stability: The result's `stability()`, to show for each cluster.
         progress: As for `cluster`, while the graph is diagnosed.
     """
+    result.graph.backend.require_whole("the report")
     check_report_extra()
     import jinja2
 

@@ -95,7 +95,7 @@ class Result:
         )
         verdict = None if run.settings.is_bounded else answer.verdict  # which sought only one end
         is_bounded = kind.sign and run.settings.method is not Method.REGULARIZED
-        return cls(
+        result = cls(
             graph=run.graph,
             labels=labels,
             clusters=ids[order],
@@ -109,6 +109,9 @@ class Result:
             timings=dict(run.phases.timings),
             needed=Needed(kind, verdict, solution, answer.converged, start, objective, plans),
         )
+        if not run.has_spectrum:  # so that it still prints once the workers are gone
+            result.disconnected, result.unrefined  # noqa: B018 (each is kept from its first use)
+        return result
 
     # The evidence. Each piece that the labels did not need is computed on first use, in a run of
     # its own, so the order of reading never matters.
@@ -116,13 +119,18 @@ class Result:
     @cached_property
     @frees_on_shortage
     def verdict(self) -> Verdict | None:
-        """None if k or a resolution was given."""
+        """None if k or a resolution was given, or if the spectrum was not consulted."""
         if self.settings["k"] is not None or self.settings["resolution"] is not None:
             return None
-        if self.needed.verdict:
+        if self.needed.verdict or not self.spectrum_consulted:
             return self.needed.verdict
         with self._reopened() as run:
             return run.diagnose().verdict
+
+    @property
+    def spectrum_consulted(self) -> bool:
+        """False on Dask, where there is no verdict and no eigenpair."""
+        return self.graph.backend.is_whole
 
     @property
     def structure(self) -> Structure:
@@ -170,7 +178,7 @@ class Result:
     def _solution(self) -> Solution:
         if self.needed.solution:
             return self.needed.solution
-        with self._reopened() as run:
+        with self._reopened(whole="the spectrum, for eigenvalues or an embedding,") as run:
             return solution_for(run, self._linked_labels, self.needed.kind, self.cold_basis)
 
     @property
@@ -183,6 +191,8 @@ class Result:
 
     @property
     def converged(self) -> bool:
+        if not self.spectrum_consulted:
+            return True
         return self.needed.converged and self._solution.pairs.converged
 
     @property
@@ -288,7 +298,7 @@ class Result:
     @frees_on_shortage
     def hierarchy(self) -> Hierarchy:
         """Coarser and finer clusters that nest with these, at no new solve."""
-        with self._reopened() as run:
+        with self._reopened(whole="hierarchy") as run:
             nesting = nest(
                 run,
                 self._linked_labels,
@@ -301,7 +311,7 @@ class Result:
     @frees_on_shortage
     def confidence(self) -> Array:
         """How sure each node's label is, given the others', from 0 to 1; 0 if it has no edge."""
-        with self._reopened() as run:
+        with self._reopened(whole="confidence") as run:
             sure = confidence(run.weigh(Weights.COUNTS), *self._linked_labels)
         return pad_rows(self.graph, sure, 0)
 
@@ -312,13 +322,14 @@ class Result:
         Each of the `runs` drops a tenth of the edges, takes another seed, and costs one clustering.
         """
         runs = check_integer("runs", runs, 1)
-        with self._reopened(progress) as run, run.phases.phase("stability"):
+        with self._reopened(progress, "stability") as run, run.phases.phase("stability"):
             return Stability.of(
                 self.graph, self._linked_labels, reruns(run, self.needed.plans, runs)
             )
 
     def subgraph(self, cluster: int) -> Graph:
         """The cluster with this id as a graph of its own, with the same node ids and weights."""
+        self.graph.backend.require_whole("subgraph")
         found = np.flatnonzero(self.clusters == check_integer("cluster", cluster, 0))
         if not len(found):
             raise InputError(f"no cluster has the id {cluster}: give one of result.clusters")
@@ -330,6 +341,7 @@ class Result:
         Its columns are the ids `source` ≤ `target`, the `weight` of the edges, and the `ratio` of
         that weight to what the degrees predict.
         """
+        self.graph.backend.require_whole("cluster_graph")
         pandas = require_extra("pandas", "pandas")
         return pandas.DataFrame(links(self.graph, self._linked_labels.values, self.clusters))
 
@@ -337,9 +349,11 @@ class Result:
     def _linked_labels(self) -> Labels:
         return Labels(self.ranks[self.ranks >= 0], self.k)
 
-    def _reopened(self, progress: bool | Listener = False) -> AbstractContextManager[Run]:
+    def _reopened(
+        self, progress: bool | Listener = False, whole: str | None = None
+    ) -> AbstractContextManager[Run]:
         options = {name: value for name, value in self.settings.items() if name != "k"}
-        return open_run(self.graph, Settings.of(**options), progress)
+        return open_run(self.graph, Settings.of(**options), progress, whole)
 
     def communities(self) -> list[set[Any]]:
         """The clusters as sets of node ids, then each node with no edge as a set of its own."""
@@ -359,7 +373,7 @@ class Result:
         """Everything but what has a row for each node, ready for JSON. `stability` is added."""
         if stability:
             stability.check_is_of(self.sizes)
-        changes, giant = self.graph.changes, giant_cluster(self)
+        changes, giant, solved = self.graph.changes, giant_cluster(self), self.spectrum_consulted
         return {
             "nodes": self.graph.n_nodes,
             "edges": self.graph.n_edges,
@@ -379,17 +393,18 @@ class Result:
             "objective": self.objective,
             "unrefined": self.unrefined.totals(),
             "bound": self.bound,
-            "k_variance": self.k_variance,
+            "k_variance": self.k_variance if solved else None,
             "clusters": self.clusters.tolist(),
             "sizes": self.sizes.tolist(),
             "volumes": self.volumes.tolist(),
             "conductances": self.conductances.tolist(),
             "stability": stability and stability.summary(),
-            "contracted": self.contracted,
-            "eigenvalues": self.eigenvalues.tolist(),
-            "residuals": self.residuals.tolist(),
-            "gap": self.gap,
-            "products": self.products,
+            "spectrum_consulted": solved,
+            "contracted": solved and self.contracted,
+            "eigenvalues": self.eigenvalues.tolist() if solved else [],
+            "residuals": self.residuals.tolist() if solved else [],
+            "gap": self.gap if solved else None,
+            "products": self.products if solved else 0,
             "verdict": self.verdict and self.verdict.summary(),
             "changes": self.changes and self.changes.summary(),
             "input": asdict(changes) | {"notes": list(changes.notes)},

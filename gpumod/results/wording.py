@@ -116,6 +116,7 @@ def describe(result: Any, verdict: Verdict | None) -> str:
     rows = {
         "input": "; ".join(graph.changes.describe()),
         "verdict": verdict and f"{verdict.structure}. {verdict.reason}",
+        "spectrum": not result.spectrum_consulted and "not consulted, since the edges are on Dask",
         "k chosen by": _BASES.get(result.basis),
         "warm start": changes and changes.describe_step(),
         "kind": changes and changes.describe_kind(),

@@ -20,6 +20,12 @@ def announce(notice: str) -> None:
         phases.note(Notice(notice))
 
 
+def report(detail: str) -> None:
+    """Say how far the running phase has come."""
+    if phases := _running.get():
+        phases.note(detail)
+
+
 class Notice(str):
     """A detail that even a quiet log must show."""
 

@@ -32,6 +32,7 @@ class ModularityOperator(LinearOperator):
         settings = Settings.of(method=method, dtype=dtype, regularization=regularization)
         graph = as_graph(graph)
         graph = graph.to(device) if device else graph
+        graph.backend.require_whole("ModularityOperator")
         with graph.backend.active():
             amount = settings.resolved(graph.linked).regularization or 0.0
             weights = graph.backend.xp.ones(graph.n_nodes)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from gpumod.backend.compiled import table, team
 from gpumod.backend.compiled.choosing import choose, term
@@ -99,6 +100,15 @@ class _Outline(NamedTuple):
 def move_nodes(
     level: Level, labels: np.ndarray, totals: np.ndarray, objective: Objective, rules: Moves
 ) -> tuple[np.ndarray, np.ndarray]:
+    job = new_job(level, labels, totals, objective, rules)
+    while not team.run_team(work, job.threads, job):
+        pass
+    return job.labels, job.totals
+
+
+def new_job(
+    level: Level, labels: np.ndarray, totals: np.ndarray, objective: Objective, rules: Moves
+) -> Job:
     n, k, (bounds, longest) = level.size, len(totals), runs_of(level.links)
     formula, lists = Formula.of(objective, level.total), np.empty((3, n), np.int32)
     (offsets, indices, weights), (nodes, targets, sources) = rows_of(level.links), lists
@@ -118,9 +128,7 @@ def move_nodes(
         np.empty((min(k // _SUMMED + 1, team.MOST_TASKS), 2)),
         np.zeros(_VALUE + 1),
     )  # fmt: skip
-    while not team.run_team(work, size, job):
-        pass
-    return job.labels, job.totals
+    return job
 
 
 @jit
@@ -159,7 +167,7 @@ def work(leads: bool, board: Any, job: Job) -> bool:
             team.await_phase(board, tasks * leads)
 
 
-@helper
+@register_jitable  # `stepping.py` runs `_phases` in Python
 def _listed(spans: Any, turn: int) -> int:
     count = 0
     for run in range(len(spans)):
@@ -167,7 +175,7 @@ def _listed(spans: Any, turn: int) -> int:
     return count
 
 
-@helper
+@register_jitable
 def _sums(sums: Any) -> tuple[float, float]:
     value = magnitude = 0.0
     for task in range(len(sums)):
