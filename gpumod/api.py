@@ -37,6 +37,7 @@ def cluster(
     k: int | None = None,
     *,
     resolution: float | None = None,
+    density: float | None = None,
     min_size: int | None = None,
     max_size: int | None = None,
     init: Any = None,
@@ -62,6 +63,8 @@ def cluster(
         k: The number of clusters. Left out, the graph decides it and the kind of structure, and
             every community is connected.
         resolution: Leiden's γ, in place of k. A higher one gives smaller clusters.
+        density: In place of k or resolution, the least mean weight between the pairs of a cluster's
+            members, in the graph's own units. It clusters by the constant Potts model.
         min_size: The fewest nodes in a cluster, unless it is a whole component. A smaller cluster
             joins its best neighbour. Not with k.
         max_size: The most nodes in a cluster. A larger one is split. Not with k.
@@ -90,6 +93,7 @@ def cluster(
         method=method, structure=structure, refine=refine, solver=solver, device=device, seed=seed,
         tol=tol, dtype=dtype, dimensions=dimensions, regularization=regularization, max_k=max_k,
         max_products=max_products, resolution=resolution, min_size=min_size, max_size=max_size,
+        density=density,
     )  # fmt: skip
     if init is not None:
         settings.check_init()

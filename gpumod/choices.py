@@ -40,6 +40,7 @@ class Basis(_Choice):
 
     GIVEN = "given"  # the user's k
     RESOLUTION = "resolution"  # the user's γ
+    DENSITY = "density"  # the user's least mean weight between members
     MAX_K = "max_k"  # there were more, and they were merged down
     BOUNDS = "bounds"  # some clusters were split or joined to meet min_size and max_size
     INIT = "init"  # an earlier partition

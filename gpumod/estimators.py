@@ -51,6 +51,7 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
     Args:
         n_clusters: The number of clusters, or None to let the graph decide.
         resolution: Leiden's γ, with `n_clusters=None`. A higher one gives smaller clusters.
+        density: In its place, the least mean affinity between the members of a cluster.
         min_size, max_size: Bounds on the samples in a cluster, with `n_clusters=None`.
         affinity: How X becomes a graph. "precomputed": it is one, as a square matrix or in any
             other form that `gpumod.cluster` takes. "nearest_neighbors": link each sample to its
@@ -78,6 +79,7 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         n_clusters: int | None = 8,
         *,
         resolution: float | None = None,
+        density: float | None = None,
         min_size: int | None = None,
         max_size: int | None = None,
         affinity: str | Callable[..., float] = "rbf",
@@ -102,6 +104,7 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
     ) -> None:
         self.n_clusters = n_clusters
         self.resolution = resolution
+        self.density = density
         self.min_size = min_size
         self.max_size = max_size
         self.affinity = affinity
@@ -128,8 +131,9 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         """Cluster the rows of X. `y` is ignored."""
         if self.n_clusters is not None:
             check_integer("n_clusters", self.n_clusters, 1)
-            if self.resolution is not None:
-                raise InputError("resolution stands in place of n_clusters: set n_clusters=None")
+            for name in ("resolution", "density"):
+                if getattr(self, name) is not None:
+                    raise InputError(f"{name} stands in place of n_clusters: set n_clusters=None")
             if self.min_size is not None or self.max_size is not None:
                 raise InputError("size bounds change the number of clusters: set n_clusters=None")
         if not callable(self.affinity):
@@ -145,6 +149,7 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
             graph if self.affinity == "precomputed" else as_graph(graph, geometric=True),
             self.n_clusters,
             resolution=self.resolution,
+            density=self.density,
             min_size=self.min_size,
             max_size=self.max_size,
             method=self.method,

@@ -54,6 +54,7 @@ class Settings:
     max_k: int | None = None
     max_products: int = MAX_PRODUCTS
     resolution: float | None = None
+    density: float | None = None
     min_size: int | None = None
     max_size: int | None = None
 
@@ -86,12 +87,22 @@ class Settings:
                 raise InputError(f"regularization must be a finite number ≥ 0; got {amount!r}")
         if (self.max_k or 0) > MAX_CLUSTERS and not self.is_default:
             raise InputError(f"max_k={self.max_k} is over the {_LIMIT}: lower it")
-        if (resolution := self.resolution) is not None:
-            if not (isinstance(resolution, Real) and 0 < resolution < math.inf):
-                raise InputError(f"resolution must be a finite number above 0; got {resolution!r}")
-            self.require_default("resolution")
-            object.__setattr__(self, "resolution", float(resolution))
+        self._check_scale()
         self._check_sizes()
+
+    def _check_scale(self) -> None:
+        if self.resolution is not None and self.density is not None:
+            raise InputError("density stands in place of resolution: give only one of them")
+        if name := self.scale:
+            if not (isinstance(value := getattr(self, name), Real) and 0 < float(value) < math.inf):
+                raise InputError(f"{name} must be a finite number above 0; got {value!r}")
+            self.require_default(name)
+            object.__setattr__(self, name, float(value))
+
+    @property
+    def scale(self) -> str | None:
+        """The name of the option that sets the clusters' scale in place of k, if one is given."""
+        return next((x for x in ("resolution", "density") if getattr(self, x) is not None), None)
 
     def _check_sizes(self) -> None:
         for name in ("min_size", "max_size"):
@@ -171,8 +182,8 @@ class Settings:
             raise InputError(f"k={k} is more than the {nodes:,} nodes that have an edge: lower k")
         if k > MAX_CLUSTERS and not self.is_default:
             raise InputError(f"k={k} is over the {_LIMIT}: lower k")
-        if self.resolution is not None:
-            raise InputError("resolution stands in place of k: give only one of them")
+        if self.scale:
+            raise InputError(f"{self.scale} stands in place of k: give only one of them")
         if self.is_bounded:
             name = "min_size" if self.max_size is None else "max_size"
             raise InputError(_NO_COUNT.format(bounds=name, count="k"))

@@ -11,13 +11,34 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from benchmarks.quality import ablation, agreement, engine, faults, nightly, points, real, trust
+from benchmarks.quality import (
+    ablation,
+    agreement,
+    engine,
+    faults,
+    nightly,
+    points,
+    potts,
+    real,
+    trust,
+)
 from benchmarks.quality.tables import Options, Target, markdown
 from gpumod.backend.host import WAIT
 
 SECTIONS = {
     section.__name__: section
-    for module in (agreement, points, real, faults, engine, nightly, trust, ablation)
+    for module in (
+        agreement,
+        points,
+        features,
+        real,
+        potts,
+        faults,
+        engine,
+        nightly,
+        trust,
+        ablation,
+    )
     for section in module.SECTIONS
 }
 

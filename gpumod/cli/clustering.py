@@ -51,6 +51,10 @@ class Recipe:
         float | None,
         general("Leiden's resolution, in place of -k. Higher gives smaller clusters.", metavar="G"),
     ] = None
+    density: Annotated[
+        float | None,
+        general("The least mean weight between a cluster's members, in place of -k.", metavar="X"),
+    ] = None
     min_size: Annotated[
         int | None, general("The fewest nodes in a cluster. Smaller ones are joined.", metavar="N")
     ] = None
@@ -252,7 +256,7 @@ def score(
     tell(quiet, describe(graph))
     totals = {"k": len(scores.sizes), **scores.totals()}
     if json:
-        arrays = {name: x.tolist() for name, x in vars(scores).items() if name not in totals}
+        arrays = {name: x.tolist() for name, x in vars(scores).items() if hasattr(x, "tolist")}
         show(as_json(_counts(graph) | totals | arrays))
     else:
         rows = {

@@ -83,6 +83,13 @@ def level_of(matrix: Csr) -> Level:
     return Level(matrix, totals, matrix.total)
 
 
+def sized(level: Level) -> Level:
+    """The same level with each node's size as its volume."""
+    totals = level.totals.copy()
+    totals[:, VOLUME] = totals[:, SIZE]
+    return Level(level.links, totals, level.total)
+
+
 def contract(partition: Partition) -> tuple[Level, Array]:
     """The level of the clusters in use, where it is best worked on, and each node's place in it."""
     return contracted(partition.level, partition.labels, partition.k)

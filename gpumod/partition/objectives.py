@@ -1,6 +1,10 @@
 """The modularities, scaled as Bolla scales them: the weights sum to 1."""
 
-from gpumod.backend.contract.moves import Modularity
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpumod.backend.contract.moves import INNER, SIZE, Modularity
 
 
 def modularity(total: float) -> Modularity:
@@ -21,3 +25,20 @@ def normalized_modularity() -> Modularity:
 def penalized_modularity(tau: float) -> Modularity:
     """Q_τ = Σ b_a/(vol_a + τ·|V_a|)."""
     return Modularity("penalized_modularity", per_volume=1.0, per_node=tau)
+
+
+@dataclass(frozen=True)
+class Potts(Modularity):
+    """Moves see Q with sizes for volumes. That also charges each node for a pair with itself."""
+
+    def terms(self, totals: np.ndarray, total: float) -> np.ndarray:
+        size = totals[..., SIZE]
+        return (totals[..., INNER] - self.resolution / total * size * (size - 1)) / self.constant
+
+
+def potts(total: float, density: float) -> Potts:
+    """The constant Potts model, Σ (e_aa − density·|V_a|·(|V_a| − 1))/S.
+
+    Moves raise it only on a level whose volumes are its sizes.
+    """
+    return Potts("potts", constant=total, resolution=density * total)

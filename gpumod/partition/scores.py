@@ -27,10 +27,11 @@ class Scores:
     sizes: np.ndarray = field(repr=False)
     volumes: np.ndarray = field(repr=False)  # in the user's weights
     conductances: np.ndarray = field(repr=False)  # cut_a/min(vol_a, S − vol_a)
+    potts: float | None = None  # the constant Potts model's value, if a density was given
 
     def totals(self) -> dict[str, float | bool]:
         """The scores of the partition as a whole."""
-        return {name: x for name, x in vars(self).items() if not isinstance(x, np.ndarray)}
+        return {name: x for name, x in vars(self).items() if isinstance(x, float | bool)}
 
     def reordered(self, order: np.ndarray) -> "Scores":
         sizes, volumes = self.sizes[order], self.volumes[order]
@@ -45,6 +46,7 @@ def score_partition(
     *,
     weight_unit: float,
     tau: float,
+    density: float | None = None,
     by_size: bool = False,
 ) -> Scores:
     """Score labels 0..k − 1. The consistency condition is Q_B's if `by_size`, and else Q_N's."""
@@ -73,6 +75,7 @@ def score_partition(
         objectives.balanced_modularity(total),
         objectives.normalized_modularity(),
         objectives.penalized_modularity(tau),
+        *([objectives.potts(total, density / weight_unit)] if density else []),
     )
     return Scores(
         **{measure.name: float(measure.terms(table[:, :3], total).sum()) for measure in measures},

@@ -5,6 +5,7 @@ from enum import Enum, StrEnum, auto
 
 from gpumod.choices import Structure
 from gpumod.partition.sizes import SizeBounds
+from gpumod.settings import Settings
 
 
 class Goal(StrEnum):
@@ -15,6 +16,7 @@ class Goal(StrEnum):
     NORMALIZED = "normalized_modularity"
     PENALIZED = "penalized_modularity"  # which serves where a graph is too faint to compress
     DESCRIPTION = "nats_saved"
+    POTTS = "potts"
 
 
 class Weights(Enum):
@@ -27,7 +29,7 @@ class Weights(Enum):
 class Problem:
     goal: Goal
     weights: Weights
-    resolution: float = 1.0
+    resolution: float = 1.0  # for the Potts model, the density in the user's weights
     kind: Structure = Structure.COMMUNITY
     k: int | None = None  # unless the goal chooses the number of clusters too
     is_exact: bool = False  # whether the user fixed k, which then outranks connectedness
@@ -46,6 +48,13 @@ class Problem:
     def wants_dense(self) -> bool:
         """Whether each cluster must be denser than chance, unless the user set their scale."""
         return self.wants_connected and self.weights is not Weights.GIVEN and not self.bounds
+
+
+def at_given_scale(settings: Settings) -> Problem:
+    """The problem that `density` or `resolution` sets."""
+    if settings.density is not None:
+        return Problem(Goal.POTTS, Weights.GIVEN, settings.density)
+    return Problem(Goal.MODULARITY, Weights.GIVEN, settings.resolution or 1.0)
 
 
 BY_MODULARITY = Problem(Goal.MODULARITY, Weights.CAPPED)

@@ -9,12 +9,13 @@ from gpumod.pipeline.answer import Answer
 from gpumod.pipeline.bounds import within_bounds
 from gpumod.pipeline.eigen import eigenpairs
 from gpumod.pipeline.given_k import given_k
-from gpumod.pipeline.ladder import by_description, by_modularity, by_shapes, ladder, survey
+from gpumod.pipeline.ladder import by_description, by_shapes, ladder, survey
 from gpumod.pipeline.paper import by_spectrum, by_verdict
 from gpumod.pipeline.parts import Part, by_component, joined
 from gpumod.pipeline.planted import planted_fit
-from gpumod.pipeline.problem import BY_MODULARITY, Goal, Problem, Weights
+from gpumod.pipeline.problem import BY_MODULARITY, Goal, Problem, at_given_scale
 from gpumod.pipeline.run import Run
+from gpumod.pipeline.scaled import at_scale
 from gpumod.pipeline.trail import Outcome
 from gpumod.spectral.solve import Eigenpairs
 
@@ -24,9 +25,8 @@ def cold_parts(run: Run, k: int | None) -> list[Part]:
     settings = run.settings
     if k is not None:
         return [Part(run, with_k(run, k, sought(run)))]
-    if settings.resolution is not None:
-        problem = Problem(Goal.MODULARITY, Weights.GIVEN, settings.resolution)
-        return within_limits(run, [Part(run, by_modularity(run, problem))])
+    if settings.scale:
+        return within_limits(run, [Part(run, at_scale(run, at_given_scale(settings)))])
     if settings.is_default:
         return within_limits(run, _communities(run))
     return [Part(run, by_verdict(run, run.diagnose().verdict))]
@@ -49,7 +49,7 @@ def solved(run: Run, problem: Problem) -> Answer:
     if problem.k is not None:
         return with_k(run, problem.k, problem.kind)
     if problem.goal is not Goal.DESCRIPTION:
-        return by_modularity(run, problem)
+        return at_scale(run, problem)
     seen = survey(run, finest=True)
     return by_description(run, seen, planted_fit(run, seen.passes[0], seen.scale.groups))
 

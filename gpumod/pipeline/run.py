@@ -16,7 +16,7 @@ from gpumod.graph import Graph
 from gpumod.io import as_graph
 from gpumod.partition import objectives
 from gpumod.partition.components import without_sparse_clusters
-from gpumod.partition.levels import Partition, finest_level
+from gpumod.partition.levels import Partition, finest_level, sized
 from gpumod.partition.scores import Scores, score_partition
 from gpumod.partition.search import Search
 from gpumod.partition.singles import without_single_nodes
@@ -33,6 +33,9 @@ from gpumod.settings import Settings
 from gpumod.spectral.operator import REGULARIZATION
 from gpumod.spectral.solve import WIDE_BLOCK
 from gpumod.verdict import Diagnosis, Inquiry, find_verdict
+
+# A pair whose weight is exactly the density belongs together, however it was rounded.
+_JUST_UNDER = 1 - 1e-6
 
 
 @contextmanager
@@ -98,6 +101,10 @@ class Run:
     def search(self, problem: Problem) -> Search:
         """It heeds no size bounds."""
         search = Search.by_modularity(level := self.level(problem.weights), self.context)
+        if problem.goal is Goal.POTTS:
+            unit = level.total / self.matrix.total / self.graph.weight_unit
+            potts = objectives.potts(level.total, _JUST_UNDER * problem.resolution * unit)
+            return search.on(self.once(Goal.POTTS, sized, level)).by(potts)
         if problem.goal is Goal.DESCRIPTION:
             is_counted = problem.weights is Weights.COUNTS  # or else the mean weight is one edge
             edges = self.weigh(problem.weights).edges if is_counted else self.matrix.entries
@@ -166,5 +173,6 @@ class Run:
             labels.k,
             weight_unit=self.graph.weight_unit,
             tau=self.penalty * self.matrix.total / self.matrix.size,
+            density=self.settings.density,
             by_size=self.settings.method is Method.BALANCED,
         )

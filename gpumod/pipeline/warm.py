@@ -85,7 +85,7 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> WarmStart:
 def _reported(run: Run, answer: Answer) -> np.ndarray:
     """An answer's goal as its result gives it, and Q if that must agree. More is better."""
     problem = answer.problem
-    if run.settings.resolution is not None:
+    if run.settings.scale:
         search = run.search(problem)
         return np.array([search.value(Partition.of(search.level, *answer.labels))])
     scores = run.score(answer.labels)
@@ -185,7 +185,7 @@ def _is_comparable(part: Part, found: Partition, anchor: Partition, margin: floa
 def _cold_parts(run: Run, k: int | None, earlier: Earlier) -> list[Part]:
     """What a cold run finds. The earlier kind of structure stays while the spectrum shows it."""
     settings, opposed = run.settings, Structure.ANTICOMMUNITY
-    is_open = settings.structure is Structure.AUTO and settings.resolution is None
+    is_open = settings.structure is Structure.AUTO and not settings.scale
     was_opposed = is_open and earlier.kind is opposed and not run.graph.bipartite
     if was_opposed and (verdict := run.diagnose(opposed).verdict).structure is opposed:
         answer = with_k(run, k, opposed) if k else by_verdict(run, verdict)

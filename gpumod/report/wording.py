@@ -23,6 +23,10 @@ _CLAIMS = {
         "{found} at resolution {resolution:g}.",
         "You chose the resolution, and the number of clusters follows from it.",
     ),
+    Basis.DENSITY: (
+        "{found} at density {density:g}.",
+        "You chose the density, and the number of clusters follows from it.",
+    ),
     Basis.BOUNDS: (
         "{found}, within your size bounds.",
         "Clusters were split or joined to meet the bounds, so their number is not a finding.",
@@ -64,6 +68,7 @@ _OBJECTIVES = {
     "balanced_modularity": "Balanced modularity Q_B",
     "normalized_modularity": "Normalized modularity Q_N",
     "penalized_modularity": "Penalized modularity Q_τ",
+    "potts": "Constant Potts model",
     "nats_saved": "Description shortened by, in nats",
 }
 _ALWAYS_SCORED = ("modularity", "balanced_modularity", "normalized_modularity")

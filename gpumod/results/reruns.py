@@ -10,6 +10,7 @@ from gpumod.partition.subgraphs import edge_draws, induced, with_entries
 from gpumod.pipeline.answer import Plan
 from gpumod.pipeline.bounds import narrowed
 from gpumod.pipeline.parts import Part, joined
+from gpumod.pipeline.problem import Goal
 from gpumod.pipeline.route import solved, within_limits
 from gpumod.pipeline.run import Run
 from gpumod.runtime.progress import Phases
@@ -40,6 +41,8 @@ def _labels(run: Run, plans: tuple[Plan, ...]) -> np.ndarray:
             if nodes is None
             else replace(run, matrix=induced(run.matrix, backend.asarray(nodes)))
         )
+        if problem.goal is Goal.POTTS:  # every density has fallen by the share that was dropped
+            problem = replace(problem, resolution=(1 - DROPPED) * problem.resolution)
         parts.append(Part(part, solved(part, problem), nodes))
     return CPU.asarray(joined(within_limits(run, parts)).labels.values)
 

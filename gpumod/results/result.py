@@ -116,8 +116,8 @@ class Result:
     @cached_property
     @frees_on_shortage
     def verdict(self) -> Verdict | None:
-        """None if k or a resolution was given."""
-        if self.settings["k"] is not None or self.settings["resolution"] is not None:
+        """None if k, a resolution or a density was given."""
+        if any(self.settings[name] is not None for name in ("k", "resolution", "density")):
             return None
         if self.needed.verdict:
             return self.needed.verdict

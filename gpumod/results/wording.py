@@ -10,6 +10,7 @@ from gpumod.verdict import Verdict
 
 _BASES = {
     Basis.RESOLUTION: "the resolution given",
+    Basis.DENSITY: "the density given",
     Basis.MAX_K: "max_k; the graph has more",
     Basis.BOUNDS: "the size bounds given",
     Basis.GAP: "a clear gap",
@@ -27,6 +28,7 @@ _GIANTS = {
     Basis.GIVEN: "the best cut found at this k sets only smaller groups apart",
     Basis.MAX_K: "clusters were merged until there were no more than max_k",
     Basis.RESOLUTION: "at this resolution, modularity keeps it whole",
+    Basis.DENSITY: "it is as dense as you asked",
     Basis.MODULARITY: "modularity keeps it whole",
     Basis.BOUNDS: "the size bounds allow a cluster so large",
     Basis.GAP: "a clear gap sets this level apart from the finer ones",
@@ -72,13 +74,15 @@ def giant_cluster(result: Any) -> GiantCluster | None:
         f"Cluster {cluster} holds {amount} of the clustered nodes, because {why}. "
         f"To divide it, {_remedy(result)}."
     )
-    return GiantCluster(cluster, share, "resolution", note)
+    return GiantCluster(cluster, share, "density" if settings["density"] else "resolution", note)
 
 
 def _remedy(result: Any) -> str:
     """A resolution comes first, since it shows what Leiden would."""
     settings = result.settings
-    if (resolution := settings["resolution"]) is not None and resolution >= 1:
+    if settings["density"] is not None:
+        first = "raise density (--density)"
+    elif (resolution := settings["resolution"]) is not None and resolution >= 1:
         first = "raise resolution (--resolution)"
     else:
         first = "give resolution=1 (--resolution 1)"
