@@ -261,6 +261,8 @@ CPU_TARGETS = [
     ),
     _over_tenth("points/1m", "time", partial(_ours, "seconds"), 20),
     Target(["points/1m"], "memory beyond the graph over the data's", _beyond_the_graph, most=4),
+    _seconds("features/1m", 60),
+    *_scaling("features/1m"),
     _seconds("read/10m", 5),
     Target(
         under("read"),

@@ -18,6 +18,7 @@ from benchmarks.clustering import (
     STOCK,
 )
 from benchmarks.components import ANALYSES, AT_THE_DEFAULT, documents, images, noise
+from benchmarks.features import COMBINING, WithFeatures
 from benchmarks.files import COMMANDS, CROWDS, READERS, EdgeFile
 from benchmarks.graphs import LEAGUE, MEDIUM, SMALL, HubOfCliques, Lfr, Planted, Public
 from benchmarks.kernels import KMEANS_STEPS, PRODUCTS, Blobs, Product
@@ -92,6 +93,9 @@ WORKLOADS = {
     "points/50": Workload(Mixture(M // 5, 50), SEARCHES),
     "points/384": Workload(Mixture(M // 5, 384), SEARCHES),
     **_with_tenth("points/1m", Workload(Mixture(M, 50), ALONE)),
+    **_with_tenth(
+        "features/1m", Workload(WithFeatures(Planted(M, 5 * M, 32, 0.5), 128), COMBINING)
+    ),
     "isotropic-points": Workload(Mixture(M // 10, 50, decay=0), SEARCHES),
     "k-means": Workload(partial(Blobs.make, 10 * M, 31, 32), KMEANS_STEPS),
     "command/planted-1m": Workload(partial(EdgeFile.make, PLANTED["planted-1m"]), COMMANDS),

@@ -9,6 +9,7 @@ from gpumod.runtime import startup as _startup  # noqa: F401 (it acts when loade
 from gpumod import datasets, mca, tl
 from gpumod.api import cluster, diagnose, score, spectrum, sweep
 from gpumod.errors import ConvergenceWarning, InputError, InsufficientMemory
+from gpumod.features import with_features
 from gpumod.graph import Graph
 from gpumod.io import as_graph, read_graph
 from gpumod.partition.kmeans import KMeans, weighted_kmeans
@@ -48,6 +49,7 @@ __all__ = [
     "sweep",
     "tl",
     "weighted_kmeans",
+    "with_features",
 ]
 
 # The estimators need scikit-learn, so they load on first use and are not in `__all__`.

@@ -16,6 +16,7 @@ from benchmarks.quality import (
     agreement,
     engine,
     faults,
+    features,
     nightly,
     points,
     potts,

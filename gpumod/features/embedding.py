@@ -1,0 +1,157 @@
+"""A point for each node: MCA finds the features' directions, and Bolla's operator chooses some.
+
+Blocks are float32, with a row for each node. A node with no features has a row of zeros.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpumod.backend import Array, Backend, Csr
+from gpumod.backend.contract.blocks import Recurrence
+from gpumod.choices import Method
+from gpumod.mca.data import refuse_non_finite
+from gpumod.mca.decomposition import MAX_PRODUCTS
+from gpumod.mca.eigenpairs import Request, leading_pairs
+from gpumod.mca.rectangular import Rectangular
+from gpumod.partition.levels import renumber
+from gpumod.runtime.randomness import Rng
+from gpumod.spectral.operator import (
+    SparseOperator,
+    default_regularization,
+    modularity_operator,
+    node_weights,
+)
+
+# More components raise the level of chance, under which a direction is dropped. But up to twice as
+# many columns are all kept, since MCA would not single out one good column among independent ones.
+COMPONENTS = 64
+_ROWS_A_COMPONENT = 4  # with fewer, even shuffled rows could fit the edges
+_TOLERANCE = 1e-2  # only the components' span matters
+_RANK = 1e-8  # a direction with under this share of the largest variance is rounding
+
+_OVER_CHANCE = 1.2
+
+# Each step takes this share from the neighbours, and the rest from the node's own features.
+_SMOOTHING = 0.75
+_STEPS = 6
+
+# With the constant coordinate there are 16, and a multiple of eight is much quicker to search.
+_DIMENSIONS = 15
+
+
+def main_directions(matrix: Rectangular, seed: int) -> Array:
+    """Each row along MCA's leading components, at about unit length and centred."""
+    if matrix.first_non_finite():
+        refuse_non_finite(matrix, None)
+    if not matrix.dense:  # hashed features leave most columns empty
+        indices, used = renumber(matrix.backend, matrix.indices, matrix.shape[1])
+        matrix = replace(matrix, shape=(matrix.shape[0], max(used, 1)), indices=indices)
+    (rows, columns), (matrix, present) = matrix.shape, _balanced(matrix)
+    most = max(1, rows // _ROWS_A_COMPONENT)
+    if columns <= min(2 * COMPONENTS, most):
+        components = np.eye(columns)
+    elif matrix.column_sums(2).any():
+        asked = Request(
+            min(COMPONENTS, most), False, _TOLERANCE, MAX_PRODUCTS, seed, lambda _: None
+        )
+        found = leading_pairs(matrix, asked)
+        assert found is not None  # no row is longer than 1
+        components = found.vectors
+    else:
+        components = np.zeros((columns, 1))
+    block = matrix.times(matrix.backend.asarray(components, np.float32))
+    return _directions(matrix.backend, block, present)
+
+
+def _balanced(matrix: Rectangular) -> tuple[Rectangular, Array]:
+    """The matrix without its columns' units and its rows' lengths, and which rows have features.
+
+    A column that every such row fills is a measurement, and is centred. Each column's norm becomes
+    the fourth root of the number of its entries, so that a rare word counts for more.
+    """
+    backend, columns, offsets = matrix.backend, matrix.shape[1], matrix.offsets
+    ones = backend.xp.ones((columns, 1), np.float32)
+    by_row = np.s_[:, None] if matrix.dense else Csr(backend, offsets, matrix.indices, None).rows()
+
+    def by_column(values: np.ndarray) -> Array:
+        return backend.asarray(values, matrix.dtype)[np.s_[:] if matrix.dense else matrix.indices]
+
+    cells = replace(matrix, values=matrix.values != 0)
+    filled, present = cells.column_sums(1), (cells.times(ones)[:, 0] > 0).astype(np.float32)
+    is_full = filled == float(present.astype(np.float64).sum())
+    with np.errstate(all="ignore"):
+        values = matrix.values - by_column(is_full * matrix.column_sums(1) / filled.clip(1))
+        values *= present[by_row]
+        if not np.isfinite(squares := replace(matrix, values=values).column_sums(2)).all():
+            refuse_non_finite(matrix, None)
+    values *= by_column(filled**0.25 / np.sqrt(np.where(squares > 0, squares, np.inf)))
+    values = values.astype(np.float32, copy=False)
+    values *= _shrinking(replace(matrix, values=values * values).times(ones)[:, 0], columns)[by_row]
+    return replace(matrix, values=values), present
+
+
+def _shrinking(squares: Array, width: int) -> Array:
+    """What brings rows near unit length. In one or two dimensions, some of their length is kept."""
+    return (squares + (squares.mean() / width + np.finfo(np.float32).tiny)) ** -0.5
+
+
+def _directions(backend: Backend, block: Array, present: Array) -> Array:
+    """The rows at about unit length, less the mean of those that are present."""
+    block *= _shrinking((block * block).sum(axis=1), block.shape[1])[:, None]
+    column = present[:, None]
+    mean = backend.gram(column, block) / max(backend.gram(column, column).item(), 1)
+    return backend.rotate(column, -mean, plus=block)
+
+
+def borne_out(matrix: Csr, block: Array, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+    """The solutions (ρ, v) of UᵀMU·v = ρ·UᵀU·v whose ρ is above any that shuffled rows give.
+
+    ρ is the correlation of U·v between the two ends of an edge.
+    """
+    backend = matrix.backend
+    weights = node_weights(matrix, Method.REGULARIZED, default_regularization(matrix))
+    operator = modularity_operator(matrix, weights, np.float32)
+    spreads, axes = np.linalg.eigh(backend.joint_gram(block))
+    is_real = spreads > _RANK * spreads[-1]
+    whitening = axes[:, is_real] / np.sqrt(spreads[is_real])
+
+    def pairs(rows: Array) -> tuple[np.ndarray, np.ndarray]:
+        rows = backend.rotate(rows, whitening)
+        return np.linalg.eigh(backend.gram(rows, operator.apply(rows)))
+
+    if not is_real.any():
+        return spreads[:0], whitening
+    chance = abs(pairs(block[rng.uniform(len(block)).argsort()])[0]).max()
+    values, vectors = pairs(block)
+    kept = values > _OVER_CHANCE * chance
+    return values[kept], whitening @ vectors[:, kept]
+
+
+def smoothed(matrix: Csr, start: Array) -> Array:
+    """Steps of H ← s·P·H + (1 − s)·start, for the random walk P with a loop at each node.
+
+    With D as its degrees, P = D^-½·N·D^½ for a symmetric N, so the steps are taken on D^½·H.
+    """
+    loop = matrix.total / matrix.entries
+    scale = (matrix.degrees + loop) ** -0.5
+    operator = SparseOperator.build(matrix, scale, 0 * scale, np.float32)
+    scale = scale.astype(np.float32)[:, None]
+    block = start = start / scale
+    step = Recurrence(_SMOOTHING, carry=1 - _SMOOTHING, previous=start)
+    for _ in range(_STEPS):
+        block, before = operator.apply(block, step), block
+        block += _SMOOTHING * loop * scale**2 * before
+    return block * scale
+
+
+def leading_points(backend: Backend, block: Array) -> Array:
+    """The principal components of the rows' directions, to be compared by cosine.
+
+    One more coordinate is constant, or in a single dimension the cosine would see only the sign.
+    """
+    present = (abs(block).max(axis=1) > 0).astype(np.float32)
+    block = _directions(backend, block, present)
+    spreads, axes = (x[..., -_DIMENSIONS:] for x in np.linalg.eigh(backend.gram(block, block)))
+    constant = float(spreads.mean() / len(block)) ** 0.5
+    return backend.join([backend.rotate(block, axes), constant * present[:, None]])

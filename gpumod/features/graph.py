@@ -1,0 +1,120 @@
+"""`with_features`: a graph's own edges, and links between nodes whose features are alike."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpumod.backend import Csr
+from gpumod.features import embedding
+from gpumod.features.matching import matched
+from gpumod.graph import Graph, graph_of
+from gpumod.io.arguments import Column
+from gpumod.partition.multilevel import bottom_up
+from gpumod.pipeline.problem import BY_DESCRIPTION, BY_MODULARITY, Weights
+from gpumod.pipeline.run import Run, open_run
+from gpumod.points.data import REMEDY, as_data
+from gpumod.points.graph import neighbour_graph
+from gpumod.points.recipe import Recipe
+from gpumod.runtime.memory import frees_on_shortage, require_memory
+from gpumod.runtime.progress import Listener
+from gpumod.runtime.randomness import Step
+from gpumod.settings import Settings
+
+_NEIGHBORS = 30
+_EDGE_SHARE = 0.5  # the graph's own edges weigh at most this share of the new links
+
+# Features must say this share as much about the edges as the graph's own clusters do. The links of
+# weaker ones, which follow little but noise, would drown those clusters.
+_LEAST_SHARE = 0.08
+
+_BYTES_A_NODE = 4 * 4 * 2 * embedding.COMPONENTS  # four blocks in float32
+
+COMBINED = "linked by features too, so the scores are of the combined graph"
+
+
+@frees_on_shortage
+def with_features(
+    graph: Any,
+    X: Any,
+    *,
+    id_column: Column | None = None,
+    drop: Column | Sequence[Column] = (),
+    device: str = "auto",
+    seed: int = 0,
+    progress: bool | Listener = False,
+) -> Graph:
+    """The graph that also links nodes with like features, ready for `cluster`.
+
+    Only those directions of the features count that the edges bear out. If there are none, the
+    edges stay as they are. `graph.changes.notes` says which happened.
+
+    Args:
+        graph: Anything that `cluster` takes. It is never changed.
+        X: A row of features for each node, in any form that `neighbors` takes. Rows are matched by
+            id if they have ids, and else they follow the order of the graph's nodes. A row of
+            zeros stands for no features.
+        id_column, drop: The column of a table that holds the ids, and those to leave out.
+        device: "auto", "cpu", "cuda" or "cuda:N". The graph stays there.
+        seed: The same seed gives the same graph.
+        progress: True to show progress on standard error, or a function of (phase, detail).
+
+    Raises:
+        InputError: The graph, X or a setting cannot be used.
+        InsufficientMemory: The job does not fit the device.
+
+    Examples:
+        >>> import gpumod, numpy as np
+        >>> graph, truth = gpumod.datasets.planted_partition(1000, 4, mean_degree=6, mixing=0.6)
+        >>> X = np.eye(4)[truth] + np.random.default_rng(0).normal(0, 0.3, (1000, 4))
+        >>> gpumod.cluster(gpumod.with_features(graph, X)).k
+        4
+    """
+    with open_run(graph, Settings(device=device, seed=seed), progress) as run:
+        backend = run.matrix.backend
+        with run.phases.phase("features"):
+            data = as_data(X, id_column, drop)
+            graph, rows = matched(run.graph, data)
+            require_memory(backend, 3 * data.matrix.nbytes + _BYTES_A_NODE * len(rows), REMEDY)
+            edges = graph.adjacency.reweighted(run.weigh(Weights.CAPPED).matrix.weights)
+            block = embedding.main_directions(data.matrix.to(backend), seed)[backend.asarray(rows)]
+            block[backend.asarray(np.flatnonzero(rows < 0))] = 0
+            values, vectors = embedding.borne_out(edges, block, run.rng(Step.SOLVE))
+            if why := _left_out(run, values):
+                return run.graph.noted(*(f"features: {x}" for x in data.notes), why)
+            block = backend.rotate(block, vectors * np.sqrt(values))
+            block = embedding.leading_points(backend, embedding.smoothed(edges, block))
+        links = neighbour_graph(block, Recipe(_NEIGHBORS, "cosine", backend.name, seed), run.phases)
+        with run.phases.phase("features"):
+            both = graph_of(_sum(links.adjacency, edges), graph.nodes, 1.0, graph.changes)
+    count = f"directions of the features that the edges bear out: {len(values)}"
+    notes = *graph.changes.notes, *(f"features: {x}" for x in data.notes), count, COMBINED
+    changes = replace(graph.changes, notes=notes)
+    return replace(both, changes=changes, home=graph.home, bipartition=graph.bipartition)
+
+
+def _left_out(run: Run, correlations: np.ndarray) -> str | None:
+    """Why the features are of no use. Both sides are in nats an edge."""
+    if not len(correlations):
+        return "features left out, since the edges bear out none of them"
+    by_q, edges = run.search(BY_MODULARITY), run.weigh(Weights.COUNTS).edges / 2
+    own = run.search(BY_DESCRIPTION).value(
+        bottom_up(by_q.level, by_q.criterion, by_q.rng(Step.PASS))
+    )
+    if -np.log1p(-(correlations.clip(max=0.999) ** 2)).sum() / 2 < _LEAST_SHARE * own / edges:
+        return "features left out, since they say far less of the edges than their own clusters do"
+    return None
+
+
+def _sum(links: Csr, edges: Csr) -> Csr:
+    """An edge of mean weight counts as a link of mean weight, or less if there are many edges."""
+    scales = links.entries, min(edges.entries, _EDGE_SHARE * links.entries)
+    halves = []
+    for matrix, total in zip((links, edges), scales, strict=True):
+        upper = matrix.backend.xp.flatnonzero((rows := matrix.rows()) < matrix.indices)
+        weights = matrix.values()[upper] * (total / matrix.total)
+        halves.append((rows[upper], matrix.indices[upper], weights))
+    source, target, weights = map(edges.backend.xp.concatenate, zip(*halves, strict=True))
+    del halves
+    return edges.backend.symmetric_csr(source, target, weights, edges.size)
