@@ -3,7 +3,7 @@
 import io
 import math
 import zipfile
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from pyarrow import parquet
 from scipy import sparse
 
 from gpumod.errors import InputError
+from gpumod.indices import check_indices
 from gpumod.io.arguments import listed, refusal
 from gpumod.io.cells import Table
 from gpumod.io.source import HEAD_BYTES, Source, parsing
@@ -43,18 +44,12 @@ def read_array(source: Source) -> Any:
         if zipped := source.head.startswith(b"PK"):
             archive = zipfile.ZipFile(file)
             members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-            tops = [(archive.open(member).read(HEAD_BYTES), member.file_size) for member in members]
-            heads = dict(zip((member.filename[:-4] for member in members), tops, strict=True))
+            ranks = {x.filename[:-4]: _rank(archive.open(x), x.file_size) for x in members}
         else:
-            heads = {"X": (source.head, file.seek(0, io.SEEK_END))}
-        ranks = {key: _rank(*head) for key, head in heads.items()}
+            ranks = {"X": _rank(io.BytesIO(source.head), file.seek(0, io.SEEK_END))}
         file.seek(0)
         if {"format", "shape", "data"} <= ranks.keys():
-            matrix = sparse.load_npz(file)
-            if hasattr(matrix, "indptr"):  # SciPy's loops trust the indices
-                matrix.check_format(full_check=True)
-                if (np.diff(matrix.indptr) < 0).any():  # it skips this when the last offset is 0
-                    raise ValueError("its offsets do not rise")
+            check_indices(matrix := sparse.load_npz(file), source.name)
             check_declared_size(source.name, max(matrix.shape), matrix.data.size, "rows or columns")
             return matrix
         if len(found := ["X"] if "X" in ranks else [x for x in ranks if ranks[x] == 2]) == 1:
@@ -64,9 +59,9 @@ def read_array(source: Source) -> Any:
     raise InputError(f"{source.name} must hold {wanted}; it has {listed([*ranks])}")
 
 
-def _rank(head: bytes, size: int) -> int:
+def _rank(stream: IO[bytes], size: int) -> int:
     """An array's number of axes, once its size bears them out: NumPy would allocate them first."""
-    first = npy.read_magic(header := io.BytesIO(head)) == (1, 0)
+    first = npy.read_magic(header := io.BytesIO(stream.read(HEAD_BYTES))) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(header)
     if not dtype.hasobject and math.prod(shape) * dtype.itemsize > size:
         raise EOFError(f"it has only {size:,} bytes for an array of shape {shape}")

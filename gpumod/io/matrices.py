@@ -21,6 +21,7 @@ from gpumod.graph import (
     pair_namer,
     ready_made,
 )
+from gpumod.indices import check_indices
 from gpumod.io.arguments import EdgeOptions, Locate, refusal
 from gpumod.io.totals import refuse_totals
 
@@ -70,24 +71,21 @@ def from_entries(
     if options.ignore_weights:
         values = values != 0  # a stored zero is no more an edge than one left out
     values = checked_weights(values, locate or pair_namer(rows, columns, nodes), MEND_ENTRIES)
-    off_diagonal = rows != columns
-    edge = off_diagonal & (values > 0)
-    self_loops = count_true(~off_diagonal & (values > 0))
-    zeros = count_true(off_diagonal & ~edge)
+    loop, positive = rows == columns, values > 0
+    edge = positive & ~loop
+    self_loops, zeros = count_true(loop & positive), count_true(~loop & ~positive)
 
     def part(keep: Array) -> Graph:
         return from_rows(rows[keep], columns[keep], values[keep], nodes, options)
 
     above, below = edge & (rows < columns), edge & (rows > columns)
-    if not mirrored and count_true(above) and count_true(below):
-        graph, mirror = part(above), part(below)
-        if _same(graph, mirror):
-            merged = graph.changes.merged + mirror.changes.merged
-            changes = Reading(len(rows), merged, self_loops, zeros, notes=graph.changes.notes)
-            return replace(graph, changes=changes)
+    has_both = not mirrored and count_true(above) and count_true(below)
+    if has_both and _same(graph := part(above), mirror := part(below)):
+        merged = graph.changes.merged + mirror.changes.merged
+        changes = Reading(len(rows), merged, self_loops, zeros, notes=graph.changes.notes)
+        return replace(graph, changes=changes)
     graph = part(edge)
-    merged = graph.changes.merged if mirrored else 0
-    lopsided = not mirrored
+    merged, lopsided = graph.changes.merged if mirrored else 0, not mirrored
     changes = Reading(len(rows), merged, self_loops, zeros, lopsided, graph.changes.notes, lopsided)
     halved = lopsided and not options.ignore_weights
     return replace(graph, weight_unit=graph.weight_unit / (1 + halved), changes=changes)
@@ -108,15 +106,14 @@ def matrix_nodes(shape: tuple[int, ...], options: EdgeOptions, xp: Any, first: i
         remedy += "of edges, use Graph.from_edges(source, target, weight)"
         raise refusal(f"an adjacency matrix must be square, and not {tuple(shape)}", remedy)
     check_node_count(sum(shape) if options.bipartite else shape[0])
-    if options.bipartite:
-        return Sides(np.arange(shape[0]) + first, np.arange(shape[1]) + first)
-    return xp.arange(first, first + shape[0])
+    sides = (np.arange(first, first + size) for size in shape)
+    return Sides(*sides) if options.bipartite else xp.arange(first, first + shape[0])
 
 
 def from_sparse(matrix: Any, options: EdgeOptions) -> Graph:
     """The graph of a SciPy or CuPy sparse matrix in any format."""
-    backend = backend_of(matrix)
-    with backend.active():
+    check_indices(matrix)
+    with (backend := backend_of(matrix)).active():
         nodes = matrix_nodes(matrix.shape, options, backend.xp)
         if sparse.issparse(matrix) and options == EdgeOptions() and (graph := ready_made(matrix)):
             return graph
@@ -126,8 +123,7 @@ def from_sparse(matrix: Any, options: EdgeOptions) -> Graph:
 
 def from_dense(matrix: Any, options: EdgeOptions, nodes: Nodes | None = None) -> Graph:
     """The graph of a NumPy, CuPy or DLPack array."""
-    backend = backend_of(matrix)
-    with backend.active():
+    with (backend := backend_of(matrix)).active():
         matrix = backend.asarray(adopt(matrix.filled(0) if np.ma.isMA(matrix) else matrix))
         numbered = matrix_nodes(matrix.shape, options, backend.xp)
         if matrix.dtype.kind not in "biuf":
@@ -135,6 +131,5 @@ def from_dense(matrix: Any, options: EdgeOptions, nodes: Nodes | None = None) ->
         if isinstance(matrix, np.ndarray):
             names = (nodes.left, nodes.right) if isinstance(nodes, Sides) else (nodes, nodes)
             refuse_totals(matrix, *names)
-        rows, columns = backend.xp.nonzero(matrix)
-        nodes = numbered if nodes is None else nodes
+        (rows, columns), nodes = backend.xp.nonzero(matrix), numbered if nodes is None else nodes
         return from_entries(rows, columns, matrix[rows, columns], nodes, options)
