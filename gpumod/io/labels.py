@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from gpumod.backend import CPU
-from gpumod.errors import InputError
 from gpumod.graph import Graph
 from gpumod.io.arguments import Locate, TextOptions, refusal, shown
 from gpumod.io.binary import read_parquet
@@ -33,6 +32,10 @@ _NAMES = (
     ("node", "id", "nodeid", "vertex", "name"),
     ("cluster", "community", "modularityclass", "class", "group", "block", "label"),
 )
+
+# "3,100" is a number with a thousands separator, unless it stands among names such as "3,99".
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.'’\s]\d{2,3})*[,.'’\s]\d{3}([.,]0+)?")
+_SUBCLUSTER = re.compile(r"\d+[,.][1-9]\d?")
 
 _REMEDY = "save the labels as plain CSV, with the header node,cluster and nothing above it"
 
@@ -59,8 +62,8 @@ def match_labels(
     size = graph.n_nodes
     if isinstance(source, str | os.PathLike):
         cells, escaped, unused_id = _read(source, nodes := arrow_column(graph.nodes))
-        (names, stored), locate = cells.columns, cells.locate
-        codes, named = _codes(stored, locate)
+        names, locate = cells.columns[0], cells.locate
+        codes, named = _codes(cells.columns[1], locate)
     else:
         ids, (codes, named) = source[0], _codes(plain(arrow_column(source[1])), IN_MEMORY)
         if isinstance(ids, np.ndarray) and np.array_equal(ids, CPU.asarray(graph.nodes)):
@@ -74,8 +77,7 @@ def match_labels(
         raise refusal(f"{cause} ({len(absent):,} in all)", "give this graph's ids, as written")
     others = names.take(absent).combine_chunks().dictionary_encode("encode")
     place[absent] = size + others.indices.to_numpy()
-    labels = np.full(size + len(others.dictionary), -1)
-    known = np.zeros(len(labels), bool)
+    labels, known = (np.full(size + len(others.dictionary), none) for none in (-1, False))
     labels[place], known[place] = codes, True
     for row in np.flatnonzero(labels[place] != codes)[:1]:
         other = np.flatnonzero((place == place[row]) & (codes != codes[row]))[0]
@@ -93,9 +95,8 @@ def _read(path: FilePath, nodes: pa.Array) -> tuple[Cells, bool, int]:
     def is_header(cells: list[str], below: Rows) -> bool:
         if {"node", "cluster"} <= {*map(simplified, cells)}:
             return True
-        if len(cells) < 2 or not cells[-1] or any(map(is_number, cells)) or not below:
-            return False
-        new = cells[-1] not in {row[-1] for row in below} and len(cells) == len(below[0])
+        words = len(cells) > 1 and bool(cells[-1] and below) and not any(map(is_number, cells))
+        new = words and cells[-1] not in {row[-1] for row in below} and len(cells) == len(below[0])
         return new and pc.index(nodes.cast(TEXT), cells[0]).as_py() < 0
 
     with open_source(path) as source:
@@ -120,11 +121,8 @@ def _read(path: FilePath, nodes: pa.Array) -> tuple[Cells, bool, int]:
         if len(wanted) != 2:
             remedy = "give two columns, the node and its label, or name node and cluster"
             raise refusal(f"{table.name} has {len(filled)} columns", remedy)
-        return (
-            table.read(wanted, wanted),
-            escaped,
-            0 if counter is None else parse_counter(counter, where),
-        )
+        unused_id = 0 if counter is None else parse_counter(counter, where)
+        return table.read(wanted, wanted), escaped, unused_id
 
 
 def _positions(names: pa.ChunkedArray, nodes: pa.Array, escaped: bool, strict: bool) -> np.ndarray:
@@ -146,21 +144,21 @@ def _unpadded(names: Any) -> Any:
 
 def _codes(labels: pa.ChunkedArray, locate: Locate) -> tuple[np.ndarray, dict[str, int]]:
     """Whole numbers are kept however they are spelled, as "7" or 7.0. Other labels are names."""
-    labels = checked_ids(labels, "label", locate)
-    if pa.types.is_integer(labels.type):
+    if pa.types.is_integer((labels := checked_ids(labels, "label", locate)).type):
         return labels.to_numpy().astype(np.int64), {}
-    kinds = labels.unique().sort()
+    places = pc.index_in(labels, kinds := labels.unique().sort()).to_numpy()
     with suppress(pa.ArrowInvalid):
-        whole = kinds.cast(TEXT).cast(pa.decimal128(38)).cast(pa.int64()).to_numpy()
-        return whole[pc.index_in(labels, kinds).to_numpy()], {}
-    words = [kind for kind in map(str, kinds.to_pylist()) if not re.fullmatch(r"-?[\d.]+", kind)]
-    if 0 < len(words) < len(kinds) and all(re.fullmatch(MISSING, word) for word in words):
-        row = pc.index(labels.cast(TEXT), words[0]).as_py()
-        raise InputError(f"{locate(row)} has {shown(words[0])} for its label: give it a cluster")
-    # Names come after the numbers beside them, as with Scanpy's "2" and "3,0".
+        return kinds.cast(TEXT).cast(pa.decimal128(38)).cast(pa.int64()).to_numpy()[places], {}
     texts = [*map(str, kinds.to_pylist())]
+    words = [text for text in texts if not re.fullmatch(r"-?[\d.]+", text)]
+    gaps = len(words) < len(texts) and all(re.fullmatch(MISSING, word) for word in words)
+    grouped = [] if any(map(_SUBCLUSTER.fullmatch, texts)) else filter(_GROUPED.fullmatch, texts)
+    for odd in [*grouped, *words * gaps][:1]:
+        cause = f"{locate(int((places == texts.index(odd)).argmax()))} has {shown(odd)}"
+        remedy = "remove its thousands separator" if odd[:1].isdigit() else "give it a cluster"
+        raise refusal(f"{cause} for its label", remedy)
+    # Names come after the numbers beside them, as with Scanpy's "2" and "3,0".
     ids = {text: int(float(text)) for text in texts if re.fullmatch(r"-?\d{1,9}(\.0)?", text)}
     first = max([-1, *ids.values()]) + 1
     named = {text: id for id, text in enumerate((x for x in texts if x not in ids), first)}
-    codes = np.array([*map((ids | named).get, texts)], np.int64)
-    return codes[pc.index_in(labels, kinds).to_numpy()], named
+    return np.array([*map((ids | named).get, texts)], np.int64)[places], named

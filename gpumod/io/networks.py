@@ -15,18 +15,15 @@ Edge = tuple[Any, Any, dict[Any, Any]]  # source, target and attributes
 
 def node_array(nodes: Collection[Any]) -> np.ndarray:
     """Ids of any hashable type as a 1-D array: int64 if they all fit, or else the objects."""
-    kinds = set(map(type, nodes))
-    whole = all(kind is int or issubclass(kind, np.integer) for kind in kinds)
-    if whole and all(-(2**63) <= int(node) < 2**63 for node in nodes):
-        return np.fromiter(nodes, np.int64, len(nodes))
-    return np.fromiter(nodes, object, len(nodes))
+    whole = all(kind is int or issubclass(kind, np.integer) for kind in set(map(type, nodes)))
+    fit = whole and all(-(2**63) <= int(node) < 2**63 for node in nodes)
+    return np.fromiter(nodes, np.int64 if fit else object, len(nodes))
 
 
 def from_networkx(network: Any, options: EdgeOptions) -> Graph:
     """Each edge or arc is a row."""
-    defaults = network.graph.get("edge_default")  # as GraphML declares them
     edges = list(network.edges(data=True))
-    if defaults and isinstance(defaults, dict):
+    if (defaults := network.graph.get("edge_default")) and isinstance(defaults, dict):  # GraphML's
         edges = [(source, target, defaults | data) for source, target, data in edges]
     graph = from_attributed(network, node_array(network), edges, options, "weight")
     return graph.noted(directed=network.is_directed())
@@ -44,17 +41,14 @@ def from_attributed(
 
 def from_igraph(network: Any, options: EdgeOptions) -> Graph:
     """The nodes are the vertices' names if they have them, or else their indices."""
-    nodes = np.arange(network.vcount())
-    if "name" in network.vs.attributes():
-        names = network.vs["name"]
-        if len(set(names)) < len(names):
-            name, count = Counter(names).most_common(1)[0]
-            remedy = "make the names distinct, or delete the 'name' attribute to use the indices"
-            raise refusal(f"{count} vertices are named {shown(name)}", remedy)
-        nodes = node_array(names)
+    names = network.vs["name"] if "name" in network.vs.attributes() else range(network.vcount())
+    if len(set(names)) < len(names):
+        name, count = Counter(names).most_common(1)[0]
+        remedy = "make the names distinct, or delete the 'name' attribute to use the indices"
+        raise refusal(f"{count} vertices are named {shown(name)}", remedy)
     key = _weight_attribute(network.es.attributes(), options, ("weight",))
     ends = np.array(network.get_edgelist(), np.int32).ravel()
-    graph = _build(ends, key and network.es[key], key, nodes, options)
+    graph = _build(ends, key and network.es[key], key, node_array(names), options)
     return graph.noted(directed=network.is_directed())
 
 

@@ -51,8 +51,7 @@ def spell_rows(columns: list[pa.Array], delimiter: str) -> tuple[pa.Buffer, int]
             if delimiter == ",":
                 cells, count = escape_formulas(cells)
                 escaped += count
-            needs = pc.match_substring_regex(cells, _NEEDS_QUOTES[delimiter])
-            if needs.true_count:
+            if (needs := pc.match_substring_regex(cells, _NEEDS_QUOTES[delimiter])).true_count:
                 inside = pc.replace_substring(cells, '"', '""')
                 quoted = pc.binary_join_element_wise(_text('"'), inside, _text('"'), _text(""))
                 cells = pc.if_else(needs, quoted, cells)

@@ -260,3 +260,30 @@ def test_a_poor_or_oddly_spelled_start_gives_the_cliques(name, start, count, mod
     result = gpumod.cluster(data_file(f"faults/{name}.csv"), init=init)
     assert (len(result.sizes), round(result.modularity, 3)) == (count, modularity)
     assert start != "floats" or set(result.labels.tolist()) == {7, 12}
+
+
+def test_a_signed_graph_is_refused_with_advice_that_keeps_its_camps_apart():
+    with pytest.raises(InputError, match="signed graphs are not supported: drop the negative") as e:
+        read_graph(path := data_file("faults/signed.csv"))
+    assert "ignore" not in str(e.value) and "edges[edges['weight'] > 0]" in str(e.value)
+    edges = pd.read_csv(path)
+    assert gpumod.cluster(edges[edges["weight"] > 0]).k == 2
+
+
+@pytest.mark.parametrize("other", ["12", "2,012", "noise"])
+@pytest.mark.parametrize("label", ["1,007", "1.007", "1 007", "1'007", "1,00,007", "1,007.0"])
+def test_a_thousands_separator_in_a_label_is_refused(label, other):
+    with pytest.raises(InputError, match="thousands separator"):
+        gpumod.cluster(nx.path_graph(4), init=dict(enumerate([label, label, other, other])))
+
+
+def test_the_hundredth_subcluster_is_a_name():
+    labels = dict(enumerate(np.repeat(["3,99", "3,100", "4"], 5).tolist()))
+    result = gpumod.cluster(nx.ring_of_cliques(3, 5), init=labels)
+    assert result.changes.names == {"3,100": 5, "3,99": 6}
+
+
+def test_the_sample_start_with_thousands_separators():
+    init = data_file("faults/two-cliques.init-thousands.csv")
+    with pytest.raises(InputError, match=r"line 2 .* '1,007' .* thousands separator"):
+        gpumod.cluster(data_file("faults/two-cliques.csv"), init=init)
