@@ -29,6 +29,7 @@ from gpumod.io.output import suffix_among
 from gpumod.io.source import STANDARD
 from gpumod.mca import Analysis, ZeroMeanWarning, analyze, plot_scores
 from gpumod.mca.decomposition import MAX_PRODUCTS
+from gpumod.points.data import check_columns
 from gpumod.runtime.progress import Phases
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -86,7 +87,7 @@ def mca(
         for repeated_in_notes in (ConvergenceWarning, ZeroMeanWarning):
             warnings.simplefilter("ignore", repeated_in_notes)
         phases, labels, picture = Phases(listener), None, BytesIO()
-        data = file.read(phases)
+        check_columns(data := file.read(phases))
         found = analyze(
             data.values,
             min(usual, *data.values.shape) if n_components is None else n_components,

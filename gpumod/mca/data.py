@@ -4,14 +4,41 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gpumod.backend import adopt, backend_of
+from gpumod.backend import CPU, adopt, backend_of
 from gpumod.backend.selection import is_sparse
 from gpumod.errors import InputError
+from gpumod.indices import check_indices
 from gpumod.mca.rectangular import Rectangular
+from gpumod.runtime.memory import require_memory
+
+
+def in_memory(data: Any) -> Any:
+    """The content of a Dask collection, a lazy Polars table or an AnnData's matrix on disk."""
+    if hasattr(data, "obsm"):
+        matrices = ["adata.X"] + [f"adata.obsm[{key!r}]" for key in data.obsm]
+        raise InputError(
+            f"an AnnData holds several matrices: pass {' or '.join(matrices[:6])}, or to cluster "
+            "its stored neighbours, call gpumod.tl.cluster(adata)"
+        )
+    if hasattr(type(data), "collect_schema") and hasattr(type(data), "collect"):
+        return data.collect()
+    if hasattr(type(data), "to_memory"):
+        return data.to_memory()
+    if not hasattr(type(data), "__dask_graph__"):
+        return data
+    if hasattr(type(data), "chunks") and data.nbytes > 0:  # an array, unless its size is unknown
+        require_memory(CPU, 2 * data.nbytes, "Take a sample of the rows")  # its parts, then joined
+    data = data.compute()
+    # Each part of a frame that was read from files counts its own rows from 0.
+    index = data.index if hasattr(data, "iloc") else None
+    if index is not None and index.name is None and index.dtype.kind == "i" and not index.is_unique:
+        return data.reset_index(drop=True)
+    return data
 
 
 def as_rectangular(data: Any) -> Rectangular:
     """An array, sparse matrix or data frame where it lies. Only a sparse format is converted."""
+    check_indices(data := in_memory(data))
     backend = backend_of(data)
     with backend.active():
         matrix = data if is_sparse(data) else _matrix(data)

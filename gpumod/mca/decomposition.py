@@ -12,8 +12,9 @@ from gpumod.backend import Array, Backend, backend_of, select_backend
 from gpumod.backend.selection import GPU_WORK, gpu_present
 from gpumod.errors import ConvergenceWarning, InputError, callers_depth, check_integer
 from gpumod.io.totals import refuse_totals
-from gpumod.mca.data import as_rectangular, column_names, refuse_non_finite, without_ids
+from gpumod.mca.data import as_rectangular, column_names, in_memory, refuse_non_finite, without_ids
 from gpumod.mca.eigenpairs import TOLERANCES, Request, Solution, leading_pairs, working_memory
+from gpumod.mca.identifiers import refuse_id_columns
 from gpumod.mca.rectangular import Rectangular
 from gpumod.partition.kmeans import weighted_kmeans
 from gpumod.runtime.memory import frees_on_shortage, memory_guard
@@ -31,6 +32,8 @@ _RESTART_CENTRES = 120
 # Entries this close to a component's largest count as tied, so rounding cannot flip its sign.
 _TIED = 0.999
 
+_LISTED = 8  # a summary lists this many eigenvalues
+
 _ZERO_MEAN = (
     "the data's mean is zero, so there is no null model and MCA is the same as PCA; "
     "for modularity components, give the data uncentred"
@@ -39,12 +42,32 @@ _UNCONVERGED = "the eigensolver did not converge in {:,} products: raise max_pro
 
 
 class ZeroMeanWarning(UserWarning):
-    """The data is centred, so its modularity components are its principal components."""
+    """The data is centred, so its modularity components are its principal components.
+
+    Examples:
+        >>> import warnings
+        >>> from gpumod import mca
+        >>> with warnings.catch_warnings(action="ignore", category=mca.ZeroMeanWarning):
+        ...     mca.analyze([[1, 2], [-1, -2]], 1).is_pca
+        True
+    """
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
-    """What `analyze` found. `scores` is on the data's device, and the rest on the host."""
+    """What `analyze` found. `scores` is on the data's device, and the rest on the host.
+
+    Examples:
+        >>> from gpumod import mca
+        >>> found = mca.analyze([[9, 1, 0], [8, 2, 1], [1, 9, 0], [2, 7, 1], [0, 8, 2]])
+        >>> print(found)
+        2 modularity components of 5 samples and 3 features, on cpu
+          eigenvalues 121.7, 2.711
+        >>> found.cluster(2).tolist()
+        [1, 1, 0, 0, 0]
+        >>> found.transform([[7, 1, 1]]).shape
+        (1, 2)
+    """
 
     components: np.ndarray  # components × features, with orthonormal rows
     eigenvalues: np.ndarray  # of B = A − ddᵀ/Σd, largest first; exactly 0 beyond B's rank
@@ -59,9 +82,25 @@ class Analysis:
     timings: dict[str, float]
     notes: tuple[str, ...]  # what a reader of the result should know, warnings included
 
+    def __repr__(self) -> str:
+        return f"<Analysis: {self._title()}>"
+
+    def __str__(self) -> str:
+        values = ", ".join(f"{value:.4g}" for value in self.eigenvalues[:_LISTED])
+        values += ", …" * (len(self.eigenvalues) > _LISTED)
+        notes = (f"  note        {note}" for note in self.notes)
+        return "\n".join([self._title(), f"  eigenvalues {values}", *notes])
+
+    def _title(self) -> str:
+        (count, width), kind = self.components.shape, "principal" if self.is_pca else "modularity"
+        return (
+            f"{count:,} {kind} component{'s' * (count != 1)} of {len(self.scores):,} samples "
+            f"and {width:,} feature{'s' * (width != 1)}, on {self.device}"
+        )
+
     def transform(self, data: Any) -> Array:
         """The scores of new samples, on the device that holds them."""
-        names = column_names(data := without_ids(data))
+        names = column_names(data := without_ids(in_memory(data)))
         for given, known in zip(names or (), self.feature_names or (), strict=False):
             if given != known:
                 raise InputError(
@@ -103,12 +142,20 @@ def analyze(
     """The modularity components of samples × features, dense or sparse, on the host or a GPU.
 
     `scale` first divides each feature by its norm over the samples, as Jiang and Meyer do.
+
+    Examples:
+        >>> from gpumod import mca
+        >>> counts = [[9, 1, 0], [8, 2, 1], [1, 9, 0], [2, 7, 1], [0, 8, 2]]
+        >>> found = mca.analyze(counts, 1)
+        >>> found.scores.shape, found.components.shape
+        ((5, 1), (1, 3))
     """
-    table, data = data, without_ids(data)
+    data = without_ids(table := in_memory(data))
     given, names = as_rectangular(data), column_names(data)
     count = _check_count(n_components, *given.shape)
     if names and given.dense and isinstance(given.values, np.ndarray):
         refuse_totals(given.values, getattr(data, "index", None), names)
+        refuse_id_columns(given.values, names)
     if scale not in (True, False):
         raise InputError(f"scale must be True or False; got {scale!r}")
     if tol is not None and not (isinstance(tol, Real) and 0 < tol < 1):

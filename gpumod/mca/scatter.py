@@ -29,7 +29,15 @@ def plot_scores(
     feature_names: Sequence[Any] | None = None,
     sample_names: Sequence[Any] | None = None,
 ) -> Any:
-    """A Matplotlib Figure that pyplot knows nothing of. `labels` gives the samples' colours."""
+    """A Matplotlib Figure that pyplot knows nothing of. `labels` gives the samples' colours.
+
+    Examples:
+        >>> from gpumod import mca
+        >>> found = mca.analyze([[9, 1, 0], [8, 2, 1], [1, 9, 0], [2, 7, 1], [0, 8, 2]])
+        >>> figure = mca.plot_scores(found, found.cluster(2), feature_names=["a", "b", "c"])
+        >>> figure.axes[0].get_title()
+        '5 samples'
+    """
     figure = require_extra("matplotlib.figure", "report").Figure((12, 5.5), layout="constrained")
     samples, features = len(analysis.scores), analysis.components.shape[1]
     for name, given, size in (

@@ -29,6 +29,14 @@ def modularity_eigenpairs(
     with eigenvalue zero may be left out, and the result is then the pairs in the span of the rest.
     An eigenvector of A that is orthogonal to d is one of B too, and a repeated eigenvalue always
     has such vectors. The theorems exclude both cases; this function takes them.
+
+    Examples:
+        >>> import numpy as np
+        >>> from gpumod import mca
+        >>> A = np.kron(np.eye(2), np.ones((3, 3)))  # two blocks of three nodes
+        >>> values, vectors = mca.modularity_eigenpairs(*np.linalg.eigh(A), count=1)
+        >>> values.round(6).tolist(), vectors.shape
+        ([3.0], (6, 1))
     """
     backend, vectors = backend_of(eigenvectors), adopt(eigenvectors)
     with backend.active():

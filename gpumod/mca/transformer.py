@@ -9,7 +9,8 @@ import numpy as np
 
 from gpumod.backend import Array, backend_of
 from gpumod.errors import InputError, require_extra
-from gpumod.mca.data import as_rectangular, column_names, without_ids
+from gpumod.indices import check_indices
+from gpumod.mca.data import as_rectangular, column_names, in_memory, without_ids
 from gpumod.mca.decomposition import MAX_PRODUCTS, analyze, project
 
 require_extra("sklearn", "sklearn")
@@ -32,28 +33,27 @@ class MCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     The data is samples × features, dense or sparse, on the host or a GPU. Scores come back on the
     data's device; the fitted attributes are NumPy arrays.
 
-    Parameters
-    ----------
-    n_components : int
-        At most the number of samples or of features, whichever is less.
-    scale : bool
-        Divide each feature by its norm over the training samples. An all-zero one is ignored.
-    tol : float or None
-        The residual to reach, as a share of the largest eigenvalue: 1e-5 in float32, else 1e-8.
-    max_products : int
-        The most products with the data that one solve may take.
-    device : str
-        "auto", "cpu", "cuda" or "cuda:N", for fitting.
-    random_state : int, RandomState or None
-        Seeds the iterative solver's start.
+    Args:
+        n_components: At most the number of samples or of features, whichever is less.
+        scale: Divide each feature by its norm over the training samples. One of zeros is ignored.
+        tol: The residual to reach, as a share of the largest eigenvalue: 1e-5 in float32, or 1e-8.
+        max_products: The most products with the data that one solve may take.
+        device: "auto", "cpu", "cuda" or "cuda:N", for fitting.
+        random_state: An int, a RandomState or None, which seeds the iterative solver's start.
 
-    Attributes
-    ----------
-    components_ : (n_components, n_features), with orthonormal rows
-    eigenvalues_ : (n_components,), the modularity of each component, largest first
-    mean_, feature_weights_ : (n_features,), the mean sample and each feature's multiplier
-    is_pca_ : whether the mean was zero, which makes these the principal components
-    converged_ : whether the solver reached `tol`
+    Attributes:
+        components_: Components × features, with orthonormal rows.
+        eigenvalues_: The modularity of each component, largest first.
+        mean_: The mean sample.
+        feature_weights_: What each feature is multiplied by.
+        is_pca_: Whether the mean was zero, which makes these the principal components.
+        converged_: Whether the solver reached `tol`.
+
+    Examples:
+        >>> import gpumod
+        >>> counts = [[9, 1, 0], [8, 2, 1], [1, 9, 0], [2, 7, 1], [0, 8, 2]]
+        >>> gpumod.MCA(n_components=2).fit_transform(counts).shape
+        (5, 2)
     """
 
     def __init__(
@@ -106,6 +106,7 @@ class MCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Its conversion would fetch a GPU array, drop a mask, and not name a table's faulty column.
         """
+        check_indices(X := in_memory(X))
         ours = not backend_of(X).on_host or column_names(X) is not None or np.ma.is_masked(X)
         try:
             return validate_data(

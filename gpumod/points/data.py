@@ -1,7 +1,6 @@
 """A caller's points, in any form, as a matrix with the ids of its rows."""
 
 import os
-import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +12,8 @@ from gpumod.errors import InputError
 from gpumod.io import DataMatrix, read_data_matrix
 from gpumod.io.arguments import Column, one_line, refusal, shown
 from gpumod.io.networks import node_array
-from gpumod.mca.data import as_rectangular, column_names
+from gpumod.mca.data import as_rectangular, column_names, in_memory
+from gpumod.mca.identifiers import refuse_id_columns
 from gpumod.mca.rectangular import Rectangular
 from gpumod.runtime.memory import require_memory
 
@@ -21,10 +21,6 @@ REMEDY = "Use fewer rows, columns or neighbours"
 
 # A table's cells are gathered in float64, and then copied into rows.
 _BYTES_A_CELL = 16
-
-# Such as index, doc_id and userId. In fewer rows than these, a column may count them by chance.
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index))|.*[a-z]I[Dd]")
-_LEAST_COUNTED = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +42,7 @@ def as_data(
 ) -> Data:
     """From an array, a sparse matrix, a table or one of its columns, or a file."""
     drop = [drop] if isinstance(drop, str | int) else drop
-    if hasattr(points, "obsm"):
-        raise InputError("for an AnnData, pass adata.obsm['X_pca'], or use gpumod.tl.cluster")
-    if hasattr(points, "collect_schema") and hasattr(points, "collect"):  # a lazy Polars table
-        points = points.collect()
+    points = in_memory(points)
     if hasattr(points, "to_frame"):
         points = points.to_frame("value")
     if hasattr(points, "null_count") and hasattr(points, "type"):  # a column of an Arrow table
@@ -66,25 +59,15 @@ def as_data(
         raise InputError("id_column and drop are for a table or a file: slice the matrix instead")
     if not isinstance(points, DataMatrix):
         return Data(as_rectangular(points), index)
-    _refuse_id_columns(points)
+    check_columns(points)
     ids = index if points.ids is None else points.ids
     return Data(as_rectangular(points.values), ids, points.notes)
 
 
-def _refuse_id_columns(data: DataMatrix) -> None:
-    """Taken for a coordinate, a column of ids outweighs the rest, and so decides the clusters."""
-    values, size = data.values, data.values.shape[0]
-    if not isinstance(values, np.ndarray) or size < _LEAST_COUNTED or len(data.columns) < 2:
-        return
-    if data.columns[0].endswith("[0]"):  # the elements of one column of lists
-        return
-    counts = (np.diff(values[:_LEAST_COUNTED].astype(float), axis=0) == 1).all(axis=0)
-    for name, column, begins_to_count in zip(data.columns, values.T, counts, strict=True):
-        is_counter = begins_to_count and (np.diff(column) == 1).all()
-        is_named = _ID_NAME.fullmatch(name) and len(np.unique(column[column % 1 == 0])) == size
-        if is_counter or is_named:
-            remedy = "set `id_column` or `drop` to it, or if it is a coordinate, standardise it"
-            raise refusal(f"the column {shown(name)} looks like the ids of the rows", remedy)
+def check_columns(data: DataMatrix) -> None:
+    """Refuse a table in which one of the features seems to hold the ids."""
+    if not data.columns[0].endswith("[0]"):  # or they are the elements of one column of lists
+        refuse_id_columns(data.values, data.columns, "set `id_column` or `drop` to it")
 
 
 def _index(table: Any) -> np.ndarray | None:
@@ -122,4 +105,7 @@ def _from_table(
     def read(wanted: list[int], _: Container[int]) -> Cells:
         return Cells([*map(column, wanted)], locate)
 
-    return from_table(Table("the table", names, [[] for _ in names], read), id_column, drop)
+    # Filtering or shuffling a frame leaves an index of integers with no name, which a column beats.
+    has_index = index is not None and (index.dtype == object or table.index.name is not None)
+    columns = Table("the table", names, [[] for _ in names], read)
+    return from_table(columns, id_column, drop, has_index)

@@ -298,3 +298,12 @@ def test_a_polars_column_of_text_is_named():
     table = polars_frame({"a": [1, 2], "kind": ["x", "y"]})
     with pytest.raises(InputError, match="column 'kind' holds text"):
         analyze(table)
+
+
+def test_printing_an_analysis_gives_a_summary():
+    data = np.random.default_rng(0).random((1200, 40))
+    title, values = str(found := analyze(data, 20)).splitlines()
+    assert title == "20 modularity components of 1,200 samples and 40 features, on cpu"
+    assert values.startswith(f"  eigenvalues {found.eigenvalues[0]:.4g}, ") and values[-1] == "…"
+    assert repr(found) == f"<Analysis: {title}>"
+    assert "have no modularity" in str(analyze(data[:, :2], 2))
