@@ -1,6 +1,7 @@
 """`SpectralModularity`: `cluster` behind the interface of scikit-learn's SpectralClustering."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -18,8 +19,11 @@ from gpumod.errors import (
     require_extra,
 )
 from gpumod.graph import Graph
+from gpumod.indices import check_indices
 from gpumod.io import as_graph
-from gpumod.mca.data import as_rectangular, refuse_non_finite
+from gpumod.mca.data import as_rectangular, column_names, in_memory, refuse_non_finite
+from gpumod.mca.identifiers import refuse_id_columns
+from gpumod.points.copies import equal_rows
 from gpumod.points.graph import neighbour_graph
 from gpumod.points.predict import predict
 from gpumod.points.recipe import METRICS, Recipe
@@ -72,6 +76,15 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
         n_clusters_: The number of clusters.
         affinity_matrix_: The graph that was clustered.
         result_: The `gpumod.Result`, with the scores and the evidence.
+
+    Examples:
+        >>> import gpumod
+        >>> points = [[0, 0], [0, 1], [1, 0], [1, 1], [8, 8], [8, 9], [9, 8]]
+        >>> model = gpumod.SpectralModularity(n_clusters=2, n_neighbors=3, random_state=0)
+        >>> model.fit_predict(points).tolist()
+        [0, 0, 0, 0, 1, 1, 1]
+        >>> model.predict([[9, 9]]).tolist()
+        [1]
     """
 
     def __init__(
@@ -145,8 +158,11 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
             graph = self._graph(X, seed)
         except ValueError as error:
             raise InputError(str(error)) from None
+        clustered = graph if self.affinity == "precomputed" else as_graph(graph, geometric=True)
+        if self.affinity not in (*_PAIRWISE, "nearest_neighbors"):
+            clustered = replace(clustered, copies=equal_rows(X))
         self.result_ = cluster(
-            graph if self.affinity == "precomputed" else as_graph(graph, geometric=True),
+            clustered,
             self.n_clusters,
             resolution=self.resolution,
             density=self.density,
@@ -195,7 +211,9 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
 
     def _checked(self, X: Any, fitting: bool = True) -> Any:
         searched = not fitting or self.affinity == "nearest_neighbors"
+        check_indices(X := X if self.affinity == "precomputed" else in_memory(X))
         if _is_host_matrix(X):
+            names = column_names(X)
             X = validate_data(
                 self,
                 X,
@@ -207,6 +225,8 @@ class SpectralModularity(ClusterMixin, BaseEstimator):
             )
             if self.affinity in _PAIRWISE:
                 check_non_negative(X, f"SpectralModularity with affinity={self.affinity!r}")
+            elif fitting:
+                refuse_id_columns(X, names)
         elif searched and backend_of(X) is not CPU:
             X = X if is_sparse(X) else adopt(X)
             validate_data(self, X, reset=fitting, skip_check_array=True)

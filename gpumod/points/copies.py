@@ -1,14 +1,16 @@
 """Rows that are equal, found by a 64-bit hash."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from gpumod.backend import Array, Backend
+from gpumod.backend import CPU, Array, Backend
 from gpumod.backend.reference.random import words
 from gpumod.backend.screen import bands
-from gpumod.points.rows import Rows
+from gpumod.mca.data import as_rectangular
+from gpumod.points.rows import Form, Rows
 
 
 def fingerprints(backend: Backend, rows: Rows) -> Array:
@@ -48,6 +50,12 @@ class Copies:
     def first(self, rows: Array) -> Array:
         return self.order[self.starts[rows]]
 
+    def pairs(self, numbers: Array) -> np.ndarray | None:
+        """On the host, the number of each row that has a copy, above that of its first copy."""
+        if not len(rows := self.backend.xp.flatnonzero(self.sizes > 1)):
+            return None
+        return np.stack([self.backend.to_host(numbers[x]) for x in (rows, self.first(rows))])
+
     def drawn(self, targets: Array, sources: Array) -> Array:
         """A random copy of each row in `targets`, but never the source of its line of them."""
         sizes, starts = self.sizes[targets], self.starts[targets]
@@ -55,3 +63,10 @@ class Copies:
         steps = self.backend.uniform(targets.size, 0).reshape(targets.shape) * (sizes - is_own)
         places = (self.earlier[sources][:, None] + 1 + steps.astype(np.int64)) % sizes
         return self.order[starts + places]
+
+
+def equal_rows(points: Any) -> np.ndarray | None:
+    """`Graph.copies`, for a graph that was made of these points in some other way."""
+    matrix = as_rectangular(points)
+    rows, numbers = Form.of(matrix, CPU, "euclidean").rows(matrix, 0)
+    return Copies.of(CPU, rows).pairs(numbers)

@@ -1,4 +1,6 @@
-"""Links that a point has only because its own group is smaller than its list of neighbours."""
+"""Links that a point has only because too few others are like it to fill its list."""
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
@@ -43,12 +45,36 @@ def beyond_a_gap(backend: Backend, rows: Rows, nearest: Array) -> Array | None:
     return places >= (inside + is_lowest)[:, None]
 
 
-@np.errstate(over="ignore", invalid="ignore")
+def dissimilar(backend: Backend, rows: Rows, queries: Rows, nearest: Array) -> Array | None:
+    """Whether each neighbour has no positive cosine with its query. None if all have one.
+
+    Texts that share no term are all equally far apart, so the first rows would be chosen by all.
+    """
+    xp, (size, count) = backend.xp, nearest.shape
+
+    def are_unlike(asked: Array, found: Array) -> Array:
+        return _sums(backend, lambda x, y: x * y, queries, asked, rows, found) <= 0
+
+    if not len(short := xp.flatnonzero(are_unlike(xp.arange(size), nearest[:, -1]))):
+        return None
+    unlike = xp.zeros(nearest.shape, bool)
+    unlike[short] = are_unlike(short.repeat(count), nearest[short].ravel()).reshape(-1, count)
+    return unlike
+
+
 def _squares(backend: Backend, rows: Rows, one: Array, other: Array) -> Array:
     """The squared distance between each pair of these rows."""
+    return _sums(backend, lambda x, y: (x - y) ** 2, rows, one, rows, other)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _sums(
+    backend: Backend, term: Callable[[Rows, Rows], Rows], rows: Rows, one: Array, others: Rows,
+    other: Array,
+) -> Array:  # fmt: skip
+    """For each pair of `rows[one]` and `others[other]`, a term's sum over the columns."""
     width = rows.nnz // rows.shape[0] if sparse.issparse(rows) else rows.shape[1]
-    squares = backend.xp.empty(len(one))
+    sums = backend.xp.empty(len(one))
     for band in slices(len(one), 1 + _BAND_NUMBERS // (1 + width)):
-        apart = (rows[one[band]] - rows[other[band]]).astype(np.float64)
-        squares[band] = (apart * apart).sum(axis=1)
-    return squares
+        sums[band] = term(rows[one[band]].astype(np.float64), others[other[band]]).sum(axis=1)
+    return sums

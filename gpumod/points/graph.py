@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +16,9 @@ from gpumod.io.arguments import Column
 from gpumod.mca.rectangular import Rectangular
 from gpumod.points.copies import Copies
 from gpumod.points.data import REMEDY, as_data
-from gpumod.points.gaps import beyond_a_gap
+from gpumod.points.gaps import beyond_a_gap, dissimilar
 from gpumod.points.recipe import NEIGHBORS, Recipe
-from gpumod.points.rows import Form
+from gpumod.points.rows import Form, Rows
 from gpumod.points.search import search
 from gpumod.runtime.memory import frees_on_shortage, memory_guard
 from gpumod.runtime.progress import Listener, Phases, listening
@@ -52,11 +54,14 @@ def neighbors(
 
     Args:
         X: A row for each point: a NumPy, CuPy or DLPack array, a sparse matrix, a pandas, Polars or
-            Arrow table, or a file. A table's column may hold lists. It is never changed.
+            Arrow table, a Dask array or frame, or a file. A table's column may hold lists. It is
+            never changed.
         n_neighbors: The neighbours of a point, not counting itself.
-        metric: "euclidean" or "cosine". A zero vector has no direction, so no cosine and no edge.
-        id_column: The column of node ids. Left out, they come from a column called `id`, or from a
-            pandas index, or else are the row numbers from 0.
+        metric: "euclidean" or "cosine". Rows whose cosine is not positive are never linked, so one
+            that shares no term with any other gets no edge, and the label −1.
+        id_column: The column of node ids. Left out, they come from a column called `id`, a pandas
+            index or the one column beside a column of lists that can hold them. Or else they are
+            the row numbers from 0.
         drop: The columns of a table that are not coordinates.
         device: "auto", "cpu", "cuda" or "cuda:N". The graph stays there.
         seed: The same seed gives the same graph. An exact search makes no use of it.
@@ -65,6 +70,13 @@ def neighbors(
     Raises:
         InputError: X or a setting cannot be used.
         InsufficientMemory: The search would not fit the device.
+
+    Examples:
+        >>> import gpumod
+        >>> points = [[0, 0], [0, 1], [1, 0], [1, 1], [8, 8], [8, 9], [9, 8]]
+        >>> graph = gpumod.neighbors(points, n_neighbors=2)
+        >>> gpumod.cluster(graph).labels.tolist()
+        [0, 0, 0, 0, 1, 1, 1]
     """
     recipe = Recipe(n_neighbors, metric, device, seed)
     with listening(progress) as listener:
@@ -91,14 +103,15 @@ def neighbour_graph(
             with home.active():
                 nodes = home.xp.arange(size) if data.ids is None else data.ids
             graph = graph_of(adjacency, nodes, 1.0, Reading(size, notes=data.notes + links.notes))
-    return replace(graph, home=home, geometric=True)
+    return replace(graph, home=home, geometric=True, copies=links.copies)
 
 
 class _Links(NamedTuple):
     sources: Array  # int32 row numbers
     targets: Array  # a line of neighbours for each, nearest first
-    beyond: Array | None  # which of those are dropped, as they lie past a gap
+    beyond: Array | None  # which of those are dropped, as they lie past a gap or are dissimilar
     share: float  # of the other points, that each one chose
+    copies: np.ndarray | None  # as `Graph` has them
     notes: tuple[str, ...]
 
 
@@ -116,7 +129,7 @@ def _links(form: Form, matrix: Rectangular, recipe: Recipe, phases: Phases) -> _
     found = search(backend, rows, rows, count + 1, recipe.seed, phases)
     nearest = _without_self(backend, found.rows)
     sources, targets = searched, searched.astype(np.int32)[nearest]
-    beyond = beyond_a_gap(backend, rows, nearest)
+    beyond, dropped = _dropped(form, rows, nearest)
     if len(repeated):
         sources, targets, beyond = _with_copies(copies, repeated, most, sources, targets, beyond)
 
@@ -124,10 +137,20 @@ def _links(form: Form, matrix: Rectangular, recipe: Recipe, phases: Phases) -> _
     notes = [f"{count:,} nearest by {recipe.metric} distance, found {how}"]
     notes += [f"rows that occur over {most} times: {len(repeated):,}"] * bool(len(repeated))
     notes += [f"zero vectors, which get no edge: {zeros:,}"] * bool(zeros)
-    if beyond is not None:
-        notes.append(f"links dropped past a gap: {count_true(beyond.ravel()):,}")
-    share = count / (len(searched) - 1)
-    return _Links(numbers[sources], numbers[targets], beyond, share, tuple(notes))
+    if beyond is not None and count_true(beyond.ravel()) == beyond.size:
+        raise InputError("no two rows have a positive cosine: use the metric euclidean")
+    share, equal = count / (len(searched) - 1), copies.pairs(numbers)
+    return _Links(numbers[sources], numbers[targets], beyond, share, equal, (*notes, *dropped))
+
+
+def _dropped(form: Form, rows: Rows, nearest: Array) -> tuple[Array | None, list[str]]:
+    """Which of the neighbours get no link, and a note for each reason."""
+    reasons = {"past a gap": beyond_a_gap(form.backend, rows, nearest)}
+    if form.metric == "cosine":
+        reasons["for want of any similarity"] = dissimilar(form.backend, rows, rows, nearest)
+    masks = {reason: mask for reason, mask in reasons.items() if mask is not None}
+    notes = [f"links dropped {why}: {count_true(mask.ravel()):,}" for why, mask in masks.items()]
+    return reduce(or_, masks.values()) if masks else None, notes
 
 
 def _with_copies(

@@ -8,6 +8,7 @@ from gpumod.backend import CPU, Array
 from gpumod.mca.data import as_rectangular
 from gpumod.points.copies import Copies, fingerprints
 from gpumod.points.data import REMEDY
+from gpumod.points.gaps import dissimilar
 from gpumod.points.recipe import Recipe
 from gpumod.points.rows import Form
 from gpumod.points.search import search
@@ -17,7 +18,7 @@ from gpumod.runtime.progress import Phases
 
 @frees_on_shortage
 def predict(points: Any, labels: Array, new: Any, recipe: Recipe) -> Array:
-    """A label for each new row, on its device; −1 for a zero vector under cosine.
+    """A label for each new row, on its device; under cosine, −1 if no point is similar to it.
 
     A row that equals a labelled point takes that point's label.
     """
@@ -33,6 +34,9 @@ def predict(points: Any, labels: Array, new: Any, recipe: Recipe) -> Array:
             found = search(backend, rows, queries, count, recipe.seed, Phases()).rows
             is_known = fingerprints(backend, queries) == fingerprints(backend, rows[found[:, 0]])
             votes = CPU.asarray(labels)[numbers[CPU.asarray(found)]]
+            is_cosine = recipe.metric == "cosine"
+            if is_cosine and (unlike := dissimilar(backend, rows, queries, found)) is not None:
+                votes[CPU.asarray(unlike)] = -1
             winners = np.where(CPU.asarray(is_known), votes[:, 0], _majority(votes))
             predicted[CPU.asarray(asked)] = winners
     return new.backend.asarray(predicted)

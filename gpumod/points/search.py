@@ -1,7 +1,8 @@
 """The nearest points to each query, by whichever way suits their number and shape."""
 
 import logging
-import math
+import os
+import sys
 from dataclasses import dataclass
 from importlib.util import find_spec
 
@@ -10,17 +11,23 @@ from scipy import sparse
 
 from gpumod.backend import Array, Backend
 from gpumod.backend.contract.nearest import Frame
+from gpumod.errors import InsufficientMemory
 from gpumod.points.exact import by_all_pairs, query_work
 from gpumod.points.rows import Rows
+from gpumod.points.sparse import by_sparse_products, unit_scale
+from gpumod.runtime.limits import has_room
 from gpumod.runtime.progress import Phases, announce
-from gpumod.runtime.threads import parallel_with_progress, slices
+from gpumod.runtime.threads import parallel_with_progress, pool_size, slices
 
 # In up to this many dimensions a k-d tree is exact, and quicker than any approximate search.
 _TREE_DIMENSIONS = 5
 _TREE_BAND = 4096
 
 _FRAME_SAMPLE = 1024
-_SPARSE_PAIRS = 1 << 20  # of one task
+
+# FAISS brings its own OpenBLAS, which crashes or spins if it cannot map a buffer of 128 MiB. It
+# maps one for each core as it loads, and one for each calling thread, which also has its own heap.
+_FAISS_LIBRARIES, _BLAS_BUFFER, _THREAD_HEAP = 96 << 20, 129 << 20, 72 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +41,7 @@ def search(
 ) -> Found:
     """The `count` nearest rows to each query. The queries may be the rows themselves."""
     if sparse.issparse(rows):
-        return Found(_by_sparse_products(rows, queries, count, phases))
+        return Found(by_sparse_products(rows, queries, count, phases))
     frame, (size, width) = frame_of(backend, rows), rows.shape
     # An index must first be built, so it does not pay for a few queries.
     if len(queries) * query_work(rows) > backend.quick_search and len(queries) ** 2 > 100 * size:
@@ -46,6 +53,7 @@ def search(
                 'for a quicker search, run pip install ".[neighbors]" in the gpumod checkout'
             )
         else:
+            _require_room_for_faiss(rows, len(queries) * count)
             from gpumod.points.inverted import by_inverted_lists
 
             if found := by_inverted_lists(backend, rows, queries, count, frame, seed, phases):
@@ -61,12 +69,20 @@ def frame_of(backend: Backend, rows: Array) -> Frame:
     origin = np.quantile(sample, 0.5, axis=0, method="lower")
     reaches = abs(sample - origin).max(axis=1)
     spread = np.quantile(reaches[reaches > 0], 0.5, method="lower") if reaches.any() else 1
-    return Frame(backend.asarray(origin), _unit_scale(spread))
+    return Frame(backend.asarray(origin), unit_scale(spread))
 
 
-def _unit_scale(size: float) -> float:
-    """The power of two that brings this size near 1."""
-    return math.ldexp(1, -math.frexp(min(max(size, 1e-300), 1e300))[1])
+def _require_room_for_faiss(rows: np.ndarray, links: int) -> None:
+    """Under a cap such as `ulimit -v`, it would end the process rather than raise."""
+    size = pool_size() * (_BLAS_BUFFER + _THREAD_HEAP) + 8 * rows.size + 4 * links
+    if "faiss" not in sys.modules:
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else pool_size()
+        size += _FAISS_LIBRARIES + cores * _BLAS_BUFFER
+    if not has_room(size):
+        raise InsufficientMemory(
+            f"not enough memory on cpu: the search for neighbours needs {size >> 20:,} MiB more "
+            "address space. Raise the job's limit, or give it fewer cores."
+        )
 
 
 @np.errstate(over="ignore")
@@ -85,23 +101,4 @@ def _by_tree(
         found[order[band]] = tree.query(scaled(queries[order[band]]), [*range(1, count + 1)])[1]
 
     parallel_with_progress(fill, slices(len(queries), _TREE_BAND), phases)
-    return found
-
-
-def _by_sparse_products(
-    rows: sparse.csr_array, queries: sparse.csr_array, count: int, phases: Phases
-) -> np.ndarray:
-    """By ‖y‖²/2 − x·y in float64, which ranks the points as their distances from x do."""
-    scale = _unit_scale(abs(rows.data).max(initial=0))
-    columns = (rows * scale).T.tocsr()
-    halves = columns.power(2).sum(axis=0) / 2
-    found = np.empty((queries.shape[0], count), np.int32)
-
-    def fill(band: slice) -> None:
-        products = ((queries[band] * scale) @ columns).toarray()
-        for query, ranks in enumerate(np.subtract(halves, products, out=products), band.start):
-            near = np.flatnonzero(ranks <= np.partition(ranks, count - 1)[count - 1])
-            found[query] = near[ranks[near].argsort(kind="stable")[:count]]
-
-    parallel_with_progress(fill, slices(len(found), 1 + _SPARSE_PAIRS // len(halves)), phases)
     return found

@@ -1,7 +1,10 @@
 """cluster --points."""
 
 import json
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +18,7 @@ from gpumod.backend import select_backend
 from gpumod.io import read_data_matrix
 from gpumod.points import exact
 from gpumod.runtime import progress
+from tests.optional import optional
 from tests.points.cases import POINTS
 
 ROWS = POINTS.astype(np.float16)
@@ -48,7 +52,7 @@ def test_a_parquet_column_of_lists(command, kind):
 
 
 def test_the_columns_beside_a_list_of_numbers_are_left_out():
-    columns = {"year": [1999, 2024], "a": [[1, 2], [3, 4]], "tags": [["x"], []]}
+    columns = {"year": [1999, 1999], "a": [[1, 2], [3, 4]], "tags": [["x"], []]}
     parquet.write_table(pa.table(columns), "t.parquet")
     data = read_data_matrix("t.parquet")
     assert data.values.tolist() == [[1, 2], [3, 4]] and data.columns == ["a[0]", "a[1]"]
@@ -106,3 +110,40 @@ def test_the_log_of_a_long_search_says_how_much_is_left(command, device, monkeyp
     np.save("points.npy", ROWS)
     log = command(f"cluster points.npy --points --device {device} -o labels.csv").err
     assert re.findall(r"neighbors (\d+)%, about .+ left", log) == ["33", "66"]
+
+
+@pytest.mark.parametrize("line", ["cluster t.csv --points", "mca t.csv"])
+def test_a_column_of_ids_is_refused_until_it_is_named(command, line):
+    ids = np.random.default_rng(0).choice(10**6, len(ROWS), replace=False)
+    csv.write_csv(pa.table({"x": POINTS[:, 0], "pmid": ids, "y": POINTS[:, 1]}), "t.csv")
+    assert "--id-column" in command(line, status=2).err
+    command(f"{line} --id-column pmid -o labels.csv")
+    assert next(iter(written().values())) == ids.tolist()
+
+
+# The cap is set just before the search, which is made to take FAISS for these few points.
+CAPPED = """
+import resource, sys, psutil
+from gpumod import cli
+from gpumod.backend import CPU
+from gpumod.points import search
+type(CPU).quick_search, spare, frame_of = 0, int(sys.argv.pop(1)) * 2**20, search.frame_of
+def capping(*arguments):
+    cap = psutil.Process().memory_info().vms + spare
+    resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+    return frame_of(*arguments)
+search.frame_of = capping
+cli.main()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a memory cap that is enforced")
+@pytest.mark.parametrize("spare", [150, 380])
+def test_a_cap_that_leaves_no_room_for_faiss_is_named(spare):
+    optional("faiss")
+    np.save("points.npy", np.random.default_rng(0).random((500, 8)))
+    line = [sys.executable, "-c", CAPPED, str(spare), "cluster", "points.npy", "--points", "-q"]
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    done = subprocess.run(line, capture_output=True, text=True, env=environment, timeout=120)
+    assert done.returncode == 1 and done.stderr.count("\n") == 1
+    assert done.stderr.startswith("gpumod: error: not enough memory on cpu: the search")

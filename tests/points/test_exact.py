@@ -13,6 +13,7 @@ from gpumod.backend import CPU, select_backend
 from gpumod.backend.host import compiled_backend
 from gpumod.backend.screen import prepare_search, sketch_queries
 from gpumod.points import exact, search
+from gpumod.points import sparse as products
 from gpumod.points.origins import choose_origins
 from gpumod.runtime import threads
 from gpumod.runtime.progress import Phases
@@ -154,7 +155,7 @@ def test_neighbors_tells_its_listener(device, monkeypatch):
 def test_the_other_exact_searches_tell_it_too(rows, monkeypatch):
     monkeypatch.setattr(type(CPU), "quick_search", 0)
     monkeypatch.setattr(search, "_TREE_BAND", 16)
-    monkeypatch.setattr(search, "_SPARSE_PAIRS", 15 * SIZE)
+    monkeypatch.setattr(products, "_PAIRS", 15 * SIZE)
     monkeypatch.setattr(threads, "_pool", lambda _: (None, 1))
     news = []
     gpumod.neighbors(rows, device="cpu", progress=lambda _, detail: news.append(detail))

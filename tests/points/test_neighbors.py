@@ -136,7 +136,7 @@ def test_a_column_of_an_arrow_table(form):
 
 
 def test_whole_numbers_that_are_not_ids_are_coordinates():
-    table = pd.DataFrame({"paid": np.arange(150) ** 2, "body_index": BLOBS} | COLUMNS)
+    table = pd.DataFrame({"paid": np.arange(150) ** 2 // 9, "body_index": BLOBS} | COLUMNS)
     assert_links(gpumod.neighbors(table), linked(table.to_numpy()))
     rows = np.c_[np.arange(150), POINTS]
     assert_links(gpumod.neighbors(optional("polars").Series(rows)), linked(rows))
@@ -256,3 +256,44 @@ def test_blood_cells_fall_into_their_published_types():
     data_file("points/pbmc.npz")
     rows, truth, _ = published("pbmc")
     assert adjusted_mutual_info_score(truth, gpumod.cluster(gpumod.neighbors(rows)).labels) > 0.6
+
+
+def topics_and_loners():
+    """Two topics of 40 texts, three texts on a third, and 30 with a term of their own."""
+    random = np.random.default_rng(0)
+    blocks = [random.random(shape) for shape in ((40, 9), (40, 9), (3, 4))]
+    return sparse.block_diag([*blocks, np.eye(30, 2000)], "csr").toarray()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_under_cosine_rows_that_share_no_term_are_not_linked(form):
+    rows = topics_and_loners()
+    graph = gpumod.neighbors(form(rows), metric="cosine")
+    assert_links(graph, linked(rows, metric="cosine") & (rows @ rows.T > 0))
+    assert gpumod.cluster(graph, 3).labels[80:].tolist() == [2] * 3 + [-1] * 30
+    model = gpumod.SpectralModularity(3, affinity="nearest_neighbors", metric="cosine")
+    new = np.array([rows[80] + rows[81], np.eye(rows.shape[1])[-1]])
+    assert model.fit(form(rows)).predict(form(new)).tolist() == [2, -1]
+
+
+def test_opposite_directions_are_not_linked(device):
+    rows = np.r_[POINTS[BLOBS == 0][:20], -POINTS[BLOBS == 0][:1]]
+    assert gpumod.neighbors(rows, metric="cosine", device=device).to_scipy()[[20]].nnz == 0
+    with pytest.raises(gpumod.InputError, match="no two rows have a positive cosine"):
+        gpumod.neighbors(np.eye(5), metric="cosine", device=device)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [np.full(120, 1e12), 1.7e9 + np.arange(120) / 99, 1e9 * (np.arange(120) % 3)],
+    ids=["constant", "times", "three values"],
+)
+def test_a_large_column_costs_sparse_points_no_accuracy(column):
+    rows = np.c_[documents().toarray(), column]
+    assert_links(gpumod.neighbors(sparse.csr_array(rows), 5), linked(rows, 5))
+
+
+def test_nor_does_it_under_cosine():
+    rows = np.c_[documents().toarray(), np.full(120, 1e9)]
+    units = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    assert_links(gpumod.neighbors(sparse.csr_array(rows), 5, "cosine"), linked(units, 5))
