@@ -1,8 +1,11 @@
 """Tools for AnnData, in the manner of Scanpy's `tl`."""
 
+import inspect
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,12 +13,19 @@ import numpy as np
 from gpumod import api
 from gpumod.backend import CPU
 from gpumod.errors import InputError, require_extra
+from gpumod.indices import check_indices
 from gpumod.io import as_graph
 from gpumod.io.arguments import listed
 
 __all__ = ["cluster"]
 
 _KEY = "gpumod"
+
+_OPTIONS = [
+    name
+    for name, parameter in inspect.signature(api.cluster).parameters.items()
+    if parameter.kind is parameter.KEYWORD_ONLY
+]
 
 
 def cluster(
@@ -40,7 +50,8 @@ def cluster(
 
     Args:
         adata: An AnnData on which `scanpy.pp.neighbors` has run.
-        k: The number of clusters. Left out, the graph or `resolution` decides it.
+        k: The number of clusters, 2 or more. Left out, the graph or `resolution` decides it.
+            Scanpy has `resolution` in this place; here it is passed by name.
         key_added: The name to write under. With `restrict_to`, the default becomes "gpumod_R".
         restrict_to: A column of `obs` and some of its categories. Only those cells are clustered,
             as "3,0", "3,1" and so on, and the others keep their category.
@@ -49,23 +60,44 @@ def cluster(
         use_weights: False counts every edge once.
         random_state: Scanpy's name for `seed`.
         copy: True returns a changed copy, and leaves `adata` as it was.
-        options: Those of `gpumod.cluster`. `init` is matched by `obs_names`.
+        options: Those of `gpumod.cluster`. `init` may also name a column of `obs`. It is matched
+            by `obs_names`, and its clusters keep their names.
+
+    Examples:
+        >>> import anndata, gpumod, numpy as np
+        >>> points = np.array([[0, 0], [0, 1], [1, 0], [1, 1], [8, 8], [8, 9], [9, 8.0]])
+        >>> adata = anndata.AnnData(points)
+        >>> adata.obsp["connectivities"] = gpumod.neighbors(points, 2).to_scipy()
+        >>> gpumod.tl.cluster(adata, resolution=1)
+        >>> adata.obs["gpumod"].tolist()
+        ['0', '0', '0', '0', '1', '1', '1']
     """
     pandas = require_extra("pandas", "pandas")
+    _refuse_scanpys_arguments(k, options)
     if random_state is not None and options.setdefault("seed", random_state) != random_state:
         raise InputError("random_state is another name for seed: give only one of them")
     matrix, names = _stored_graph(adata, neighbors_key, obsp, adjacency), adata.obs_names
+    check_indices(matrix)
+    if adata.isbacked and (copy or adata.is_view):
+        raise InputError(
+            "a backed AnnData cannot be copied, nor a view of one changed: pass adata.to_memory(), "
+            "or the whole of adata with no copy=True"
+        )
     if restrict_to is not None:
         column, categories, cells = _restriction(adata, restrict_to)
         matrix = matrix.tocsr() if hasattr(matrix, "tocsr") else matrix
         matrix, names = matrix[cells][:, cells], names[cells]
-    if options.get("init") is not None and not names.is_unique:
-        raise InputError("init is matched by cell name: call adata.obs_names_make_unique() first")
+    if options.get("init") is not None:
+        if not names.is_unique:
+            raise InputError("init is matched by cell name: call adata.obs_names_make_unique()")
+        options["init"] = _earlier(adata, options["init"], names)
 
     graph = as_graph(matrix, ignore_weights=not use_weights)
     graph = replace(graph, nodes=names.to_numpy(object), home=CPU)
     result = api.cluster(graph, k, **options)
     labels = result.labels.astype(str).astype(object)
+    for name, number in ((result.changes and result.changes.names) or {}).items():
+        labels[result.labels == number] = name
 
     # An .h5ad file holds no tuple, and older readers cannot open one that holds None.
     params = {name: value for name, value in result.settings.items() if value is not None}
@@ -86,7 +118,34 @@ def cluster(
     return adata if copy else None
 
 
+def _refuse_scanpys_arguments(k: Any, options: dict[str, Any]) -> None:
+    if isinstance(k, Real) and (k == 1 or not isinstance(k, Integral)):
+        raise InputError(
+            f"the second argument is k, the number of clusters, and not Scanpy's resolution: write "
+            f"gpumod.tl.cluster(adata, resolution={k}), or give a whole k of 2 or more"
+        )
+    if foreign := [name for name in options if name not in _OPTIONS]:
+        raise InputError(
+            f"gpumod.tl.cluster does not take {listed(foreign)}: leave that out, as in "
+            f"gpumod.tl.cluster(adata, resolution=1). Its options are {', '.join(_OPTIONS)}"
+        )
+
+
+def _earlier(adata: Any, init: Any, names: Any) -> Any:
+    """A cell with a missing value had no cluster."""
+    if isinstance(init, str) and init in adata.obs:
+        init = adata.obs[init][adata.obs_names.isin(names)]
+    elif isinstance(init, str) and not Path(init).exists():
+        raise InputError(
+            f"init={init!r} is no file, and no column of adata.obs, which has "
+            f"{listed([*adata.obs]) or 'none'}"
+        )
+    return init.dropna() if hasattr(init, "dropna") else init
+
+
 def _stored_graph(adata: Any, neighbors_key: str | None, obsp: str | None, adjacency: Any) -> Any:
+    if isinstance(adata, str | Path):
+        raise InputError(f"expected an AnnData: pass anndata.read_h5ad({str(adata)!r})")
     if not hasattr(adata, "obsp"):
         raise InputError(f"expected an AnnData; for a {type(adata).__name__}, use gpumod.cluster")
     if sum(source is not None for source in (neighbors_key, obsp, adjacency)) > 1:

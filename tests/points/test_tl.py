@@ -98,6 +98,10 @@ def test_a_warm_start_follows_the_cells_by_name(adata, device):
         ({"restrict_to": ("kind", ["0"])}, "no column 'kind'"),
         ({"restrict_to": ("type", ["7"])}, "some of 'type': '0', '1', '2'"),
         ({"seed": 1, "random_state": 2}, "only one of"),
+        ({"k": 1}, r"cluster\(adata, resolution=1\)"),
+        ({"k": 0.5}, r"cluster\(adata, resolution=0.5\)"),
+        ({"flavor": "igraph", "n_iterations": 2}, "'flavor', 'n_iterations': leave that out"),
+        ({"init": "kind"}, "no column of adata.obs, which has 'type'"),
     ],
 )
 def test_bad_settings_are_refused_and_nothing_is_written(adata, options, message):
@@ -105,3 +109,25 @@ def test_bad_settings_are_refused_and_nothing_is_written(adata, options, message
     with pytest.raises(gpumod.InputError, match=message):
         gpumod.tl.cluster(adata, **options)
     assert [*adata.obs] == ["type"] and [*adata.uns] == ["neighbors"]
+
+
+def test_init_may_name_a_column_whose_clusters_keep_their_names(adata):
+    types = np.array(["B", "T", "7"])[BLOBS]
+    adata.obs["type"] = pd.Categorical(np.where(np.arange(150) % 40, types, None))
+    gpumod.tl.cluster(adata, 3, init="type")
+    assert adata.obs["gpumod"].tolist() == types.tolist()
+    gpumod.tl.cluster(adata, 2, init="type", restrict_to=("gpumod", ["B", "T"]))
+    assert {*adata.obs["gpumod_R"]} == {"7", "B-T,B", "B-T,T"}
+
+
+def test_backed_data_works_in_place_and_a_copy_is_refused_at_once(adata, tmp_path, monkeypatch):
+    adata.write_h5ad(tmp_path / "cells.h5ad")
+    backed = optional("anndata").read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    with monkeypatch.context() as patch:
+        patch.setattr(gpumod.api, "cluster", None)
+        for data, copy in ((backed, True), (backed[:99], False)):
+            with pytest.raises(gpumod.InputError, match=r"adata\.to_memory\(\)"):
+                gpumod.tl.cluster(data, copy=copy)
+    changed = gpumod.tl.cluster(backed.to_memory(), 3, copy=True)
+    gpumod.tl.cluster(backed, 3)
+    assert changed.obs["gpumod"].tolist() == backed.obs["gpumod"].tolist() == [*map(str, BLOBS)]
