@@ -12,6 +12,7 @@ from gpumod.errors import InputError, check_integer
 from gpumod.partition.scores import Scores
 from gpumod.pipeline.answer import Labels
 from gpumod.pipeline.bounds import check_divisible, narrowed
+from gpumod.pipeline.copies import with_copies_together
 from gpumod.pipeline.eigen import eigenpairs
 from gpumod.pipeline.parts import joined
 from gpumod.pipeline.problem import Weights
@@ -106,7 +107,8 @@ def cluster(
                 earlier = earlier_partition(run.graph, init)
             warm = warm_start(narrowed(run), earlier, k)
             return Result.of(run, warm.answer, k, warm)
-        return Result.of(run, joined(cold_parts(narrowed(run), k)), k)
+        answer = joined(cold_parts(narrowed(run), k))
+        return Result.of(run, with_copies_together(run, answer, k), k)
 
 
 @frees_on_shortage
@@ -132,7 +134,8 @@ def sweep(
         shared, results = run.phases.timings, []
         for k in ks:
             run.phases.timings = dict(shared)
-            results.append(Result.of(run, with_k(run, k, kind, pairs and pairs.leading(k - 1)), k))
+            answer = with_k(run, k, kind, pairs and pairs.leading(k - 1))
+            results.append(Result.of(run, with_copies_together(run, answer, k), k))
         return results
 
 

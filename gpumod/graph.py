@@ -79,6 +79,8 @@ class Graph:
     home: Backend  # where the user's arrays were, and so where results go
     bipartition: Sides | None = None
     geometric: bool = False  # declared to link points that lie near each other; never guessed
+    # Of points, on the host: each node that has a copy, above its first copy. They share a label.
+    copies: np.ndarray | None = None
 
     @property
     def bipartite(self) -> bool:
@@ -370,6 +372,10 @@ _MEND_ROWS = (
     "correct or remove such rows, or if every row is an edge whatever its weight, "
     "set ignore_weights=True (--ignore-weights)"
 )
+_MEND_SIGNS = (
+    "drop the negative rows, as edges[edges['weight'] > 0] does in pandas, or "
+    "awk -F, 'NR == 1 || $3 > 0' for a CSV file with a header and the weights third"
+)
 MEND_ENTRIES = (
     "set such entries to 0, which means no edge, as np.where(matrix > 0, matrix, 0) or a sparse "
     "matrix's .maximum(0) does; or take absolute values if the sign does not matter"
@@ -385,9 +391,10 @@ def checked_weights(weight: Array, locate: Callable[[int], str], remedy: str = _
     if count_true(bad):
         row = int(bad.astype(np.int32).argmax())
         value = float(weight[row])
-        fault = "negative" if value < 0 else "non-finite"
-        raise InputError(
-            f"{locate(row)} has the {fault} weight {value:g}: weights must be finite and not "
-            f"negative, so {remedy}"
-        )
+        if value < 0:
+            cause = f"negative weight {value:g}, and signed graphs are not supported"
+            remedy = _MEND_SIGNS if remedy is _MEND_ROWS else remedy
+        else:
+            cause = f"non-finite weight {value:g}"
+        raise InputError(f"{locate(row)} has the {cause}: {remedy}")
     return weight

@@ -95,6 +95,14 @@ def read_labels(path: FilePath, graph: Graph, *, partial: bool = False) -> np.nd
 
     Whole numbers are kept, and other labels get the next numbers, in sorted order. A node with no
     edge may be left out, and then gets −1. With `partial` any may be, and is a cluster of its own.
+
+    Examples:
+        >>> import gpumod, tempfile
+        >>> graph = gpumod.Graph.from_edges(["a", "b"], ["b", "c"])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = gpumod.io.write_labels(f"{folder}/labels.csv", ["c", "b", "a"], [9, 7, 7])
+        ...     gpumod.io.read_labels(f"{folder}/labels.csv", graph).tolist()
+        [7, 7, 9]
     """
     from gpumod.io.labels import match_labels
 

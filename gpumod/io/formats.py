@@ -27,6 +27,7 @@ _FOREIGN = {
     "a JSON array": rb'\s*\[\s*\[\s*["\d]',
     "a Python value, which is not JSON": rb"\s*(\[?\s*\{\s*('[^']*'|\w+)\s*:|\[\s*[\[(]['\d])",
     "DOT": rb"\s*(strict\s+)?(di)?graph(\s+\S+)?\s*\{",
+    "word2vec's vectors, which --points reads": rb"\d+ \d+\s*\n\S+( -?\d\.\d\S*){3}",
     "a web page": rb"(?i)\s*<(!doctype|html)",
     "a Git LFS pointer": rb"version https://git-lfs",
     "LGL": rb"(# \S+\n+)++([^\s#,;]++( [-+.\deE]+)?\n+)++# \S+\n",

@@ -59,6 +59,7 @@ def _converted(obj: Any, options: EdgeOptions) -> Graph:
     if nested or any(hasattr(obj, protocol) for protocol in protocols):
         return from_dense(obj, options)
     remedy = "pass a path, a matrix, a NetworkX or igraph graph, an edge table, or Graph.from_edges"
+    remedy = "call gpumod.tl.cluster(adata)" if hasattr(obj, "obsp") else remedy
     raise refusal(f"cannot make a graph of this {type(obj).__name__}", remedy)
 
 

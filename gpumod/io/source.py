@@ -115,6 +115,10 @@ def open_source(path: FilePath, header: bool | None = None) -> Iterator[Source]:
             raise InputError(f"{source.name} is empty")
         if source.head[257:262] == b"ustar":
             raise InputError(f"{source.name} is a tar archive: unpack it and give the file inside")
+        if source.head.startswith(b"\x89HDF"):
+            remedy = "open an .h5ad file with adata = anndata.read_h5ad(path), then call "
+            remedy += "gpumod.tl.cluster(adata), or save adata.to_df().to_parquet('points.parquet')"
+            raise InputError(f"{source.name} is HDF5, which gpumod does not read: {remedy}")
         yield source
 
 

@@ -47,7 +47,16 @@ def write_labels(
     outputs: Outputs | None = None,
     unused_id: int | None = None,
 ) -> int:
-    """`write_table` with the columns node and cluster."""
+    """`write_table` with the columns node and cluster.
+
+    Examples:
+        >>> import gpumod, pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "labels.csv")
+        ...     escaped = gpumod.io.write_labels(path, ["a", "b"], [0, 1])
+        ...     path.read_text().split()
+        ['node,cluster', 'a,0', 'b,1']
+    """
     columns = {"node": nodes, "cluster": labels}
     return write_table(path, columns, outputs=outputs, unused_id=unused_id)
 

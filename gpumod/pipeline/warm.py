@@ -13,6 +13,7 @@ from gpumod.partition.matching import inherited_ids, majority_ids
 from gpumod.partition.search import Search
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.bounds import search_near
+from gpumod.pipeline.copies import with_copies_together
 from gpumod.pipeline.paper import by_verdict
 from gpumod.pipeline.parts import Part, joined
 from gpumod.pipeline.problem import BY_COMPONENTS, BY_MODULARITY, Goal
@@ -64,7 +65,7 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> WarmStart:
         # Parts are judged on capped weights. If the whole falls short on the user's, try harder.
         for margin in (near, near / 4, 0):
             parts, steps = zip(*(_follow(part, earlier.ids, margin) for part in cold), strict=True)
-            answer = joined(within_limits(run, list(parts)))
+            answer = with_copies_together(run, joined(within_limits(run, list(parts))), k)
             shortfalls = (targets - _reported(run, answer)) / np.maximum(abs(targets), _ROUNDING)
             if shortfalls.max() <= near:
                 break
