@@ -13,9 +13,11 @@ import numpy as np
 from gpumod import api
 from gpumod.backend import CPU
 from gpumod.errors import InputError, require_extra
+from gpumod.features import with_features
 from gpumod.indices import check_indices
 from gpumod.io import as_graph
 from gpumod.io.arguments import listed
+from gpumod.mca.data import in_memory
 
 __all__ = ["cluster"]
 
@@ -38,6 +40,7 @@ def cluster(
     obsp: str | None = None,
     adjacency: Any = None,
     use_weights: bool = True,
+    features: Any = None,
     random_state: int | None = None,
     copy: bool = False,
     **options: Any,
@@ -58,6 +61,9 @@ def cluster(
         neighbors_key: The `key_added` of `scanpy.pp.neighbors`, if it had one.
         obsp, adjacency: In its place, the graph's key in `adata.obsp`, or the matrix itself.
         use_weights: False counts every edge once.
+        features: "X", a key of `adata.obsm` or `adata.layers`, or a matrix with a row for each
+            cell. Cells that are alike in it are linked too, as by `gpumod.with_features`. It is
+            for a spatial graph, which by itself says nothing of expression.
         random_state: Scanpy's name for `seed`.
         copy: True returns a changed copy, and leaves `adata` as it was.
         options: Those of `gpumod.cluster`. `init` may also name a column of `obs`. It is matched
@@ -83,8 +89,10 @@ def cluster(
             "a backed AnnData cannot be copied, nor a view of one changed: pass adata.to_memory(), "
             "or the whole of adata with no copy=True"
         )
+    rows = None if features is None else _stored_features(adata, features)
     if restrict_to is not None:
         column, categories, cells = _restriction(adata, restrict_to)
+        rows = None if rows is None else rows[cells]
         matrix = matrix.tocsr() if hasattr(matrix, "tocsr") else matrix
         matrix, names = matrix[cells][:, cells], names[cells]
     if options.get("init") is not None:
@@ -94,6 +102,9 @@ def cluster(
 
     graph = as_graph(matrix, ignore_weights=not use_weights)
     graph = replace(graph, nodes=names.to_numpy(object), home=CPU)
+    if rows is not None:
+        shared = {name: options[name] for name in ("device", "seed", "progress") if name in options}
+        graph = with_features(graph, rows, **shared)
     result = api.cluster(graph, k, **options)
     labels = result.labels.astype(str).astype(object)
     for name, number in ((result.changes and result.changes.names) or {}).items():
@@ -102,6 +113,8 @@ def cluster(
     # An .h5ad file holds no tuple, and older readers cannot open one that holds None.
     params = {name: value for name, value in result.settings.items() if value is not None}
     params |= {"random_state": params["seed"], "use_weights": bool(use_weights)}
+    if rows is not None:
+        params["features"] = "; ".join(graph.changes.notes)
     if restrict_to is None:
         labels[result.labels < 0] = None
     else:
@@ -164,6 +177,22 @@ def _stored_graph(adata: Any, neighbors_key: str | None, obsp: str | None, adjac
             "with neighbors_key or obsp"
         )
     return adata.obsp[obsp]
+
+
+def _stored_features(adata: Any, features: Any) -> Any:
+    """A matrix whose rows can be chosen."""
+    if isinstance(features, str):
+        stored = {"X": adata.X, **adata.layers, **adata.obsm}
+        if stored.get(features) is None:
+            held = listed([name for name, matrix in stored.items() if matrix is not None])
+            raise InputError(f"adata has no features {features!r}: give one of {held or 'its own'}")
+        features = stored[features]
+    check_indices(features := in_memory(features))
+    if np.shape(features)[:1] != (adata.n_obs,):
+        raise InputError(f"features must have a row for each of the {adata.n_obs:,} cells")
+    if hasattr(features, "iloc"):
+        return features.to_numpy()
+    return features.tocsr() if hasattr(features, "tocsr") else features
 
 
 def _restriction(adata: Any, restrict_to: Any) -> tuple[str, list[str], np.ndarray]:

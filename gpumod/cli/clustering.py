@@ -128,10 +128,10 @@ def cluster(
     if k is not None:
         settings.check_k(k, nodes=k)
     outputs = [(output, TABLE_SUFFIXES), (summary, SUMMARY_SUFFIXES), (report, REPORT_SUFFIXES)]
-    check_outputs(outputs, [file.path])
+    check_outputs(outputs, file.paths)
     if recipe.init is not None:
         if not is_stream(output):
-            check_outputs([*outputs, (counter_path(output), ())], [file.path])
+            check_outputs([*outputs, (counter_path(output), ())], file.paths)
         settings.check_init()
         _check_init(recipe.init, file.path)
         # Only the new labels may take its place, and only by renaming a whole file.

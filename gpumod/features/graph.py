@@ -23,6 +23,7 @@ from gpumod.runtime.randomness import Step
 from gpumod.settings import Settings
 
 _NEIGHBORS = 30
+_RECALL = 0.6  # a link to a node that is nearly as alike serves as well
 _EDGE_SHARE = 0.5  # the graph's own edges weigh at most this share of the new links
 
 # Features must say this share as much about the edges as the graph's own clusters do. The links of
@@ -72,22 +73,27 @@ def with_features(
         4
     """
     with open_run(graph, Settings(device=device, seed=seed), progress) as run:
-        backend = run.matrix.backend
-        with run.phases.phase("features"):
-            data = as_data(X, id_column, drop)
-            graph, rows = matched(run.graph, data)
-            require_memory(backend, 3 * data.matrix.nbytes + _BYTES_A_NODE * len(rows), REMEDY)
-            edges = graph.adjacency.reweighted(run.weigh(Weights.CAPPED).matrix.weights)
-            block = embedding.main_directions(data.matrix.to(backend), seed)[backend.asarray(rows)]
-            block[backend.asarray(np.flatnonzero(rows < 0))] = 0
-            values, vectors = embedding.borne_out(edges, block, run.rng(Step.SOLVE))
-            if why := _left_out(run, values):
-                return run.graph.noted(*(f"features: {x}" for x in data.notes), why)
-            block = backend.rotate(block, vectors * np.sqrt(values))
-            block = embedding.leading_points(backend, embedding.smoothed(edges, block))
-        links = neighbour_graph(block, Recipe(_NEIGHBORS, "cosine", backend.name, seed), run.phases)
-        with run.phases.phase("features"):
-            both = graph_of(_sum(links.adjacency, edges), graph.nodes, 1.0, graph.changes)
+        return _combined(run, X, id_column, drop)
+
+
+def _combined(run: Run, X: Any, id_column: Column | None, drop: Column | Sequence[Column]) -> Graph:
+    backend, seed = run.matrix.backend, run.context.seed
+    with run.phases.phase("features"):
+        data = as_data(X, id_column, drop)
+        graph, rows = matched(run.graph, data)
+        require_memory(backend, 3 * data.matrix.nbytes + _BYTES_A_NODE * len(rows), REMEDY)
+        edges = graph.adjacency.reweighted(run.weigh(Weights.CAPPED).matrix.weights)
+        block = embedding.main_directions(data.matrix.to(backend), seed)[backend.asarray(rows)]
+        block[backend.asarray(np.flatnonzero(rows < 0))] = 0
+        values, vectors = embedding.borne_out(edges, block, run.rng(Step.SOLVE))
+        if why := _left_out(run, values):
+            return run.graph.noted(*(f"features: {x}" for x in data.notes), why)
+        block = backend.rotate(block, vectors * np.sqrt(values))
+        block = embedding.leading_points(backend, embedding.smoothed(edges, block))
+    recipe = Recipe(_NEIGHBORS, "cosine", backend.name, seed, recall=_RECALL)
+    links = neighbour_graph(block, recipe, run.phases)
+    with run.phases.phase("features"):
+        both = graph_of(_sum(links.adjacency, edges), graph.nodes, 1.0, graph.changes)
     count = f"directions of the features that the edges bear out: {len(values)}"
     notes = *graph.changes.notes, *(f"features: {x}" for x in data.notes), count, COMBINED
     changes = replace(graph.changes, notes=notes)

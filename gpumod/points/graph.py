@@ -126,7 +126,7 @@ def _links(form: Form, matrix: Rectangular, recipe: Recipe, phases: Phases) -> _
     copies, most = Copies.of(backend, rows), max(2, math.ceil(_COPIES * recipe.count))
     searched, repeated = xp.flatnonzero(copies.earlier < most), xp.flatnonzero(copies.sizes > most)
     rows, count = form.chosen(rows, copies.earlier < most), min(recipe.count, len(searched) - 1)
-    found = search(backend, rows, rows, count + 1, recipe.seed, phases)
+    found = search(backend, rows, rows, count + 1, recipe.seed, phases, recipe.recall)
     nearest = _without_self(backend, found.rows)
     sources, targets = searched, searched.astype(np.int32)[nearest]
     beyond, dropped = _dropped(form, rows, nearest)

@@ -19,8 +19,7 @@ from gpumod.backend.screen import framed
 from gpumod.runtime.progress import Phases
 from gpumod.runtime.threads import parallel_map, parallel_with_progress, slices
 
-# The sample's recall must be this many standard errors above RECALL, so that the whole reaches it.
-RECALL = 0.95
+# The sample's recall must be this many standard errors above the least, so that the whole has it.
 _ERRORS = 3
 _SAMPLE = 512
 
@@ -44,7 +43,7 @@ _BAND = 4096  # rows of one task
 
 def by_inverted_lists(
     backend: Backend, rows: np.ndarray, queries: np.ndarray, count: int, frame: Frame, seed: int,
-    phases: Phases,
+    recall: float, phases: Phases,
 ) -> tuple[np.ndarray, float] | None:  # fmt: skip
     """Each query's nearest rows, and the recall; or None if this is no quicker than all pairs."""
 
@@ -57,7 +56,7 @@ def by_inverted_lists(
     index = _Index(backend, rows, frame, random, precise=judge.share_unresolved() > _FEW)
     for probes in _probe_counts(index.lists):
         recalls = judge.recalls(index.search(sample, count, probes))
-        if recalls.mean() - _ERRORS * recalls.std() / math.sqrt(len(recalls)) >= RECALL:
+        if recalls.mean() - _ERRORS * recalls.std() / math.sqrt(len(recalls)) >= recall:
             break
     else:
         return None

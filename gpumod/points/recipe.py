@@ -7,6 +7,7 @@ from gpumod.errors import check_choice, check_integer
 from gpumod.mca.rectangular import Rectangular
 
 NEIGHBORS = 15
+RECALL = 0.95
 METRICS = ("euclidean", "cosine")
 
 # When the device is chosen, a row counts as at least this many numbers: one for each of its links.
@@ -22,6 +23,7 @@ class Recipe:
     device: str
     seed: int
     halves: bool = False  # whether an edge that only one end chose weighs ½, as in scikit-learn
+    recall: float = RECALL  # the least, if the search is not exact
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "count", check_integer("n_neighbors", self.count, 1))

@@ -13,6 +13,7 @@ from gpumod.backend import Array, Backend
 from gpumod.backend.contract.nearest import Frame
 from gpumod.errors import InsufficientMemory
 from gpumod.points.exact import by_all_pairs, query_work
+from gpumod.points.recipe import RECALL
 from gpumod.points.rows import Rows
 from gpumod.points.sparse import by_sparse_products, unit_scale
 from gpumod.runtime.limits import has_room
@@ -37,8 +38,9 @@ class Found:
 
 
 def search(
-    backend: Backend, rows: Rows, queries: Rows, count: int, seed: int, phases: Phases
-) -> Found:
+    backend: Backend, rows: Rows, queries: Rows, count: int, seed: int, phases: Phases,
+    recall: float = RECALL,
+) -> Found:  # fmt: skip
     """The `count` nearest rows to each query. The queries may be the rows themselves."""
     if sparse.issparse(rows):
         return Found(by_sparse_products(rows, queries, count, phases))
@@ -56,7 +58,9 @@ def search(
             _require_room_for_faiss(rows, len(queries) * count)
             from gpumod.points.inverted import by_inverted_lists
 
-            if found := by_inverted_lists(backend, rows, queries, count, frame, seed, phases):
+            if found := by_inverted_lists(
+                backend, rows, queries, count, frame, seed, recall, phases
+            ):
                 return Found(*found)
             announce("comparing all pairs, as an index would miss too many neighbours")
     return Found(by_all_pairs(backend, rows, queries, count, frame, phases))

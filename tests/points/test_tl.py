@@ -131,3 +131,21 @@ def test_backed_data_works_in_place_and_a_copy_is_refused_at_once(adata, tmp_pat
     changed = gpumod.tl.cluster(backed.to_memory(), 3, copy=True)
     gpumod.tl.cluster(backed, 3)
     assert changed.obs["gpumod"].tolist() == backed.obs["gpumod"].tolist() == [*map(str, BLOBS)]
+
+
+@pytest.mark.parametrize("features", ["X", "X_pca", "counts"])
+def test_a_spatial_graph_is_clustered_with_its_expression(adata, features, tmp_path):
+    """Three bands of a lattice, whose edges alone show no border."""
+    rng, place = np.random.default_rng(0), np.indices((30, 20)).reshape(2, -1).T
+    bands = np.searchsorted([4, 20], place[:, 0], "right")
+    X = rng.poisson(0.5 + 2 * np.eye(3).repeat(10, axis=1)[bands]).astype(np.float32)
+    cells = type(adata)(X, obsm={"X_pca": X - 1}, layers={"counts": sparse.csr_matrix(X)})
+    cells.obsp["spatial"] = gpumod.neighbors(place, 4).to_scipy()
+    gpumod.tl.cluster(cells, 3, obsp="spatial", features=features)
+    assert adjusted_rand_score(bands, cells.obs["gpumod"]) > 0.95
+    assert "combined graph" in cells.uns["gpumod"]["params"]["features"]
+    gpumod.tl.cluster(cells, 2, "finer", ("gpumod", ["0", "1"]), obsp="spatial", features=features)
+    assert adjusted_rand_score(bands, cells.obs["finer"]) > 0.95
+    cells.write_h5ad(tmp_path / "cells.h5ad")
+    with pytest.raises(gpumod.InputError, match="no features 'genes': give one of 'X', 'counts'"):
+        gpumod.tl.cluster(cells, obsp="spatial", features="genes")
