@@ -130,6 +130,7 @@ def _only_peels(run: Run, found: Partition, fit: Partition) -> bool:
     if 2 * count_sizeable(found, found.k, run.thresholds) > found.k:
         return False
     main = by_component(run)[0].run  # a dense stray would drown the count
+    fit = run.search(BY_DESCRIPTION).best([fit, found])
     return not (saves(run, fit) and accounts_for(run, fit, main.diagnose().verdict))
 
 
