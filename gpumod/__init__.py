@@ -1,4 +1,4 @@
-"""Cluster large sparse graphs on a GPU by penalized modularity."""
+"""Find the clusters of large sparse graphs, on a GPU or a CPU."""
 
 from importlib import import_module
 from typing import Any

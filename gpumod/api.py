@@ -56,7 +56,7 @@ def cluster(
     max_products: int = MAX_PRODUCTS,
     progress: bool | Listener = False,
 ) -> Result:
-    """Cluster a graph by penalized modularity.
+    """Cluster a graph, and choose the number of clusters unless it is given.
 
     Args:
         graph: A path, a sparse or dense matrix, a NetworkX or igraph graph, an edge table or a
@@ -89,6 +89,15 @@ def cluster(
     Raises:
         InputError: The graph or a setting cannot be used.
         InsufficientMemory: The job does not fit the device.
+
+    Examples:
+        >>> import gpumod
+        >>> graph, _ = gpumod.datasets.planted_partition(600, 3)
+        >>> result = gpumod.cluster(graph)
+        >>> result.k, result.basis
+        (3, 'description')
+        >>> gpumod.cluster(graph, 2, method="normalized").k
+        2
     """
     settings = Settings.of(
         method=method, structure=structure, refine=refine, solver=solver, device=device, seed=seed,
@@ -119,6 +128,13 @@ def sweep(
 
     The options are `cluster`'s, but not `init`. Fix `dimensions` to compare
     the results' `k_variance`, as the paper does.
+
+    Examples:
+        >>> import gpumod
+        >>> graph, _ = gpumod.datasets.planted_partition(600, 3)
+        >>> results = gpumod.sweep(graph, [2, 3, 4])
+        >>> max(results, key=lambda result: result.modularity).k
+        3
     """
     settings = Settings.of(**options)
     if not isinstance(ks, Iterable) or not (ks := list(ks)):
@@ -148,7 +164,15 @@ def diagnose(
     seed: int = 0,
     progress: bool | Listener = False,
 ) -> Verdict:
-    """Whether a graph has communities, anticommunities, both or neither, and how many."""
+    """Whether a graph has communities, anticommunities, both or neither, and how many.
+
+    Examples:
+        >>> import gpumod
+        >>> graph, _ = gpumod.datasets.planted_partition(600, 3)
+        >>> verdict = gpumod.diagnose(graph)
+        >>> verdict.structure, verdict.k
+        ('community', 3)
+    """
     with open_run(graph, Settings(device=device, seed=seed, max_k=max_k), progress) as run:
         verdict, start = run.diagnose()
         start = None if start is None else start.astype(np.float32, copy=False)
@@ -176,6 +200,12 @@ def spectrum(
     """Up to `count` positive and `count` negative eigenpairs of B_D, or of B if "balanced".
 
     An eigenvalue within the tolerance of zero is neither. The options are `cluster`'s.
+
+    Examples:
+        >>> import gpumod
+        >>> triangles = gpumod.Graph.from_edges([0, 0, 1, 2, 3, 3, 4], [1, 2, 2, 3, 4, 5, 5])
+        >>> gpumod.spectrum(triangles, 1).positive.round(3).tolist()
+        [0.795]
     """
     if check_integer("count", count, 1) > MAX_CLUSTERS:
         raise InputError(f"count={count} is over the limit of {MAX_CLUSTERS:,}: lower it")
@@ -204,6 +234,12 @@ def score(graph: Any, labels: Any, *, device: str = "auto") -> Scores:
     `labels` holds one label of any kind for each node, in the order of the graph's nodes; or maps
     nodes to labels; or is a list of sets of nodes. The arrays of the result follow the sorted
     labels, and leave out any cluster that has no edge.
+
+    Examples:
+        >>> import gpumod
+        >>> triangles = gpumod.Graph.from_edges([0, 0, 1, 2, 3, 3, 4], [1, 2, 2, 3, 4, 5, 5])
+        >>> round(gpumod.score(triangles, [{0, 1, 2}, {3, 4, 5}]).modularity, 3)
+        0.357
     """
     with open_run(graph, Settings(device=device)) as run:
         numbers, k = numbered(run.graph, labels)

@@ -11,6 +11,8 @@ from gpumod.graph import Graph, Reading, check_node_count
 from gpumod.runtime.memory import frees_on_shortage, memory_guard
 from gpumod.runtime.randomness import Rng
 
+__all__ = ["planted_partition"]
+
 # The heaviest node of a block expects this many times the edges of the lightest.
 _DEGREE_RANGE = 30.0
 
@@ -39,6 +41,12 @@ def planted_partition(
     follow a power law with this `exponent`, or are all equal if it is None.
 
     With `device="cuda"` the graph is made on the GPU, and both results stay there.
+
+    Examples:
+        >>> import gpumod
+        >>> graph, blocks = gpumod.datasets.planted_partition(100, 2, sizes=[70, 30])
+        >>> graph.n_nodes, int(blocks.sum())
+        (100, 30)
     """
     n, k = check_integer("n", n, 2), check_integer("k", k, 1)
     check_node_count(n)

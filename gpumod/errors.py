@@ -8,15 +8,38 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """The graph, a file or a setting cannot be used. The message says what to change."""
+    """The graph, a file or a setting cannot be used. The message says what to change.
+
+    Examples:
+        >>> import gpumod
+        >>> gpumod.cluster([[0, 1], [1, 0]], 0)
+        Traceback (most recent call last):
+        gpumod.errors.InputError: k must be a whole number of at least 1; got 0
+    """
 
 
 class InsufficientMemory(MemoryError):
-    """The job does not fit its device. The message says what it needs and what to change."""
+    """The job does not fit its device. The message says what it needs and what to change.
+
+    Examples:
+        >>> import gpumod
+        >>> gpumod.datasets.planted_partition(10**9, 2, mean_degree=10**6)
+        Traceback (most recent call last):
+        gpumod.errors.InsufficientMemory: not enough memory on cpu: the job needs ...
+    """
 
 
 class ConvergenceWarning(UserWarning):
-    """The eigensolver stopped short of its tolerance, so the result may be poor."""
+    """The eigensolver stopped short of its tolerance, so the result may be poor.
+
+    Examples:
+        >>> import gpumod
+        >>> graph, _ = gpumod.datasets.planted_partition(600, 3)
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="ignore", category=gpumod.ConvergenceWarning):
+        ...     gpumod.cluster(graph, 9, method="normalized", max_products=1).converged
+        False
+    """
 
 
 def callers_depth() -> int:

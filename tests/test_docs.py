@@ -70,18 +70,23 @@ def test_examples_run(page, tmp_path, monkeypatch):
     pyplot.close("all")
 
 
-def test_the_tutorial_leads_to_its_reports_and_pictures(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def follow(text, name, monkeypatch):
+    """Run a page's Python blocks and its `gpumod` commands, in their order."""
     matplotlib.use("agg")
     namespace = {"__name__": "__main__"}
-    for token in MARKDOWN.parse(text := TUTORIAL.read_text("utf-8")):
+    for token in MARKDOWN.parse(text):
         if token.info == "python":
-            exec(compile("\n" * (token.map[0] + 1) + token.content, TUTORIAL, "exec"), namespace)
+            exec(compile("\n" * (token.map[0] + 1) + token.content, name, "exec"), namespace)
         for line in re.findall(r"^gpumod .*", token.content, re.M) if token.info == "sh" else ():
             monkeypatch.setattr(sys, "argv", shlex.split(line, comments=True))
             with pytest.raises(SystemExit, match=r"^0$"):
                 cli.run()
     pyplot.close("all")
+
+
+def test_the_tutorial_leads_to_its_reports_and_pictures(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    follow(text := TUTORIAL.read_text("utf-8"), TUTORIAL, monkeypatch)
     named_files = set(re.findall(r"[\w-]+\.(?:html|png|csv|parquet)", text))
     assert named_files == {file.name for file in tmp_path.iterdir()}
 

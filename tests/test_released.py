@@ -8,24 +8,26 @@ import sys
 from pathlib import Path
 from pkgutil import resolve_name
 
-import matplotlib
 import numpy as np
 import pytest
 import typer
-from matplotlib import pyplot
 
 import gpumod
 from gpumod import cli
 from gpumod.io import read_data_matrix, read_labels
 from tests.data import data_file
-from tests.test_docs import examples
+from tests.test_docs import examples, follow
 
-_, *_PARTS = re.split(
-    r"^## (\S+)$", Path(__file__).with_name("released.md").read_text("utf-8"), flags=re.M
-)
-PAGES = dict(zip(_PARTS[::2], _PARTS[1::2], strict=True))
+PAGES = {
+    f"{file.stem}/{name}": text
+    for file in sorted(Path(__file__).with_name("released").glob("*.md"))
+    for name, text in re.findall(
+        r"^## (\S+)$(.*?)(?=^## |\Z)", file.read_text("utf-8"), re.M | re.S
+    )
+}
 
-FOLDERS = ("released", "released/e31aa39")  # what 0.1.0 and 0.2.0 wrote
+# What 0.1.0, 0.2.0 and 0.3.0 wrote
+FOLDERS = ("released", "released/e31aa39", "released/e522be5")
 
 SETTINGS = "method structure refine solver device seed tol dtype dimensions regularization max_k"
 COLUMNS = "source target weight ignore_weights log_weights bipartite ids"
@@ -36,12 +38,18 @@ SCORES = (
 
 # What those docs show: each name with its parameters, of which those before a * go in that order.
 NAMES = {
-    "cluster": f"graph k * {SETTINGS} max_products progress resolution init",
+    "cluster": f"graph k * {SETTINGS} max_products progress resolution init min_size max_size",
+    "neighbors": "X n_neighbors metric * id_column drop device seed progress",
+    "tl.cluster": """adata k key_added restrict_to neighbors_key * obsp adjacency use_weights
+        random_state copy""",
+    "Result.stability": "self runs",
+    "Result.summary": "self stability",
+    **dict.fromkeys(["Result.subgraph", "Result.cluster_graph", "SpectralModularity.predict"], ""),
     "sweep": "graph",
     "diagnose": "graph * max_k device seed",
     "spectrum": "graph * count method solver",
     "score": "graph labels",
-    "as_graph": f"* {COLUMNS}",
+    "as_graph": f"* {COLUMNS} geometric",
     "read_graph": f"* {COLUMNS} format {LAYOUT}",
     "Graph.from_edges": "source target weight * n_nodes bipartite",
     "ModularityOperator": "graph method",
@@ -49,16 +57,16 @@ NAMES = {
     "datasets.planted_partition": "* mean_degree mixing seed structure sizes exponent device",
     "SpectralModularity": """n_clusters * affinity n_neighbors gamma degree coef0 kernel_params
         n_jobs random_state eigen_tol verbose eigen_solver dimensions method structure refine
-        regularization max_k device""",
+        regularization max_k device metric resolution min_size max_size""",
     "MCA": "n_components * scale tol max_products device random_state",
     "mca.analyze": "* n_components scale tol max_products device seed progress",
     "mca.modularity_eigenpairs": "eigenvalues eigenvectors count",
-    "io.write_labels": "path nodes labels * outputs",
+    "io.write_labels": "path nodes labels * outputs unused_id",
     "io.write_table": "path columns",
     "io.write_edges": "graph path",
     "io.read_labels": "path graph * partial",
     "io.read_data_matrix": "path * id_column drop",
-    "report.render_report": "result * title command verdict progress",
+    "report.render_report": "result * title command verdict progress stability",
     "report.write_report": "result",
     **{
         f"report.plot_{name}": "* ax"
@@ -75,7 +83,8 @@ NAMES = {
 READING = f"format {COLUMNS} {LAYOUT} no_header no_bipartite"
 OPTIONS = {
     "cluster": f"""k o output summary report {SETTINGS} no_refine max_products q quiet {READING}
-        resolution init levels confidence""",
+        resolution init levels confidence min_size max_size stability points neighbors metric
+        geometric id_column drop""",
     "diagnose": f"max_k json device seed quiet {READING}",
     "score": f"partial json device quiet {READING}",
     "mca": f"n n_components k scale o summary plot id_column drop tol max_products seed {LAYOUT}",
@@ -115,12 +124,8 @@ def command(monkeypatch, capsys):
 @pytest.mark.parametrize("page", PAGES)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    matplotlib.use("agg")
-    namespace, blocks = {"__name__": "__main__"}, examples(PAGES[page])
-    assert blocks
-    for code in blocks:
-        exec(compile(code, page, "exec"), namespace)
-    pyplot.close("all")
+    assert examples(PAGES[page])
+    follow(PAGES[page], page, monkeypatch)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -146,10 +151,12 @@ def test_what_the_calls_return_has_its_fields(tmp_path):
         (result, "k_variance eigenvalues residuals converged products embedding settings graph"),
         (result, "device timings communities to_frame summary"),
         (result, "basis clusters ranks small_components disconnected confidence sides ids"),
-        (result, "contracted"),
+        (result, "contracted unused_id"),
+        (result.stability(2), "clusters nodes mean at_chance"),
         (result.hierarchy, "levels finest linkage resolutions"),
         (changes := gpumod.cluster(graph, init=result).changes, "nodes_new nodes_gone nodes_moved"),
-        (changes, "born ended split merged"),
+        (changes, "born ended split merged step criterion shortfall cold_basis names"),
+        (changes, "kind earlier_kind kind_changed"),
         (result.scores, "nats_saved"),
         (result.scores, f"{SCORES} penalized_modularity normalized_cut ratio_cut edge_cut"),
         (verdict := gpumod.diagnose(graph), "structure k reason saturated positive negative"),
@@ -216,3 +223,10 @@ def test_the_summarys_settings_repeat_its_run(folder, karate):
     assert summary.keys() <= today.keys()
     for part in ("unrefined", "verdict", "changes", "input", "settings"):
         assert set(summary.get(part) or ()) <= set(today[part] or ()), part
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_the_counter_of_ids_is_read(suffix, karate):
+    stored = json.loads(data_file(f"{FOLDERS[2]}/labels.csv.ids.json").read_text("utf-8"))
+    result = gpumod.cluster(karate, init=data_file(f"{FOLDERS[2]}/labels.{suffix}"))
+    assert result.unused_id == stored["unused_id"] > result.labels.max() + 1

@@ -28,6 +28,15 @@ from gpumod.io.totals import refuse_totals
 
 @dataclass(frozen=True, eq=False)
 class DataMatrix:
+    """Samples by features: the `values`, the names of the `columns`, and any `ids` of the rows.
+
+    Examples:
+        >>> import gpumod, numpy as np
+        >>> data = gpumod.io.DataMatrix(np.eye(2), ["x", "y"], np.array(["a", "b"], object))
+        >>> gpumod.neighbors(data).nodes.tolist()
+        ['a', 'b']
+    """
+
     values: Any  # samples by features: a NumPy array or a SciPy CSR array, all finite
     columns: list[str]  # each feature's name, or its position in the file from 1
     ids: np.ndarray | None  # each sample's name, if the file has them

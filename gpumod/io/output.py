@@ -41,6 +41,12 @@ def check_outputs(
 
     Each output is a path with the suffixes that it may have; a path of None is passed over.
     "-" is standard output, or among the inputs standard input. Nothing is created.
+
+    Examples:
+        >>> import gpumod
+        >>> gpumod.io.check_outputs([("labels.doc", gpumod.io.TABLE_SUFFIXES)])
+        Traceback (most recent call last):
+        gpumod.errors.InputError: ...labels.doc...
     """
     inputs = [file for path in inputs for file in (path, *parts_of(path))]
     taken = {_identity(path, sys.stdin): f"the input {path}" for path in inputs}
@@ -98,6 +104,16 @@ class Outputs:
         with Outputs() as outputs:
             write_labels("labels.csv", result.nodes, result.labels, outputs=outputs)
             outputs.write_text("summary.json", text)
+
+    Examples:
+        >>> import gpumod, os, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     with gpumod.io.Outputs() as outputs:
+        ...         _ = gpumod.io.write_labels(f"{folder}/labels.csv", [7], [0], outputs=outputs)
+        ...         print(os.path.exists(f"{folder}/labels.csv"))
+        ...     print(os.path.exists(f"{folder}/labels.csv"))
+        False
+        True
     """
 
     def __init__(self) -> None:

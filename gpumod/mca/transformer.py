@@ -83,7 +83,7 @@ class MCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self._fit(X)
 
     def transform(self, X: Any) -> Array:
-        """The scores (X · feature_weights_) @ components_.T."""
+        """The scores, `(X · feature_weights_) @ components_.T`."""
         check_is_fitted(self)
         data = without_ids(self._validated(X, reset=False))
         matrix, names = as_rectangular(data), column_names(data)

@@ -35,6 +35,15 @@ _RESEED_ITERATIONS = 10
 
 @dataclass(frozen=True, eq=False)
 class KMeans:
+    """What `weighted_kmeans` found: the `labels`, `centers`, `inertia` and `iterations`.
+
+    Examples:
+        >>> import gpumod
+        >>> fit = gpumod.weighted_kmeans([[0.0], [1.0], [9.0]], 2, weights=[3, 1, 1])
+        >>> round(fit.inertia, 2)
+        0.75
+    """
+
     labels: Array  # int32; every cluster has a member
     centers: Array  # k × d
     inertia: float  # Σ w·‖x − its centre‖²: the k-variance
@@ -58,6 +67,12 @@ def weighted_kmeans(
     `init` gives k starting centres; otherwise the best of several greedy k-means++ starts is kept.
     Iteration stops when the centres' squared movement is under `tol` times the mean variance of a
     column. CuPy points give CuPy results.
+
+    Examples:
+        >>> import gpumod
+        >>> fit = gpumod.weighted_kmeans([[0.0], [1.0], [9.0]], 2, weights=[3, 1, 1])
+        >>> sorted(fit.centers.ravel().round(2).tolist())
+        [0.25, 9.0]
     """
     home, points = backend_of(points), adopt(points)
     if points.ndim != 2 or points.dtype.kind not in "biuf" or not points.size:

@@ -13,7 +13,15 @@ from gpumod.partition.weights import CappedWeights
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """The scores of one partition. The arrays have one entry a cluster."""
+    """The scores of one partition. The arrays have one entry a cluster.
+
+    Examples:
+        >>> import gpumod
+        >>> triangles = gpumod.Graph.from_edges([0, 0, 1, 2, 3, 3, 4], [1, 2, 2, 3, 4, 5, 5])
+        >>> scores = gpumod.score(triangles, [0, 0, 0, 1, 1, 1])
+        >>> scores.edge_cut, scores.sizes.tolist()
+        (1.0, [3, 3])
+    """
 
     modularity: float  # Q
     balanced_modularity: float  # Q_B

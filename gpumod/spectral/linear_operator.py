@@ -18,6 +18,14 @@ class ModularityOperator(LinearOperator):
 
     It works where the graph is, or on `device`, and answers NumPy with NumPy and CuPy with CuPy, so
     the solvers of both libraries take it. A node with no edge has a row of zeros.
+
+    Examples:
+        >>> import gpumod
+        >>> triangles = gpumod.Graph.from_edges([0, 0, 1, 2, 3, 3, 4], [1, 2, 2, 3, 4, 5, 5])
+        >>> from scipy.sparse.linalg import eigsh
+        >>> operator = gpumod.ModularityOperator(triangles, "normalized")
+        >>> eigsh(operator, 1, which="LA")[0].round(3).tolist()
+        [0.795]
     """
 
     def __init__(

@@ -19,7 +19,14 @@ class LargestGap:
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """What the spectrum says of a graph. Eigenvalues between the thresholds are noise."""
+    """What the spectrum says of a graph. Eigenvalues between the thresholds are noise.
+
+    Examples:
+        >>> import gpumod
+        >>> noise, _ = gpumod.datasets.planted_partition(600, 1)
+        >>> gpumod.diagnose(noise).structure
+        'random'
+    """
 
     structure: Structure
     k: int
