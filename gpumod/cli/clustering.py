@@ -27,7 +27,15 @@ from gpumod.cli.options import (
     writing,
 )
 from gpumod.cli.points import GraphOrPoints
-from gpumod.cli.publishing import SUMMARY_SUFFIXES, content, json_file, publish, table, withhold
+from gpumod.cli.publishing import (
+    SUMMARY_SUFFIXES,
+    content,
+    graph_file,
+    json_file,
+    publish,
+    table,
+    withhold,
+)
 from gpumod.cli.terminal import aligned, as_json, progress, show, tell
 from gpumod.errors import InputError
 from gpumod.io import TABLE_SUFFIXES, check_outputs, read_labels
@@ -35,6 +43,7 @@ from gpumod.io.id_counter import counter_path
 from gpumod.io.output import is_stream
 from gpumod.io.source import STANDARD, open_source
 from gpumod.report import REPORT_SUFFIXES, check_report_extra, render_report
+from gpumod.results.markup import GRAPH_SUFFIXES, xml_names
 from gpumod.results.wording import describe_trail
 from gpumod.runtime.progress import Listener, Phases
 from gpumod.settings import Settings
@@ -113,6 +122,12 @@ def cluster(
     report: Annotated[
         str | None, writing("Write a page with the evidence.", "--report", metavar="FILE.html")
     ] = None,
+    graph_output: Annotated[
+        str | None,
+        writing(
+            "Write the graph with its clusters, as .graphml or .gexf.", "--graph", metavar="FILE"
+        ),
+    ] = None,
     recipe: Recipe,
     verbose: Annotated[
         bool, general("Log the verdict, and each candidate with its score.", "--verbose", "-v")
@@ -128,6 +143,7 @@ def cluster(
     if k is not None:
         settings.check_k(k, nodes=k)
     outputs = [(output, TABLE_SUFFIXES), (summary, SUMMARY_SUFFIXES), (report, REPORT_SUFFIXES)]
+    outputs.append((graph_output, GRAPH_SUFFIXES))
     check_outputs(outputs, file.paths)
     if recipe.init is not None:
         if not is_stream(output):
@@ -142,6 +158,8 @@ def cluster(
     with progress(quiet) as listener:
         phases, page = Phases(listener), ""
         graph = file.graph(phases, recipe.device, recipe.seed)
+        if graph_output is not None:
+            xml_names(graph)  # refuses a name that cannot be written, before the work
         result = gpumod.cluster(graph, k, **asdict(recipe), progress=listener or False)
         result = replace(result, timings=phases.timings | result.timings)
         later, wants_evidence = Phases(listener), verbose or bool(summary or report)
@@ -171,6 +189,7 @@ def cluster(
         (output, table(columns, result.unused_id)),
         (summary, json_file(facts)),
         (report, content(page.encode())),
+        (graph_output, graph_file(result)),
     )
     added = {"stability": firmness, "columns": ", ".join(columns) * (len(columns) > 2)}
     tell(quiet, log + aligned(added | written))

@@ -13,7 +13,8 @@ from gpumod.cli.signals import guarded_outputs
 from gpumod.cli.terminal import as_json
 from gpumod.io import Outputs, check_outputs, write_table
 from gpumod.io.output import is_stream
-from gpumod.report.quoting import visible
+from gpumod.results.quoting import visible
+from gpumod.results.result import Result
 
 SUMMARY_SUFFIXES = (".json",)
 
@@ -43,6 +44,14 @@ def content(data: bytes) -> Writer:
     def write(path: str, outputs: Outputs) -> int:
         with outputs.open(path) as stream:
             stream.write(data)
+        return 0
+
+    return write
+
+
+def graph_file(result: Result) -> Writer:
+    def write(path: str, outputs: Outputs) -> int:
+        result.write_graph(path, outputs=outputs)
         return 0
 
     return write

@@ -16,7 +16,15 @@ from gpumod.results.padding import pad_rows
 
 
 class Hierarchy:
-    """A tree of clusters, of which a result's own are one level. Any two cuts are nested."""
+    """A tree of clusters, of which a result's own are one level. Any two cuts are nested.
+
+    Examples:
+        >>> import gpumod
+        >>> import networkx as nx
+        >>> tree = gpumod.cluster(nx.ring_of_cliques(6, 8)).hierarchy
+        >>> 6 in tree.levels, tree.linkage.shape
+        (True, (5, 4))
+    """
 
     def __init__(self, graph: Graph, nesting: Nesting, labels: Array, k: int) -> None:
         self._graph, self._nesting, self._labels, self._k = graph, nesting, labels, k
@@ -58,6 +66,13 @@ class Hierarchy:
         """One label a node, for k clusters or at Leiden's γ.
 
         Clusters are numbered from the largest, but at the result's own k they have its labels.
+
+        Examples:
+            >>> import gpumod
+            >>> import networkx as nx
+            >>> tree = gpumod.cluster(nx.ring_of_cliques(6, 8)).hierarchy
+            >>> sorted(set(tree.cut(3).tolist()))
+            [0, 1, 2]
         """
         tree = self._nesting.tree
         if (k is None) == (resolution is None):

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gpumod.backend import CPU, Array
 from gpumod.choices import Basis, Method, Structure
-from gpumod.errors import InputError, check_integer, require_extra
-from gpumod.graph import Graph
+from gpumod.errors import check_integer
 from gpumod.partition.confidence import confidence
 from gpumod.partition.scores import Scores
 from gpumod.pipeline.answer import Answer, Labels, Plan, Solution
@@ -20,26 +19,21 @@ from gpumod.pipeline.problem import Weights
 from gpumod.pipeline.run import Run, open_run
 from gpumod.pipeline.trail import Candidate
 from gpumod.pipeline.warm import WarmStart
+from gpumod.results.clusters import Clusters
 from gpumod.results.hierarchy import Hierarchy
-from gpumod.results.links import links, subgraph
 from gpumod.results.nesting import nest
+from gpumod.results.notebook import as_html
 from gpumod.results.padding import pad_rows
 from gpumod.results.reruns import reruns
 from gpumod.results.solution import solution_for
 from gpumod.results.stability import Stability
+from gpumod.results.summary import summary
 from gpumod.results.turnover import Turnover, kind_of
-from gpumod.results.wording import describe, giant_cluster
+from gpumod.results.wording import assumption, describe
 from gpumod.runtime.memory import frees_on_shortage
 from gpumod.runtime.progress import Listener
 from gpumod.settings import Settings
 from gpumod.verdict import Verdict
-
-if TYPE_CHECKING:
-    import pandas
-
-# A cluster is just a small component if no edge leaves it, and it has under this share of the
-# largest cluster's nodes.
-_SMALL_COMPONENT = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,18 +50,22 @@ class Needed:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
-    """A partition with its evidence. docs/api.md describes its public fields."""
+class Result(Clusters):
+    """A partition with its evidence. docs/api.md describes its public fields.
 
-    graph: Graph
-    labels: Array  # each node's cluster; −1 if it has no edge
-    clusters: np.ndarray  # their ids, the largest first: 0..k − 1 unless there was an `init`
+    Examples:
+        >>> import gpumod
+        >>> import networkx as nx
+        >>> result = gpumod.cluster(nx.ring_of_cliques(6, 8))
+        >>> result.k, result.sizes.tolist(), round(result.modularity, 3)
+        (6, [8, 8, 8, 8, 8, 8], 0.799)
+    """
+
     basis: Basis
     trail: tuple[Candidate, ...]
     changes: Turnover | None  # since `init`
     unused_id: int  # above every id so far, those of ended clusters too
 
-    scores: Scores
     bound: float | None
 
     settings: dict[str, Any]  # `cluster(graph, **settings)` repeats the run, given the same `init`
@@ -75,13 +73,21 @@ class Result:
     needed: Needed
 
     @classmethod
-    def of(cls, run: Run, answer: Answer, k: int | None, warm: WarmStart | None = None) -> Result:
-        """Score an answer on the user's own weights, and number its clusters."""
+    def of(
+        cls,
+        run: Run,
+        answer: Answer,
+        k: int | None,
+        warm: WarmStart | None = None,
+        ids: np.ndarray | None = None,
+    ) -> Result:
+        """Score an answer on the user's own weights. Its clusters get `ids`, or go by size."""
         backend, solution, kind = run.matrix.backend, answer.solution, answer.problem.kind
         with run.phases.phase("score"):
             scores = run.score(answer.labels)
             order = np.argsort(-scores.sizes, kind="stable")
-            ids = warm.ids if warm else order.argsort()
+            if ids is None:
+                ids = warm.ids if warm else order.argsort()
             labels = backend.asarray(ids, np.int32)[backend.asarray(answer.labels.values)]
             changes = Turnover.of(warm, CPU.asarray(labels), scores.modularity) if warm else None
             labels = pad_rows(run.graph, labels, -1)
@@ -207,77 +213,6 @@ class Result:
         """Of `embedding`: one for each node with an edge or, if contracted, for each cluster."""
         return self._solution.points
 
-    @property
-    def k(self) -> int:
-        return len(self.clusters)
-
-    @property
-    def nodes(self) -> Array:
-        return self.graph.nodes
-
-    @property
-    def sides(self) -> np.ndarray | None:
-        return self.graph.sides
-
-    @property
-    def ids(self) -> Array:
-        return self.graph.ids
-
-    @property
-    def device(self) -> str:
-        return self.graph.device
-
-    @property
-    def modularity(self) -> float:
-        return self.scores.modularity
-
-    @property
-    def balanced_modularity(self) -> float:
-        return self.scores.balanced_modularity
-
-    @property
-    def normalized_modularity(self) -> float:
-        return self.scores.normalized_modularity
-
-    @property
-    def sizes(self) -> np.ndarray:
-        return self.scores.sizes
-
-    @property
-    def volumes(self) -> np.ndarray:
-        return self.scores.volumes
-
-    @property
-    def conductances(self) -> np.ndarray:
-        return self.scores.conductances
-
-    @property
-    def consistent(self) -> bool:
-        return self.scores.consistent
-
-    @property
-    def small_components(self) -> int:
-        """How many of the clusters are just small components."""
-        whole = self.conductances < 1e-12
-        return int((whole & (self.sizes < _SMALL_COMPONENT * self.sizes[0])).sum())
-
-    @cached_property
-    def disconnected(self) -> int:
-        """How many of the clusters are in pieces."""
-        ranks, matrix = self.ranks[self.ranks >= 0], self.graph.linked
-        with matrix.backend.active():
-            roots = CPU.asarray(matrix.backend.components(matrix, matrix.backend.asarray(ranks)))
-        return int((np.bincount(ranks[roots == np.arange(len(roots))]) > 1).sum())
-
-    @cached_property
-    def ranks(self) -> np.ndarray:
-        """On the host, the place of each node's cluster in `clusters` and `sizes`; else −1."""
-        labels, order = CPU.asarray(self.labels), self.clusters.argsort()
-        if self.changes is None:
-            return labels
-        places = order[self.clusters[order].searchsorted(labels)]
-        return np.where(labels < 0, -1, places).astype(np.int32)
-
     @cached_property
     def embedding(self) -> Array:
         """The nodes' spectral coordinates, one row each; zeros for a node with no edge."""
@@ -310,96 +245,34 @@ class Result:
         """How well each cluster and node holds when the graph is thinned and clustered again.
 
         Each of the `runs` drops a tenth of the edges, takes another seed, and costs one clustering.
+
+        Examples:
+            >>> import gpumod
+            >>> import networkx as nx
+            >>> result = gpumod.cluster(nx.ring_of_cliques(6, 8))
+            >>> result.stability(runs=2).mean
+            1.0
         """
         runs = check_integer("runs", runs, 1)
         with self._reopened(progress) as run, run.phases.phase("stability"):
-            return Stability.of(
-                self.graph, self._linked_labels, reruns(run, self.needed.plans, runs)
-            )
-
-    def subgraph(self, cluster: int) -> Graph:
-        """The cluster with this id as a graph of its own, with the same node ids and weights."""
-        found = np.flatnonzero(self.clusters == check_integer("cluster", cluster, 0))
-        if not len(found):
-            raise InputError(f"no cluster has the id {cluster}: give one of result.clusters")
-        return subgraph(self.graph, np.flatnonzero(self.ranks == found[0]), f"cluster {cluster}")
-
-    def cluster_graph(self) -> pandas.DataFrame:
-        """A pandas table with a row for each pair of clusters that an edge links, inner edges too.
-
-        Its columns are the ids `source` ≤ `target`, the `weight` of the edges, and the `ratio` of
-        that weight to what the degrees predict.
-        """
-        pandas = require_extra("pandas", "pandas")
-        return pandas.DataFrame(links(self.graph, self._linked_labels.values, self.clusters))
-
-    @property
-    def _linked_labels(self) -> Labels:
-        return Labels(self.ranks[self.ranks >= 0], self.k)
+            others = reruns(run, self.needed.plans, runs)
+            found = Stability.of(self.graph, self._linked_labels, others)
+        return replace(found, assumption=assumption(self))
 
     def _reopened(self, progress: bool | Listener = False) -> AbstractContextManager[Run]:
         options = {name: value for name, value in self.settings.items() if name != "k"}
         return open_run(self.graph, Settings.of(**options), progress)
 
-    def communities(self) -> list[set[Any]]:
-        """The clusters as sets of node ids, then each node with no edge as a set of its own."""
-        ranks, nodes = self.ranks, CPU.asarray(self.nodes)
-        clustered = nodes[np.argsort(ranks, kind="stable")][(ranks < 0).sum() :]
-        clusters = [set(part.tolist()) for part in np.split(clustered, np.cumsum(self.sizes)[:-1])]
-        return clusters + [{node} for node in nodes[ranks < 0].tolist()]
-
-    def to_frame(self) -> pandas.DataFrame:
-        """A pandas table with the columns `node` and `cluster`; if bipartite, `side` and `id`."""
-        columns = {"node": CPU.asarray(self.nodes), "cluster": CPU.asarray(self.labels)}
-        if self.graph.bipartite:
-            columns |= {"side": self.sides, "id": self.ids}
-        return require_extra("pandas", "pandas").DataFrame(columns)
-
     def summary(self, stability: Stability | None = None) -> dict[str, Any]:
-        """Everything but what has a row for each node, ready for JSON. `stability` is added."""
-        if stability:
-            stability.check_is_of(self.sizes)
-        changes, giant = self.graph.changes, giant_cluster(self)
-        return {
-            "nodes": self.graph.n_nodes,
-            "edges": self.graph.n_edges,
-            "bipartite": self.graph.bipartite,
-            "geometric": self.graph.geometric,
-            "isolated_nodes": self.isolated_nodes,
-            "k": self.k,
-            "structure": self.structure.value,
-            "basis": self.basis.value,
-            "trail": [vars(each) | {"outcome": each.outcome.value} for each in self.trail],
-            "small_components": self.small_components,
-            "disconnected": self.disconnected,
-            "giant_cluster": giant and giant._asdict(),
-            **self.scores.totals(),
-            "converged": self.converged,
-            "device": self.device,
-            "objective": self.objective,
-            "unrefined": self.unrefined.totals(),
-            "bound": self.bound,
-            "k_variance": self.k_variance,
-            "clusters": self.clusters.tolist(),
-            "sizes": self.sizes.tolist(),
-            "volumes": self.volumes.tolist(),
-            "conductances": self.conductances.tolist(),
-            "stability": stability and stability.summary(),
-            "contracted": self.contracted,
-            "eigenvalues": self.eigenvalues.tolist(),
-            "residuals": self.residuals.tolist(),
-            "gap": self.gap,
-            "products": self.products,
-            "verdict": self.verdict and self.verdict.summary(),
-            "changes": self.changes and self.changes.summary(),
-            "input": asdict(changes) | {"notes": list(changes.notes)},
-            "settings": dict(self.settings),
-            "timings": dict(self.timings),
-        }
+        """Everything but what has a row for each node, ready for JSON. `stability` is added.
 
-    @property
-    def isolated_nodes(self) -> int:
-        return self.graph.n_nodes - int(self.sizes.sum())
+        Examples:
+            >>> import gpumod
+            >>> import networkx as nx
+            >>> gpumod.cluster(nx.barbell_graph(5, 0)).summary()["sizes"]
+            [5, 5]
+        """
+        return summary(self, stability)
 
     def __str__(self) -> str:
         return describe(self, self.verdict)
@@ -407,6 +280,9 @@ class Result:
     def __repr__(self) -> str:
         """Without the verdict, unless that is at hand: it can take longer than the clustering."""
         return describe(self, self.needed.verdict or vars(self).get("verdict"))
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
 
 
 def _settled(settings: Settings, answer: Answer, k: int | None) -> Settings:

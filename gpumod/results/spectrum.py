@@ -9,7 +9,15 @@ from gpumod.backend import Array
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """Both ends of a modularity matrix's spectrum, the most extreme first, with ΣW = 1."""
+    """Both ends of a modularity matrix's spectrum, the most extreme first, with ΣW = 1.
+
+    Examples:
+        >>> import gpumod
+        >>> import networkx as nx
+        >>> ends = gpumod.spectrum(nx.cycle_graph(6), count=2)
+        >>> ends.positive.round(3).tolist(), ends.negative.round(3).tolist()
+        ([0.5, 0.5], [-1.0, -0.5])
+    """
 
     positive: np.ndarray
     negative: np.ndarray

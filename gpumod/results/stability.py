@@ -20,12 +20,21 @@ CHANCE = 0.3
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Stability:
-    """A cluster's match in a rerun is the one with which it has the highest Jaccard index."""
+    """A cluster's match in a rerun is the one with which it has the highest Jaccard index.
+
+    Examples:
+        >>> import gpumod
+        >>> import networkx as nx
+        >>> stability = gpumod.cluster(nx.ring_of_cliques(3, 8)).stability(runs=2)
+        >>> stability.clusters.tolist(), bool(stability.at_chance.any())
+        ([1.0, 1.0, 1.0], False)
+    """
 
     nodes: Array  # the share of reruns with the node in its cluster's match
     clusters: np.ndarray  # the mean of that index, in the order of `sizes`
     sizes: np.ndarray  # the result's
     runs: int
+    assumption: str = ""  # what the reruns took for granted, if the labels came from elsewhere
 
     @classmethod
     def of(cls, graph: Graph, own: Labels, reruns: Iterable[np.ndarray]) -> "Stability":
@@ -71,6 +80,7 @@ class Stability:
             "mean": self.mean,
             "share_at_chance": self.share_at_chance,
             "clusters": self.clusters.tolist(),
+            "assumption": self.assumption or None,
         }
 
     @property
@@ -85,7 +95,8 @@ class Stability:
 
     def __repr__(self) -> str:
         runs = f"{self.runs:,} rerun{'s' * (self.runs != 1)}"
-        return f"{self.mean:.2f} on average, over {runs}. {self.warning}".rstrip()
+        sentences = (f"{self.mean:.2f} on average, over {runs}.", self.warning, self.assumption)
+        return " ".join(filter(None, sentences))
 
 
 def best_matches(labels: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

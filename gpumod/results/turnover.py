@@ -24,7 +24,18 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class Turnover:
-    """A node with no edge is in no cluster, and so counts as gone."""
+    """What changed since `init`. A node with no edge is in no cluster, and so counts as gone.
+
+    Examples:
+        >>> import gpumod
+        >>> import networkx as nx
+        >>> graph = nx.ring_of_cliques(6, 8)
+        >>> earlier = gpumod.cluster(graph)
+        >>> graph.add_edges_from([(48, 2), (48, 3), (48, 4)])
+        >>> changes = gpumod.cluster(graph, init=earlier).changes
+        >>> changes.nodes_new, changes.nodes_moved, changes.born
+        (1, 0, [])
+    """
 
     nodes_new: int
     nodes_gone: int

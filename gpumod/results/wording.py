@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from gpumod.choices import Basis, Structure
+from gpumod.choices import Basis, Method, Structure
 from gpumod.context import Thresholds
 from gpumod.pipeline.trail import Candidate, Outcome
+from gpumod.results.clusters import Clusters, leading_members, titles
+from gpumod.results.quoting import shortened
 from gpumod.verdict import Verdict
 
 _BASES = {
@@ -13,6 +15,7 @@ _BASES = {
     Basis.DENSITY: "the density given",
     Basis.MAX_K: "max_k; the graph has more",
     Basis.BOUNDS: "the size bounds given",
+    Basis.LABELS: "the labels given",
     Basis.GAP: "a clear gap",
     Basis.DESCRIPTION: "the shortest description",
     Basis.MODULARITY: "modularity, as one good cut of many",
@@ -20,6 +23,16 @@ _BASES = {
 }
 
 _MOST_LISTED = 8
+
+# Every table of clusters names so many members of each, in at most so many characters.
+MEMBERS = 5
+NAME_LENGTH = 40
+
+# The score that each of the paper's methods relaxes, and which its eigenvalues bound.
+_OWN_SCORES = {
+    Method.BALANCED: ("Q_B", "balanced_modularity"),
+    Method.NORMALIZED: ("Q_N", "normalized_modularity"),
+}
 
 _NOT_COMMUNITIES = {Structure.ANTICOMMUNITY, Structure.BLOCKS}
 
@@ -31,6 +44,7 @@ _GIANTS = {
     Basis.DENSITY: "it is as dense as you asked",
     Basis.MODULARITY: "modularity keeps it whole",
     Basis.BOUNDS: "the size bounds allow a cluster so large",
+    Basis.LABELS: "the labels given put them together",
     Basis.GAP: "a clear gap sets this level apart from the finer ones",
     Basis.DESCRIPTION: "no split of it that was tried stands out from noise",
     Basis.COUNT: "the spectrum shows no more groups than these",
@@ -80,6 +94,8 @@ def giant_cluster(result: Any) -> GiantCluster | None:
 def _remedy(result: Any) -> str:
     """A resolution comes first, since it shows what Leiden would."""
     settings = result.settings
+    if result.basis is Basis.LABELS:
+        return f"cluster result.subgraph({result.clusters[0]})"
     if settings["density"] is not None:
         first = "raise density (--density)"
     elif (resolution := settings["resolution"]) is not None and resolution >= 1:
@@ -100,6 +116,17 @@ def _remedy(result: Any) -> str:
     return f"{first}, or give a max_size (--max-size)" + f", and leave {names} out" * bool(names)
 
 
+def assumption(result: Any) -> str:
+    """What a rerun must take for granted. Empty unless the labels came from elsewhere."""
+    if result.basis is not Basis.LABELS:
+        return ""
+    sought = " for anticommunities" * (result.needed.kind is Structure.ANTICOMMUNITY)
+    return (
+        "It is not known how these labels were made, so the reruns assume gpumod's default method"
+        f"{sought} with k={result.k}. A cluster that this would not find scores low."
+    )
+
+
 def describe_trail(trail: Iterable[Candidate]) -> list[str]:
     """A line for each candidate: its clusters, its score, and why it lost."""
     return [
@@ -117,6 +144,7 @@ def _form(score: float) -> str:
 def describe(result: Any, verdict: Verdict | None) -> str:
     """It shows a solve only if the labels rest on one. `result` is a `Result`."""
     graph, changes, giant = result.graph, result.changes, giant_cluster(result)
+    names = changes.names if changes else result.names
     rows = {
         "input": "; ".join(graph.changes.describe()),
         "verdict": verdict and f"{verdict.structure}. {verdict.reason}",
@@ -124,19 +152,55 @@ def describe(result: Any, verdict: Verdict | None) -> str:
         "warm start": changes and changes.describe_step(),
         "kind": changes and changes.describe_kind(),
         "changes": changes and str(changes),
-        "names": changes and _listed([f"{name!r} is {id}" for name, id in changes.names.items()]),
+        "names": _listed([f"{name!r} is {id}" for name, id in names.items()]),
         "sizes": _sizes(result),
+        **_members(result),
         "note": giant and giant.note,
         "modularity": f"{result.modularity:z.4f}",
+        **own_score(result),
         "refined": result.objective and _refinement(result),
         "solve": result.needed.solution and len(result.residuals) and _solve(result),
         "time": f"{sum(result.timings.values()):.3g} s on {result.device}",
     }
-    title = (
-        f"{result.k:,} cluster{'s' * (result.k != 1)} of {graph.n_nodes:,} nodes "
+    lines = (f"  {name:<11} {text}" for name, text in rows.items() if text)
+    return "\n".join([title(result), *lines])
+
+
+def title(found: Clusters) -> str:
+    graph = found.graph
+    return (
+        f"{found.k:,} cluster{'s' * (found.k != 1)} of {graph.n_nodes:,} nodes "
         f"and {graph.n_edges:,} edge{'s' * (graph.n_edges != 1)}"
     )
-    return "\n".join([title, *(f"  {name:<11} {text}" for name, text in rows.items() if text)])
+
+
+def shown_members(found: Clusters, clusters: int) -> list[list[str]]:
+    """The leading members of the largest `clusters`, as text that is safe to show."""
+    members = leading_members(found, clusters, MEMBERS)
+    return [[shortened(node, NAME_LENGTH) for node in nodes] for nodes in members]
+
+
+def shown_titles(found: Clusters, clusters: int) -> list[str]:
+    return [shortened(name, NAME_LENGTH) for name in titles(found, clusters)]
+
+
+def own_score(result: Any) -> dict[str, str]:
+    """Under one of the paper's methods, the score that it is after, and the bound on that."""
+    if (method := result.settings["method"]) not in _OWN_SCORES:
+        return {}
+    symbol, field = _OWN_SCORES[method]
+    text = f"{getattr(result.scores, field):z.4g}"
+    if result.bound is not None:
+        side = "upper" if result.needed.kind.sign > 0 else "lower"
+        text += f"; the spectrum's {side} bound is {result.bound:z.4g}"
+    return {symbol: text}
+
+
+def _members(found: Clusters) -> dict[str, str]:
+    rows = zip(found.clusters, found.sizes, shown_members(found, _MOST_LISTED), strict=False)
+    return {
+        f"cluster {id}": ", ".join(names) + ", …" * int(size > MEMBERS) for id, size, names in rows
+    }
 
 
 def _listed(items: list[str]) -> str:

@@ -61,6 +61,41 @@ def test_all_three_outputs(command):
     assert "gpumod cluster cliques.csv -k 2 -o l.csv" in Path("r.html").read_text("utf-8")
 
 
+def test_the_log_names_the_leading_members(command):
+    log = command("cluster cliques.csv -k 2").err.splitlines()
+    assert {"  cluster 0   e, a, b, c, d", "  cluster 1   w, x, y, z"} <= set(log)
+
+
+@pytest.mark.parametrize(("method", "symbol"), [("balanced", "Q_B"), ("normalized", "Q_N")])
+def test_the_log_has_a_methods_own_score_and_bound(command, method, symbol):
+    log = command(f"cluster cliques.csv -k 2 --method {method} --summary s.json").err
+    summary = strict_json(Path("s.json").read_text())
+    score, bound = summary[f"{method}_modularity"], summary["bound"]
+    assert f"  {symbol}         {score:.4g}; the spectrum's upper bound is {bound:.4g}\n" in log
+
+
+@pytest.mark.parametrize(
+    ("path", "read"), [("g.graphml", nx.read_graphml), ("g.gexf", nx.read_gexf)]
+)
+def test_the_graph_is_written_with_its_clusters(command, path, read):
+    assert f"wrote       {path}" in command(f"cluster cliques.csv -k 2 --graph {path}").err
+    network = read(path)
+    assert dict(network.nodes(data="cluster")) == dict.fromkeys("abcde", 0) | dict.fromkeys(
+        "wxyz", 1
+    )
+    assert network.size() == 17
+
+
+def test_the_graph_replaces_no_input_and_a_bad_name_costs_no_file(command, folder):
+    nx.write_graphml(nx.path_graph(4), "in.graphml")
+    Path("bell.csv").write_text("source,target\na,b\a\n")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    assert "same file" in command("cluster in.graphml --graph in.graphml", status=2).err
+    assert "must end in" in command("cluster in.graphml --graph cliques.csv", status=2).err
+    assert "XML" in command("cluster bell.csv -o cliques.csv --graph in.graphml", status=2).err
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
 @pytest.mark.parametrize("k", [1, 9])
 def test_the_summary_is_strict_json_at_either_extreme_of_k(command, k):
     assert strict_json(command(f"cluster cliques.csv -k {k} -o l.csv --summary -").out)["k"] == k

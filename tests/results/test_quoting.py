@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from gpumod.report.quoting import shell_line, shortened, visible
+from gpumod.results.quoting import shell_line, shortened, visible
 from tests.data import unavailable
 
 
