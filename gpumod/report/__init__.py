@@ -1,5 +1,6 @@
 """A result to look at: one self-contained page, and its plots as Matplotlib functions."""
 
+from gpumod.report.drawing import plot_graph
 from gpumod.report.page import (
     REPORT_SUFFIXES,
     check_report_extra,
@@ -19,6 +20,7 @@ __all__ = [
     "check_report_extra",
     "plot_density",
     "plot_embedding",
+    "plot_graph",
     "plot_hierarchy",
     "plot_sizes",
     "plot_spectrum",

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -53,6 +52,12 @@ def main_clusters(result: Result) -> np.ndarray:
 
 def density(result: Result, ranks: np.ndarray) -> np.ndarray:
     """The weight between these clusters over what their volumes predict, e_ab·S/(vol_a·vol_b)."""
+    shares = shares_between(result, ranks)
+    return shares[:, :-1] / np.outer(shares.sum(axis=1), shares.sum(axis=1))
+
+
+def shares_between(result: Result, ranks: np.ndarray) -> np.ndarray:
+    """e_ab/S among these clusters, with one more column for all the others."""
     matrix, backend, side = result.graph.adjacency, result.graph.backend, len(ranks) + 1
     places = np.full(result.k, len(ranks))  # the last row and column take all the others
     places[ranks] = np.arange(len(ranks))
@@ -64,20 +69,7 @@ def density(result: Result, ranks: np.ndarray) -> np.ndarray:
             pairs = cells[rows[part]] * side + cells[matrix.indices[part]]
             values = backend.xp.ones(len(pairs)) if matrix.weights is None else matrix.weights[part]
             between += backend.to_host(backend.group_sums(pairs, values, side * side))
-    shares = between.reshape(side, side)[:-1] / between.sum()
-    return shares[:, :-1] / np.outer(shares.sum(axis=1), shares.sum(axis=1))
-
-
-def firmest_members(result: Result, clusters: int, count: int) -> list[list[Any]]:
-    """The ids of the `count` surest nodes of the largest clusters. Degree settles a near tie."""
-    graph, ranks = result.graph, result.ranks
-    with graph.backend.active():
-        degrees = CPU.asarray(graph.adjacency.degrees)
-    sure = CPU.asarray(result.confidence).round(3)
-    rows = np.flatnonzero((ranks >= 0) & (ranks < clusters))
-    rows = rows[np.lexsort((-degrees[rows], -sure[rows], ranks[rows]))]
-    nodes, ends = CPU.asarray(graph.nodes), result.sizes[:clusters].cumsum()
-    return [nodes[part[:count]].tolist() for part in np.split(rows, ends[:-1])]
+    return between.reshape(side, side)[:-1] / between.sum()
 
 
 def doubtful_counts(result: Result) -> np.ndarray:

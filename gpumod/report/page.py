@@ -1,5 +1,6 @@
 """One self-contained HTML page for a result: no script, and nothing to fetch."""
 
+import warnings
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -10,20 +11,18 @@ from typing import Any
 from gpumod.errors import require_extra
 from gpumod.io import Outputs, check_outputs
 from gpumod.io.source import FilePath
-from gpumod.report import evidence, plots, wording
-from gpumod.report.quoting import shell_line, shortened, visible
+from gpumod.report import drawing, evidence, plots, wording
+from gpumod.results.quoting import shell_line, shortened, visible
 from gpumod.results.result import Result
 from gpumod.results.stability import Stability
-from gpumod.results.wording import giant_cluster
+from gpumod.results.wording import giant_cluster, shown_members, shown_titles
 from gpumod.runtime.progress import Listener
 from gpumod.verdict import Verdict
 
 REPORT_SUFFIXES = (".html", ".htm")
 
-# The page lists this many clusters, with so many names each. That bounds it whatever the graph is.
+# The page lists this many clusters. That bounds it whatever the graph is.
 _MOST_ROWS = 250
-_NAME_LENGTH = 40
-_NAMES_A_CLUSTER = 5
 _TITLE_LENGTH = 200
 
 _OPEN_ROWS = 20  # the other rows are folded away
@@ -43,11 +42,18 @@ _FIGURE_STYLE = {
     "savefig.dpi": 160,
     "svg.hashsalt": "gpumod",  # the same result gives the same bytes
 }
+# The browser sets the nodes' names, since it has fonts for every script.
+_GRAPH_STYLE = {"svg.fonttype": "none", "savefig.dpi": 110}
 
 
 def check_report_extra() -> None:
-    """Raise ModuleNotFoundError, with the remedy, unless a report can be made."""
-    for module in ("jinja2", "matplotlib"):
+    """Raise ModuleNotFoundError, with the remedy, unless a report can be made.
+
+    Examples:
+        >>> from gpumod import report
+        >>> report.check_report_extra()
+    """
+    for module in ("jinja2", "matplotlib", "networkx"):
         require_extra(module, "report")
 
 
@@ -63,13 +69,21 @@ def render_report(
     """The report as HTML.
 
     Args:
-        result: What `cluster` or `sweep` returned.
+        result: What `cluster`, `sweep` or `from_labels` returned.
         title: A name for the graph.
         command: The command that repeats the run: its arguments, or a line already quoted.
         verdict: For a result that has none, its graph's `diagnose`, if that is at hand.
             Otherwise the graph is diagnosed here, which can take longer than clustering did.
         stability: The result's `stability()`, to show for each cluster.
         progress: As for `cluster`, while the graph is diagnosed.
+
+    Examples:
+        >>> import gpumod
+        >>> import networkx as nx
+        >>> from gpumod import report
+        >>> result = gpumod.cluster(nx.ring_of_cliques(4, 8))
+        >>> "The graph has 4 communities." in report.render_report(result, title="A ring")
+        True
     """
     check_report_extra()
     import jinja2
@@ -77,7 +91,8 @@ def render_report(
     if stability:
         stability.check_is_of(result.sizes)
     verdict = result.verdict or verdict or evidence.verdict_of(result, progress)
-    figures = {"spectrum": _figure(plots.plot_spectrum, verdict)}
+    figures = {"graph": _figure(drawing.plot_graph, result)}
+    figures["spectrum"] = _figure(plots.plot_spectrum, verdict)
     if result.k > 1:
         figures["density"] = _figure(plots.plot_density, result)
         figures["sizes"] = _figure(plots.plot_sizes, result)
@@ -103,6 +118,7 @@ def render_report(
         cautions=wording.cautions(result, verdict, stability),
         giant=giant_cluster(result),
         figures=figures,
+        graph=wording.graph_caption(result),
         hierarchy="hierarchy" in figures and wording.hierarchy_caption(result),
         spectrum=wording.spectrum_caption(result, verdict),
         density=wording.density_caption(result),
@@ -125,7 +141,17 @@ def render_report(
 def write_report(
     result: Result, path: FilePath, *, outputs: Outputs | None = None, **options: Any
 ) -> None:
-    """Write `render_report(result, **options)` whole, when `outputs` ends if that is given."""
+    """Write `render_report(result, **options)` whole, when `outputs` ends if that is given.
+
+    Examples:
+        >>> import gpumod
+        >>> import networkx as nx
+        >>> from gpumod import report
+        >>> result = gpumod.cluster(nx.ring_of_cliques(4, 8))
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     report.write_report(result, f"{folder}/ring.html", title="A ring")
+    """
     check_outputs([(path, REPORT_SUFFIXES)])
     with nullcontext(outputs) if outputs else Outputs() as files:
         files.write_text(path, render_report(result, **options))
@@ -136,19 +162,26 @@ def _figure(plot: Callable[..., object], source: Result | Verdict) -> str:
     from matplotlib import style
     from matplotlib.figure import Figure
 
-    with style.context(["default", _FIGURE_STYLE]), BytesIO() as stream:
-        figure = Figure(_FIGURE_INCHES, layout="constrained")
-        plot(source, ax=figure.add_subplot())
+    is_graph = plot is drawing.plot_graph
+    own = _FIGURE_STYLE | (_GRAPH_STYLE if is_graph else {})
+    with style.context(["default", own]), warnings.catch_warnings(), BytesIO() as stream:
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        if is_graph:
+            figure = Figure(drawing.INCHES)
+            plot(source, ax=figure.add_axes((0, 0, 1, 1)))
+        else:
+            figure = Figure(_FIGURE_INCHES, layout="constrained")
+            plot(source, ax=figure.add_subplot())
         figure.savefig(stream, format="svg", metadata={"Date": None})
         return f"data:image/svg+xml;base64,{b64encode(stream.getvalue()).decode()}"
 
 
 def _cluster_rows(result: Result, stability: Stability | None) -> list[dict[str, Any]]:
-    members = evidence.firmest_members(result, _MOST_ROWS, _NAMES_A_CLUSTER)
+    members, titles = shown_members(result, _MOST_ROWS), shown_titles(result, _MOST_ROWS)
     volumes, doubtful = result.volumes / result.volumes.sum(), evidence.doubtful_counts(result)
     return [
         {
-            "id": int(result.clusters[rank]),
+            "id": titles[rank],
             "colour": plots.colour(rank),
             "size": int(result.sizes[rank]),
             "doubtful": int(doubtful[rank]),
@@ -156,7 +189,7 @@ def _cluster_rows(result: Result, stability: Stability | None) -> list[dict[str,
             "at_chance": stability and stability.at_chance[rank],
             "volume": volumes[rank],
             "conductance": result.conductances[rank],
-            "members": [shortened(node, _NAME_LENGTH) for node in nodes],
+            "members": nodes,
         }
         for rank, nodes in enumerate(members)
     ]

@@ -22,7 +22,7 @@ COLOURS = (
     "#27b4c8", "#1d3a6b", "#f2c14e", "#1d5c3c", "#8f1d3f", "#9cc3ee", "#8fd18b", "#f5a99a",
 )  # fmt: skip
 GREY = "#aab1bb"
-_INK, _SOFT, _TOP, _BOTTOM = "#1c2430", "#5b6675", "#b5472f", "#2f6fb5"
+INK, SOFT, _TOP, _BOTTOM = "#1c2430", "#5b6675", "#b5472f", "#2f6fb5"
 
 # From less than expected to more. Most cells are on the blue side, so that side is kept quiet.
 _DENSITY_COLOURS = ("#7fa9d6", "#c3d7ec", "#ffffff", "#eb9a76", "#9e2a1c")
@@ -49,6 +49,14 @@ def plot_hierarchy(result: Result, *, ax: Axes | None = None) -> Axes:
     """The tree against the resolution, with a line at each level and a dark one at the result's.
 
     Small components are left out, and a tree of many leaves is pruned to its larger branches.
+
+    Examples:
+        >>> import gpumod
+        >>> import networkx as nx
+        >>> from gpumod import report
+        >>> result = gpumod.cluster(nx.ring_of_cliques(4, 8))
+        >>> report.plot_hierarchy(result).get_ylabel()
+        'resolution'
     """
     ax, tree = _axes(ax), result.hierarchy
     from matplotlib.ticker import LogLocator, NullLocator
@@ -72,7 +80,7 @@ def plot_hierarchy(result: Result, *, ax: Axes | None = None) -> Axes:
         height, returned = min(heights[k], floor), k == result.k
         if all(abs(np.log(height / y)) > 1.5 * _LABEL_ROOM * np.log(floor / top) for y in taken):
             taken.append(height)
-            ink, width, dashes = (_INK, 1.2, "--") if returned else (_SOFT, 0.7, ":")
+            ink, width, dashes = (INK, 1.2, "--") if returned else (SOFT, 0.7, ":")
             ax.axhline(height, color=ink, lw=width, ls=dashes)
             name, beside = f"k = {k:,}", ax.get_yaxis_transform()
             ax.text(1.02, height, name, transform=beside, va="center", size="small", color=ink)
@@ -93,7 +101,7 @@ def _draw_branches(
     for left in drawn.merges.argsort().tolist():
         first, last, merge = other_end[left], other_end[left + 1], drawn.merges[left]
         one, other, height = roots[first], roots[last], resolutions[merge]
-        ink = one[2] if drawn.ranks[first] == drawn.ranks[last] else _SOFT
+        ink = one[2] if drawn.ranks[first] == drawn.ranks[last] else SOFT
         lines += [[(x, y), (x, height)] for x, y, _ in (one, other)]
         lines.append([(one[0], height), (other[0], height)])
         inks += [one[2], other[2], ink]
@@ -120,6 +128,14 @@ def plot_spectrum(source: Result | Verdict, *, ax: Axes | None = None) -> Axes:
     """Both ends of the spectrum that the verdict reads, and the band that noise explains.
 
     If the result has no verdict, as when k was given, its graph is diagnosed first.
+
+    Examples:
+        >>> import gpumod
+        >>> import networkx as nx
+        >>> from gpumod import report
+        >>> result = gpumod.cluster(nx.ring_of_cliques(4, 8))
+        >>> report.plot_spectrum(result).get_ylabel()
+        'eigenvalue'
     """
     ax = _axes(ax)
     verdict = source if isinstance(source, Verdict) else verdict_of(source)
@@ -146,6 +162,14 @@ def plot_density(result: Result, *, ax: Axes | None = None) -> Axes:
     """The weight between each two clusters, as a multiple of what their degrees predict.
 
     Only the largest are drawn, and no small component.
+
+    Examples:
+        >>> import gpumod
+        >>> import networkx as nx
+        >>> from gpumod import report
+        >>> result = gpumod.cluster(nx.ring_of_cliques(4, 8))
+        >>> report.plot_density(result).images[0].get_array().shape
+        (4, 4)
     """
     ax = _axes(ax)
     from matplotlib.colors import LinearSegmentedColormap, LogNorm
@@ -163,7 +187,7 @@ def plot_density(result: Result, *, ax: Axes | None = None) -> Axes:
     if len(ranks) <= _NUMBERED_CELLS:
         size = "medium" if len(ranks) <= _NUMBERED_CELLS // 2 else "x-small"
         for (row, column), ratio in np.ndenumerate(ratios):
-            ink = _INK if ratio < reach**0.7 else "white"
+            ink = INK if ratio < reach**0.7 else "white"
             text = f"{ratio:.2f}" if ratio < 10 else f"{ratio:.0f}"
             ax.text(column, row, text, ha="center", va="center", color=ink, fontsize=size)
     powers = 10.0 ** np.arange(-3, 4) if reach >= 10 else 2.0 ** np.arange(-3, 4)
@@ -183,6 +207,14 @@ def plot_embedding(result: Result, *, ax: Axes | None = None) -> Axes:
     One column is drawn in sorted order and two as they are. More are projected on the plane that
     best spreads the largest clusters around a circle. If the eigenpairs are the contracted
     graph's, nothing is drawn: any clusters at all would look perfectly tight.
+
+    Examples:
+        >>> import gpumod
+        >>> import networkx as nx
+        >>> from gpumod import report
+        >>> result = gpumod.cluster(nx.ring_of_cliques(4, 8))
+        >>> len(report.plot_embedding(result).collections[0].get_offsets())
+        32
     """
     ax = _axes(ax)
     if result.points.shape[1] == 0:
@@ -237,14 +269,23 @@ def _number_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray, ids: np.n
                 (0, 9),
                 textcoords="offset points",
                 ha="center",
-                color=_INK,
+                color=INK,
                 fontsize="small",
                 bbox=box,
             )
 
 
 def plot_sizes(result: Result, *, ax: Axes | None = None) -> Axes:
-    """The number of nodes in each cluster."""
+    """The number of nodes in each cluster.
+
+    Examples:
+        >>> import gpumod
+        >>> import networkx as nx
+        >>> from gpumod import report
+        >>> result = gpumod.cluster(nx.ring_of_cliques(4, 8))
+        >>> [int(bar.get_height()) for bar in report.plot_sizes(result).patches]
+        [8, 8, 8, 8]
+    """
     ax = _axes(ax)
     sizes, first = result.sizes, min(result.k, len(COLOURS))
     ax.bar(

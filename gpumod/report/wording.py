@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from gpumod.choices import Basis, Structure
 from gpumod.context import Thresholds
 from gpumod.report.branches import MOST_TIPS, branches
+from gpumod.report.drawing import drawn_clusters, shows_nodes
 from gpumod.report.evidence import MOST_CELLS, main_clusters
-from gpumod.report.quoting import shortened
+from gpumod.results.quoting import shortened
 from gpumod.results.result import Result
 from gpumod.results.stability import Stability
 from gpumod.results.turnover import Turnover
+from gpumod.results.wording import NAME_LENGTH
 from gpumod.verdict import Verdict
 from gpumod.verdict.reasons import rests_on_closeness
 
@@ -34,6 +36,10 @@ _CLAIMS = {
     Basis.INIT: (
         "{found}, from a warm start.",
         "The earlier clusters kept their ids, and changed until they were as good as a cold run’s.",
+    ),
+    Basis.LABELS: (
+        "{found}, from your labels.",
+        "The partition is scored as you gave it, and no node was moved.",
     ),
     Basis.MAX_K: (
         "{found}, the most that you allowed.",
@@ -74,7 +80,6 @@ _OBJECTIVES = {
 _ALWAYS_SCORED = ("modularity", "balanced_modularity", "normalized_modularity")
 
 _MOST_LISTED = 20
-_NAME_LENGTH = 40
 
 # Past this gain on k-means' modularity, the final clusters no longer follow the embedding.
 _REFINED_MUCH = 1.25
@@ -112,7 +117,7 @@ def _found(result: Result) -> str:
     """Small components are no finding, so they are counted apart unless k was asked for."""
     small = 0 if result.basis in (Basis.GIVEN, Basis.MAX_K) else result.small_components
     count, groups = result.k - small, _GROUPS.get(result.structure, "communities")
-    if result.cold_basis is Basis.BOUNDS:  # a forced cut need not give communities
+    if result.cold_basis in (Basis.BOUNDS, Basis.LABELS):  # these need not give communities
         groups = "clusters"
     text = f"{count:,} {groups}" if count > 1 else "one cluster"
     return f"{text} and {counted(small, 'small component')}" if small else text
@@ -170,7 +175,9 @@ def cautions(result: Result, verdict: Verdict, stability: Stability | None = Non
         )
     if result.k > 1 and result.structure.sign > 0 and (count := result.disconnected):
         why = "The default connects them all if k and max_k are left out."
-        if result.settings["min_size"]:
+        if result.basis is Basis.LABELS:
+            why = "The labels given put those pieces together."
+        elif result.settings["min_size"]:
             why = "No connected clusters were found that meet the size bounds: widen them."
         found.append(
             f"{counted(count, 'cluster')} {'is' if count == 1 else 'are'} in pieces that no edge "
@@ -196,7 +203,7 @@ def turnover_rows(changes: Turnover) -> list[tuple[str, int, str]]:
 
 def warm_start_notes(changes: Turnover) -> list[str]:
     """Which step answered, and the ids that stand for names."""
-    names = [f"{shortened(name, _NAME_LENGTH)} is {id}" for name, id in changes.names.items()]
+    names = [f"{shortened(name, NAME_LENGTH)} is {id}" for name, id in changes.names.items()]
     notes = [f"To follow the graph, {changes.describe_step()}."]
     return notes + [f"The earlier labels were names: {_listed(names, '; ')}."] * bool(names)
 
@@ -237,6 +244,25 @@ def score_rows(result: Result) -> list[tuple[str, str]]:
     rows.append(("Eigensolver", "converged" if result.converged else "not converged"))
     rows.append(("Largest residual", f"{result.residuals.max():.1e}"))
     return rows
+
+
+def graph_caption(result: Result) -> str:
+    """How to read `plot_graph` for this result."""
+    if not shows_nodes(result):
+        text = (
+            "The graph is too large to draw node by node, so each disc is a cluster, with its id "
+            "and its leading member. Its area shows its size, and the lines are its heaviest links."
+        )
+        if len(drawn := drawn_clusters(result)) < len(main_clusters(result)):
+            return f"{text} Only the {len(drawn)} largest are drawn."
+        return text + _left_out(result)
+    text = (
+        "A node has its cluster’s colour, and its size grows with its degree. A name in bold is "
+        "that of a cluster’s leading member, which has a dark rim."
+    )
+    text += " The nodes of the right side are diamonds." * result.graph.bipartite
+    text += " Nodes with no edge are left out." * bool(result.isolated_nodes)
+    return text + " The layout is guided by the clusters, so it is no evidence for them."
 
 
 def hierarchy_caption(result: Result) -> str:

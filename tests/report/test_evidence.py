@@ -40,19 +40,6 @@ def test_only_small_components_are_not_main_clusters():
     assert evidence.main_clusters(gpumod.cluster(network, resolution=1)).tolist() == [0, 1, 3]
 
 
-def test_the_firmest_members_are_the_surest_and_then_the_best_connected(network):
-    result = gpumod.cluster(network, 4)
-    degree = network.degree(weight="weight")
-    firmness = {
-        node: (round(sure, 3), degree[node])
-        for node, sure in zip(result.nodes, result.confidence, strict=True)
-    }
-    found = evidence.firmest_members(result, 3, 6)
-    for members, nodes in zip(found, result.communities()[:3], strict=True):
-        assert set(members) <= nodes
-        assert [firmness[n] for n in members] == sorted(map(firmness.get, nodes), reverse=True)[:6]
-
-
 def test_a_node_between_two_cliques_is_the_only_doubtful_one():
     network = nx.barbell_graph(8, 1)
     network.add_node("alone")

@@ -3,6 +3,7 @@ import sys
 from base64 import b64decode
 from dataclasses import replace
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import matplotlib
 import networkx as nx
@@ -60,13 +61,18 @@ def report(*arguments, **settings):
     return Page(render_report(gpumod.cluster(*arguments, **settings)))
 
 
+def picture_texts(parsed):
+    picture = ElementTree.fromstring(b64decode(parsed.images[0].split(",")[1]))
+    return {element.text for element in picture.iterfind(".//{*}text")}
+
+
 def test_the_page_is_self_contained_whatever_the_matplotlib_settings():
     result = gpumod.cluster(KARATE)
     html = render_report(result)
     with matplotlib.rc_context({"text.usetex": True, "svg.image_inline": False}):
         assert render_report(result) == html
     parsed = Page(html)
-    assert len(parsed.images) == 5
+    assert len(parsed.images) == 6
     assert "script" not in {tag for tag, _ in parsed.tags}
     for text in (html, *(b64decode(image.split(",")[1]).decode() for image in parsed.images)):
         assert not re.search(r'(src|href)="(?!data:|#)|url\((?!#)|@import', text)
@@ -77,9 +83,8 @@ def test_a_graph_that_lives_on_the_device_gives_a_whole_page(k, device):
     ends = select_backend(device).asarray(np.array(KARATE.edges).T)
     graph = gpumod.Graph.from_edges(ends[0], ends[1], n_nodes=35)
     parsed = report(graph, k, device=device)
-    assert len(set(parsed.images)) == 5
-    surest = gpumod.cluster(graph, k, device=device).confidence.argmax()
-    assert str(int(surest)) in parsed["bdi"]
+    assert len(set(parsed.images)) == 6
+    assert {"0", "33"} <= set(parsed["bdi"])  # the club's two leaders
     assert parsed["li"] == ["1 node with no edge: in no cluster, labelled -1"]
 
 
@@ -163,7 +168,7 @@ def test_the_consistency_condition(no_plots, network, state):
 
 @pytest.mark.parametrize("network", [nx.path_graph(2), nx.star_graph(5), nx.complete_graph(5)])
 def test_a_graph_with_no_positive_eigenvalue_is_drawn(network):
-    assert len(report(network, min(4, len(network))).images) == 5
+    assert len(report(network, min(4, len(network))).images) == 6
 
 
 def test_names_title_and_command_stay_text(no_plots):
@@ -173,7 +178,33 @@ def test_names_title_and_command_stay_text(no_plots):
     assert parsed["bdi"] == ["</title><b>", *names[:4], r"a\u202eb\x00"]
     assert parsed["command"] == ["gpumod '<i> x.tsv'"]
     assert not {"script", "b"} & {tag for tag, _ in parsed.tags}
-    assert len(parsed.images) == 1
+    assert len(parsed.images) == 2
+
+
+def test_the_picture_leads_and_the_table_has_the_members_of_describe():
+    result = gpumod.cluster(nx.les_miserables_graph())
+    parsed = Page(render_report(result))
+    assert parsed["h2"][0] == "The graph"
+    assert "Valjean" in picture_texts(parsed)
+    assert parsed["bdi"] == [name for names in result.describe()["members"] for name in names]
+
+
+@pytest.mark.filterwarnings("error")
+def test_names_stay_text_in_the_picture():
+    names = ["</text><script>", r"$\frac{$", "東京 &amp;", "a\u202eb\0"]
+    parsed = report(nx.cycle_graph(names), 1)
+    assert picture_texts(parsed) == {*names[:3], r"a\u202eb\x00"}
+
+
+def test_given_labels_are_not_called_a_finding(no_plots):
+    sides = {node: "<b>" if node < 24 else "rest" for node in RING}
+    result = gpumod.from_labels(RING, sides)
+    parsed = Page(render_report(result, stability=result.stability(1)))
+    assert parsed["h1"] == ["2 clusters, from your labels."]
+    assert "</i>&lt;b&gt;</td>" in parsed.html
+    assert any("reruns assume" in note for note in parsed["note"])
+    again = eval(parsed["call"][0], {"gpumod": gpumod, "graph": RING, "labels": sides})
+    np.testing.assert_array_equal(again.labels, result.labels)
 
 
 def test_the_call_on_the_page_repeats_the_run(no_plots):
@@ -192,7 +223,7 @@ def test_long_names_in_50000_clusters_make_a_small_page():
     )
     parsed = Page(render_report(result, verdict=gpumod.diagnose(RING)))
     assert len(parsed.html.encode()) < 600_000
-    assert (len(parsed.images), len(parsed["bdi"])) == (4, 2 * 250)
+    assert (len(parsed.images), len(parsed["bdi"])) == (5, 2 * 250)
     assert parsed["rest"] == ["Not listed: 49,750 more, of up to 2 nodes each and 99,500 in all."]
 
 
@@ -213,7 +244,7 @@ def test_a_file_of_another_kind_is_not_overwritten(tmp_path):
     assert path.read_text() == "1\t2\n"
 
 
-@pytest.mark.parametrize("module", ["jinja2", "matplotlib"])
+@pytest.mark.parametrize("module", ["jinja2", "matplotlib", "networkx"])
 def test_a_missing_extra_is_named(module, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ModuleNotFoundError, match=re.escape('pip install ".[report]"')):
