@@ -50,6 +50,7 @@ _TYPE_SIZE = 10.0  # in points, on a figure of the usual width
 _NAME_LENGTH = 24
 _LARGEST_NODE = 13.0  # its radius in points, however few the nodes are
 _VECTOR_EDGES = 1500  # more are drawn as a bitmap, which keeps an SVG or a PDF small
+_HAZE = "#d9dde3"  # for more than that between clusters, or they would hide the grey ones
 
 
 def plot_graph(result: Result, *, ax: Axes | None = None, seed: int = 0) -> Axes:
@@ -105,16 +106,18 @@ def _draw_nodes(ax: Axes, result: Result, seed: int) -> None:
     widths = np.sqrt(edges.data / np.median(edges.data)).clip(0.5, 3.5)
     for kept in (~is_inside, is_inside):  # the more there are, the thinner and fainter
         one, other = edges.row[kept], edges.col[kept]
-        tints = np.where(is_inside[kept], inks[one], GREY)
+        tints = np.where(is_inside[kept], inks[one], GREY if len(one) <= _VECTOR_EDGES else _HAZE)
         crowding = max(len(one), 1) ** 0.5
         thin, alpha = np.clip(10 / crowding, 0.25, 0.9), min(0.55, 18 / crowding)
         _lines(ax, places[one], places[other], tints, thin * widths[kept], alpha)
 
-    ids, names = CPU.asarray(result.ids), []
+    ids, titles, names = CPU.asarray(result.ids), shown_titles(result, result.k), []
     size = float(np.clip(_TYPE_SIZE * inches(ax)[0] / INCHES[0], 8, 11))
     rims, rim_widths = np.full(count, "#ffffff"), np.full(count, min(0.8, 0.08 * scale))
     for row, leads in _named_rows(result):
         disc, text = int(linked.searchsorted(row)), shortened(ids[row], _NAME_LENGTH)
+        if leads and result.names:
+            text = f"{shortened(titles[ranks[disc]], _NAME_LENGTH)}: {text}"
         names.append(Name(disc, text, size if leads else 0.82 * size, leads, _darker(inks[disc])))
         if leads:
             rims[disc], rim_widths[disc] = INK, min(1.2, 0.5 + 0.08 * scale)

@@ -43,7 +43,7 @@ _FIGURE_STYLE = {
     "svg.hashsalt": "gpumod",  # the same result gives the same bytes
 }
 # The browser sets the nodes' names, since it has fonts for every script.
-_GRAPH_STYLE = {"svg.fonttype": "none", "savefig.dpi": 110}
+_GRAPH_STYLE = {"svg.fonttype": "none", "savefig.dpi": 100}
 
 
 def check_report_extra() -> None:

@@ -56,6 +56,12 @@ def test_every_node_and_edge_is_drawn_and_the_leaders_are_named(device):
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
+def test_a_cluster_that_has_a_name_shows_it():
+    club = nx.karate_club_graph()
+    ax = drawn(gpumod.from_labels(club, dict(club.nodes(data="club"))))
+    assert [text.get_text() for text in ax.texts[:2]] == ["Mr. Hi: 0", "Officer: 33"]
+
+
 def test_the_seed_fixes_the_layout():
     result = gpumod.cluster(nx.karate_club_graph())
     one, again, other = (discs(drawn(result, seed=seed))[0] for seed in (0, 0, 1))
