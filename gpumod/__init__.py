@@ -15,6 +15,7 @@ from gpumod.io import as_graph, read_graph
 from gpumod.partition.kmeans import KMeans, weighted_kmeans
 from gpumod.partition.scores import Scores
 from gpumod.points import neighbors
+from gpumod.results.adoption import from_labels
 from gpumod.results.hierarchy import Hierarchy
 from gpumod.results.result import Result
 from gpumod.results.spectrum import Spectrum
@@ -41,6 +42,7 @@ __all__ = [
     "cluster",
     "datasets",
     "diagnose",
+    "from_labels",
     "mca",
     "neighbors",
     "read_graph",

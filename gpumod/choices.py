@@ -44,6 +44,7 @@ class Basis(_Choice):
     MAX_K = "max_k"  # there were more, and they were merged down
     BOUNDS = "bounds"  # some clusters were split or joined to meet min_size and max_size
     INIT = "init"  # an earlier partition
+    LABELS = "labels"  # a partition that was given to `from_labels`, and left as it was
     GAP = "gap"  # in the spectrum or in the hierarchy
     DESCRIPTION = "description"  # the shortest, with only noise between its clusters
     MODULARITY = "modularity"  # there is structure at every scale, and this is Q's

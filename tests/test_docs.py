@@ -87,7 +87,7 @@ def follow(text, name, monkeypatch):
 def test_the_tutorial_leads_to_its_reports_and_pictures(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     follow(text := TUTORIAL.read_text("utf-8"), TUTORIAL, monkeypatch)
-    named_files = set(re.findall(r"[\w-]+\.(?:html|png|csv|parquet)", text))
+    named_files = set(re.findall(r"[\w-]+\.(?:html|png|csv|parquet|gexf)", text))
     assert named_files == {file.name for file in tmp_path.iterdir()}
 
 

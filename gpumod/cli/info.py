@@ -10,7 +10,7 @@ from gpumod.backend import CPU
 from gpumod.backend.selection import backend_to_check, describe_devices
 from gpumod.cli.options import DEVICE_VARIABLE, general
 from gpumod.cli.terminal import aligned, complain, show
-from gpumod.report.quoting import visible
+from gpumod.results.quoting import visible
 from gpumod.runtime.resources import usable_cores
 
 _DISTRIBUTION = "gpumod-cluster"

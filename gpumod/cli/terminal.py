@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from gpumod.report.quoting import visible
+from gpumod.results.quoting import visible
 from gpumod.runtime.progress import Listener, listening
 
 
