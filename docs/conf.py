@@ -13,7 +13,6 @@ myst_heading_anchors = 3
 default_role = "code"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
-autodoc_inherit_docstrings = False
 napoleon_use_ivar = True
 
 html_theme = "furo"

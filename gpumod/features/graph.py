@@ -97,7 +97,8 @@ def _combined(run: Run, X: Any, id_column: Column | None, drop: Column | Sequenc
     count = f"directions of the features that the edges bear out: {len(values)}"
     notes = *graph.changes.notes, *(f"features: {x}" for x in data.notes), count, COMBINED
     changes = replace(graph.changes, notes=notes)
-    return replace(both, changes=changes, home=graph.home, bipartition=graph.bipartition)
+    both = replace(both, changes=changes, home=graph.home, bipartition=graph.bipartition)
+    return both.declared(geometric=True)
 
 
 def _left_out(run: Run, correlations: np.ndarray) -> str | None:
