@@ -9,9 +9,12 @@
 // costs nothing. The lists are in no fixed order, and nothing depends on it. Gains are computed in
 // the reference's order of operations, so that both choose the same moves.
 //
+// Under a cap, a batch's choices may oversubscribe a cluster. The state then says so, and before the
+// moves are made the host has the applicants sorted, and withdraws the choices of those that lose.
+//
 // Bytes: for each chooser, its entries and a gathered label an entry; for each mover, its entries
 // and three gathers an entry; for each sweep, the totals four times.
-#include "levels.cuh"
+#include "links.cuh"
 #include "random.cuh"
 
 constexpr int BATCHES = 4;
@@ -23,23 +26,22 @@ static_assert(SWEEP_PHASES == 2 * BATCHES + 1);
 // phase that would do so needs no launch.
 constexpr int FEW_CLUSTERS = 2048;
 
-// A block's hash slots in shared memory, of which each team has its share.
-constexpr int BLOCK_SLOTS = 2048;
-
 // The sums that a block adds up, and the nodes that it lists, before it touches the grid's.
 constexpr int BLOCK_SUMS = 768;
 constexpr int BLOCK_LIST = 1024;
 
-// The host reads the first two.
+// The host reads the first two, and under a cap the first eight.
 struct State {
     int settled, active;
+    int oversubscribed;  // the last batch in which a cluster was, counted from 1
+    int movers, batch_ends[BATCHES];
     int side;  // which of the two lists of nodes is the active one; the other is the next sweep's
-    int activated, movers, last_movers, batch_ends[BATCHES];
+    int activated, last_movers;
     int moved, undone, halvings, arrived;
     u64 claimed;  // spare slots, in this batch
     double gained;
 };
-constexpr int STATE_BYTES = 72;
+constexpr int STATE_BYTES = 80;
 static_assert(sizeof(State) == STATE_BYTES);
 
 // A call, since its logarithms would be written out a dozen times.
@@ -75,28 +77,6 @@ struct Objective {
         if (slope != 0) return way * slope * (link - rate * node.volume * others);
         return term({of.inner + way * (node.inner + 2 * link), of.volume + way * node.volume,
                      of.size + way * node.size}) - term(of);
-    }
-};
-
-// One node's weight to each cluster.
-struct Links {
-    int* clusters;
-    double* weights;
-    Probe probe;
-
-    __device__ void add(int cluster, double weight) const {
-        int slot = probe.first(cluster);
-        for (;; slot = probe.next(slot)) {
-            const int found = atomicCAS(&clusters[slot], NONE, cluster);
-            if (found == NONE || found == cluster) break;
-        }
-        atomicAdd(&weights[slot], weight);
-    }
-
-    __device__ double to(int cluster) const {
-        int slot = probe.first(cluster);
-        while (clusters[slot] != cluster && clusters[slot] != NONE) slot = probe.next(slot);
-        return weights[slot];
     }
 };
 
@@ -155,6 +135,7 @@ struct Mover {
     bool anywhere, may_empty;
     const int* within;
     const double* min_gain;
+    double cap;
 
     State* state;
     Labelling now, kept;  // the second as the sweep found it
@@ -163,6 +144,7 @@ struct Mover {
     int* activated_in;  // the last sweep that activated each node
     double* leaving;  // the size that would leave each cluster in this batch
     int* held_in;  // the last batch in which that was all of it
+    double *arriving, *gains;  // under a cap: the size that would join each cluster, and for what
     int* spare_clusters;
     double *spare_weights, *partial;
 
@@ -186,6 +168,7 @@ struct Mover {
             now.totals[cluster] = totals[cluster];
             leaving[cluster] = 0;
             held_in[cluster] = NONE;
+            if (arriving) arriving[cluster] = 0;
         });
         if (thread_in_grid() == 0) *state = {0, nodes};
     }
@@ -198,25 +181,6 @@ struct Mover {
                        [&](i64 i) { stale.labels[movers[i]] = right.labels[movers[i]]; });
         for_each_index(k, [&](i64 cluster) { stale.totals[cluster] = right.totals[cluster]; });
         return right;
-    }
-
-    // An empty table for a team's node: its share of the block's slots, or spare ones for a hub.
-    template <typename Lanes>
-    __device__ Links empty_links(int* clusters, double* sums, i64 degree, Lanes team) const {
-        constexpr int share = BLOCK_SLOTS / THREADS * Lanes::size;
-        const int first = threadIdx.x / Lanes::size * share;
-        Links links = {clusters + first, sums + first, Probe::holding(degree, k)};
-        team.sync();  // the rows before this one are done with the slots
-        if (Lanes::is_block && links.probe.slots > share) {
-            const u64 slots = links.probe.slots;
-            const u64 start = team.sum(team.lane() == 0 ? atomicAdd(&state->claimed, slots) : 0);
-            links.clusters = spare_clusters + start;
-            links.weights = spare_weights + start;
-        }
-        for (i64 slot = team.lane(); slot < links.probe.slots; slot += team.size)
-            links.clusters[slot] = NONE, links.weights[slot] = 0;
-        team.sync();
-        return links;
     }
 
     // The cluster that the node alone should move to, or NONE. Only lane 0's answer counts.
@@ -242,6 +206,7 @@ struct Mover {
         for (i64 i = team.lane(); i < (anywhere ? k : links.probe.slots); i += team.size) {
             const int cluster = anywhere ? int(i) : links.clusters[i];
             if (cluster == NONE || cluster == home) continue;
+            if (arriving && frozen.totals[cluster].size + own.size > cap) continue;
             const double link = anywhere ? links.to(cluster) : links.weights[i];
             const double joining = objective.change(frozen.totals[cluster], own, link, 1, slope);
             if (joining > gain || (joining == gain && cluster < target))
@@ -258,6 +223,7 @@ struct Mover {
             margin * (slope != 0 ? fabs(slope) * own.volume
                                  : fabs(objective.term(from)) + fabs(objective.term(to)));
         gain = best + objective.change(from, own, home_link, -1, slope);
+        if (gains) gains[node] = gain;
         return gain > needed + (min_gain ? min_gain[node] : 0) ? target : NONE;
     }
 
@@ -286,24 +252,25 @@ struct Mover {
             if (atomicAdd(&leaving[cluster], size) + size == frozen.totals[cluster].size)
                 held_in[cluster] = batch;
         };
-        // A row goes to the smallest team whose slots are sure to be enough.
-        const auto longest = [&](int lanes, int wanted) {
-            const int slots = BLOCK_SLOTS / THREADS * lanes;
-            return k <= slots ? wanted : (slots - 1) * 2 / 3;
+        const auto apply = [&](int cluster, double size) {
+            if (frozen.totals[cluster].size + atomicAdd(&arriving[cluster], size) + size > cap)
+                state->oversubscribed = batch + 1;
         };
-        const Tiers tiers = {longest(ROW_LANES, Tiers().light), longest(WARP, Tiers().medium)};
+        const Tables tables = {k, slot_clusters, slot_weights,
+                               spare_clusters, spare_weights, &state->claimed};
 
         with_list(mover_list(sweep), &state->movers, [&](auto append) {
             with_sums<BLOCK_SUMS / 3>(k, count_leaving, [&](auto leave) {
                 const auto visit = [&](int node, i64 begin, i64 end, auto team) {
-                    const Links links = empty_links(slot_clusters, slot_weights, end - begin, team);
+                    const Links links = tables.empty(end - begin, team);
                     const int target = best_move(frozen, links, node, begin, end, team);
                     if (target == NONE) return;
                     choices[node] = {batch, target};
                     append(node);
                     if (!may_empty) leave(frozen.labels[node], of_node[node].size);
+                    if (arriving) apply(target, of_node[node].size);
                 };
-                for_each_picked(offsets, state->active, tiers, pick, visit);
+                for_each_picked(offsets, state->active, tables.tiers(), pick, visit);
             });
         });
     }
@@ -352,7 +319,8 @@ struct Mover {
             const auto pick = [&](int i) {
                 const int node = movers[i], home = kept.labels[node];
                 if (!may_empty) leaving[home] = 0;
-                if (held_in[home] != batch) return moved = true, node;
+                if (arriving) arriving[choices[node].target] = 0;
+                if (held_in[home] != batch && choices[node].batch == batch) return moved = true, node;
                 activate(node);
                 return int(NONE);
             };
@@ -420,6 +388,7 @@ move_nodes(const Offset* offsets, int nodes, const int* indices, NULLABLE const 
            bool likelihood, double rate, double factor, double constant, double per_volume,
            double per_node, u64 seed, int sweeps, double settled, double margin, bool anywhere,
            bool may_empty, NULLABLE const int* within, NULLABLE const double* min_gain,
+           double cap, NULLABLE double* arriving, NULLABLE double* gains,
            int* state, int* labels, double* totals, int* kept_labels, double* kept_totals,
            int* node_lists, int* mover_lists, int* choices, int* activated_in, double* leaving,
            int* held_in, NULLABLE int* spare_clusters, NULLABLE double* spare_weights,
@@ -427,12 +396,12 @@ move_nodes(const Offset* offsets, int nodes, const int* indices, NULLABLE const 
     const Mover<Offset> mover = {
         offsets, indices, weights, reinterpret_cast<const Totals*>(node_totals), nodes, k,
         {likelihood, rate, factor, constant, per_volume, per_node},
-        seed, settled, margin, anywhere, may_empty, within, min_gain,
+        seed, settled, margin, anywhere, may_empty, within, min_gain, cap,
         reinterpret_cast<State*>(state),
         {labels, reinterpret_cast<Totals*>(totals)},
         {kept_labels, reinterpret_cast<Totals*>(kept_totals)},
         node_lists, mover_lists, reinterpret_cast<Choice*>(choices), activated_in, leaving, held_in,
-        spare_clusters, spare_weights, partial};
+        arriving, gains, spare_clusters, spare_weights, partial};
 
     if (first == START)
         return mover.start(first_labels, reinterpret_cast<const Totals*>(first_totals));

@@ -1,4 +1,7 @@
-"""Filling the cache with every compiled step that a usual job needs."""
+"""Filling the cache with every compiled step that a usual job needs.
+
+The steps that make parts of equal size are compiled when they are first used.
+"""
 
 import numpy as np
 

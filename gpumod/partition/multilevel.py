@@ -56,12 +56,11 @@ def move_nodes(
     may_empty: bool = False,
     within: Array | None = None,
     min_gain: Array | None = None,
+    cap: float = np.inf,
 ) -> Partition:
     """A partition that scores no worse. `Moves` has the rules."""
-    level, rules = (
-        start.level,
-        Moves(rng.seed(), sweeps, _SETTLED, anywhere, may_empty, within, min_gain),
-    )
+    level = start.level
+    rules = Moves(rng.seed(), sweeps, _SETTLED, anywhere, may_empty, within, min_gain, cap)
     moved = level.backend.move_nodes(level, start.labels, start.totals, objective, rules)
     return Partition(level, *moved)
 

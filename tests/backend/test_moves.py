@@ -13,6 +13,7 @@ from gpumod.backend.contract.moves import BATCHES, Likelihood, Modularity, Moves
 from gpumod.backend.cuda import moves
 from gpumod.backend.cuda.catalogue import constant
 from gpumod.backend.host import compiled_backend
+from gpumod.backend.reference.random import words
 from gpumod.datasets import planted_partition
 from tests.backend.cases import (
     assert_identical,
@@ -66,6 +67,7 @@ def small_cases(draw):
         may_empty=draw(st.booleans()),
         within=within,
         min_gain=random.random(n) / 50 if draw(st.booleans()) else None,
+        cap=draw(st.sampled_from([np.inf, np.inf, 3, 8])),
     )
     return level, labels, totals, OBJECTIVES[draw(st.sampled_from(list(OBJECTIVES)))], rules
 
@@ -90,6 +92,7 @@ def test_the_reference_keeps_its_promises(case):
     assert value(level, new_labels, k, objective) >= value(level, labels, k, objective)
     if not rules.may_empty:
         assert set(new_labels) >= set(labels)
+    assert (new_totals[:, 2] <= np.maximum(totals[:, 2], rules.cap)).all()
     if rules.within is not None:
         assert np.array_equal(new_labels % 2, rules.within)
 
@@ -109,6 +112,8 @@ def test_the_reference_stays_put_only_at_a_local_optimum(case):
     for node in range(level.size):
         if rules.may_empty or np.count_nonzero(labels == labels[node]) > 1:
             for target in range(k) if rules.anywhere else set(labels[linked[node]]):
+                if totals[target, 2] + level.totals[node, 2] > rules.cap:
+                    continue
                 moved = np.where(np.arange(level.size) == node, target, labels)
                 min_gain = 0 if rules.min_gain is None else rules.min_gain[node]
                 assert value(level, moved, k, objective) <= reached + min_gain + 1e-9
@@ -133,6 +138,8 @@ def test_small_graphs(backend, monkeypatch, tail_nodes, case):
         (("dense", "whole", np.int32), 70, "Q_B", {"sweeps": 2}),
         (("hubs", "whole", np.int32), 9, "Q_tau", {"settled": 0.01}),
         (("hubs", None, np.int64), None, "fine Q", {"may_empty": True}),
+        (("hubs", "whole", np.int32), None, "Q", {"may_empty": True, "sweeps": 2, "cap": 30}),
+        (("ragged", None, np.int64), 40, "Q_N", {"anywhere": True, "sweeps": 3, "cap": 18}),
     ],
 )
 def test_awkward_matrices(backend, shape, k, objective, rules):
@@ -172,6 +179,20 @@ def test_a_sweep_that_does_harm_is_undone(backend, k, sweeps):
     moved, _ = assert_matches_twin(backend, "move_nodes", *case, Moves(seed, sweeps, 1.0))
     if sweeps == 16:  # fewer and fewer take part, until their moves are good together
         assert value(level, moved, 2, objective) > value(level, labels, 2, objective)
+
+
+def test_an_oversubscribed_cluster_admits_the_highest_gains(backend):
+    """Only the leaves of a star move, and each gains its own weight."""
+    leaves = np.arange(1, 201, dtype=np.int32)
+    weights = np.random.default_rng(0).permutation(200) + 1.0
+    level = finest(CPU.symmetric_csr(0 * leaves, leaves, weights, 201))
+    rules = Moves(5, 3, may_empty=True, min_gain=np.r_[np.inf, np.zeros(200)], cap=11)
+    by_weight = Modularity("Q", constant=1.0, resolution=0.0)
+    labels, _ = assert_matches_twin(
+        backend, "move_nodes", level, *start(level, None), by_weight, rules
+    )
+    first_batch = weights[(words(5, leaves) >> 32) % BATCHES == 0]
+    assert sorted(weights[labels[1:] == 0]) == sorted(first_batch)[-10:]
 
 
 @cache

@@ -94,6 +94,7 @@ inline void __threadfence() {}  // every write is seen at once
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return emulator::Word(a) * b >> 32; }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
+inline long long __double_as_longlong(double a) { return __builtin_bit_cast(long long, a); }
 inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
 inline double log(double a) { return __builtin_log(a); }

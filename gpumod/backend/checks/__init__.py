@@ -5,10 +5,10 @@ Each module's `checks` yields a name and a callable, which raises AssertionError
 
 from collections.abc import Iterator
 
-from gpumod.backend.checks import blocks, lloyd, nearest, sparse
+from gpumod.backend.checks import blocks, lloyd, nearest, parts, sparse
 from gpumod.backend.contract.sparse import Backend
 
-MODULES = (sparse, blocks, lloyd, nearest)
+MODULES = (sparse, parts, blocks, lloyd, nearest)
 
 
 def run_checks(backend: Backend) -> Iterator[tuple[str, str | None]]:

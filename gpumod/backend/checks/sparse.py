@@ -30,6 +30,7 @@ def checks(backend: Backend) -> Iterator[tuple[str, Callable[[], None]]]:
         _tally,
         _moves_from_singletons,
         _moves_between_clusters,
+        _moves_under_a_cap,
         _contract,
     ):
         yield check.__name__[1:].replace("_", " "), partial(check, backend)
@@ -51,18 +52,18 @@ def _matrix() -> Csr:
     return CPU.symmetric_csr(*_edges(), _NODES)
 
 
-def _level() -> Level:
+def planted_level() -> Level:
     links = _matrix()
     return Level(links, np.c_[np.zeros(_NODES), links.degrees, np.ones(_NODES)], links.total)
 
 
-def _labels() -> np.ndarray:
+def planted_labels() -> np.ndarray:
     """The planted clusters, with every seventh node astray."""
     nodes = np.arange(_NODES, dtype=np.int32)
     return (nodes + (nodes % 7 == 0)) % _CLUSTERS
 
 
-def _same(backend: Backend, got: Array, expected: np.ndarray, tolerance: float = 0) -> None:
+def assert_same(backend: Backend, got: Array, expected: np.ndarray, tolerance: float = 0) -> None:
     got = backend.to_host(got)
     assert_array_equal(got.shape, expected.shape)
     assert_allclose(got, expected, tolerance, equal_nan=False)
@@ -70,26 +71,28 @@ def _same(backend: Backend, got: Array, expected: np.ndarray, tolerance: float =
 
 def _uniform(backend: Backend) -> None:
     for dtype in (np.float32, np.float64):
-        _same(backend, backend.uniform(1000, 2**63 + 1, dtype), CPU.uniform(1000, 2**63 + 1, dtype))
+        assert_same(
+            backend, backend.uniform(1000, 2**63 + 1, dtype), CPU.uniform(1000, 2**63 + 1, dtype)
+        )
 
 
 def _symmetric_csr(backend: Backend) -> None:
     source, target, weight = map(backend.asarray, _edges())
     got, expected = backend.symmetric_csr(source, target, weight, _NODES), _matrix()
-    _same(backend, got.offsets, expected.offsets)
-    _same(backend, got.indices, expected.indices)
-    _same(backend, got.values(), expected.values())
-    _same(backend, backend.entry_rows(got), expected.rows())
+    assert_same(backend, got.offsets, expected.offsets)
+    assert_same(backend, got.indices, expected.indices)
+    assert_same(backend, got.values(), expected.values())
+    assert_same(backend, backend.entry_rows(got), expected.rows())
 
 
 def _row_sums(backend: Backend) -> None:
-    matrix, labels, values = _matrix(), _labels(), CPU.uniform(_NODES, 1)
+    matrix, labels, values = _matrix(), planted_labels(), CPU.uniform(_NODES, 1)
     sent = matrix.to(backend)
-    _same(backend, backend.segment_sums(sent.offsets, sent.weights), matrix.degrees)
+    assert_same(backend, backend.segment_sums(sent.offsets, sent.weights), matrix.degrees)
     inside = backend.inside_weights(sent, backend.asarray(labels))
-    _same(backend, inside, CPU.inside_weights(matrix, labels))
+    assert_same(backend, inside, CPU.inside_weights(matrix, labels))
     sums = backend.neighbour_sums(sent, backend.asarray(values))
-    _same(backend, sums, CPU.neighbour_sums(matrix, values), _ROUNDING)
+    assert_same(backend, sums, CPU.neighbour_sums(matrix, values), _ROUNDING)
 
 
 def _group_sums(backend: Backend) -> None:
@@ -97,30 +100,30 @@ def _group_sums(backend: Backend) -> None:
     for count in (_CLUSTERS, 9000):
         labels = (CPU.uniform(len(values), 3) * count).astype(np.int32)
         sums = backend.group_sums(backend.asarray(labels), backend.asarray(values), count)
-        _same(backend, sums, CPU.group_sums(labels, values, count), _ROUNDING)
+        assert_same(backend, sums, CPU.group_sums(labels, values, count), _ROUNDING)
 
 
 def _components(backend: Backend) -> None:
-    matrix, labels = _matrix(), _labels()
+    matrix, labels = _matrix(), planted_labels()
     sent = matrix.to(backend)
-    _same(backend, backend.components(sent), CPU.components(matrix))
+    assert_same(backend, backend.components(sent), CPU.components(matrix))
     pieces = backend.components(sent, backend.asarray(labels))
-    _same(backend, pieces, CPU.components(matrix, labels))
+    assert_same(backend, pieces, CPU.components(matrix, labels))
 
 
 def _tally(backend: Backend) -> None:
-    level, labels = _level(), _labels()
+    level, labels = planted_level(), planted_labels()
     totals = backend.tally(level.to(backend), backend.asarray(labels), _CLUSTERS)
-    _same(backend, totals, CPU.tally(level, labels, _CLUSTERS))
+    assert_same(backend, totals, CPU.tally(level, labels, _CLUSTERS))
 
 
 def _moves(backend: Backend, labels: np.ndarray, objective: Objective, rules: Moves) -> None:
-    level = _level()
+    level = planted_level()
     start = labels, CPU.tally(level, labels, int(labels.max()) + 1)
     sent = backend.asarray(start[0]), backend.asarray(start[1])
     got = backend.move_nodes(level.to(backend), *sent, objective, rules)
     for one, other in zip(got, CPU.move_nodes(level, *start, objective, rules), strict=True):
-        _same(backend, one, other)
+        assert_same(backend, one, other)
 
 
 def _moves_from_singletons(backend: Backend) -> None:
@@ -130,19 +133,24 @@ def _moves_from_singletons(backend: Backend) -> None:
 
 def _moves_between_clusters(backend: Backend) -> None:
     rules = Moves(2, 8)
-    _moves(backend, _labels(), Likelihood(1.0), rules)
+    _moves(backend, planted_labels(), Likelihood(1.0), rules)
     objective = Modularity("penalized_modularity", per_volume=1.0, per_node=2.0)
-    _moves(backend, _labels(), objective, replace(rules, anywhere=True))
+    _moves(backend, planted_labels(), objective, replace(rules, anywhere=True))
+
+
+def _moves_under_a_cap(backend: Backend) -> None:
+    objective, rules = Modularity("modularity", constant=1.0), Moves(3, 2, may_empty=True, cap=5)
+    _moves(backend, np.arange(_NODES, dtype=np.int32), objective, rules)
 
 
 def _contract(backend: Backend) -> None:
-    level = _level()
-    for labels in (_labels(), np.arange(_NODES, dtype=np.int32) // 3 * 2):
+    level = planted_level()
+    for labels in (planted_labels(), np.arange(_NODES, dtype=np.int32) // 3 * 2):
         got, groups = backend.contract(level.to(backend), backend.asarray(labels), _NODES)
         expected, expected_groups = CPU.contract(level, labels, _NODES)
-        _same(backend, groups, expected_groups)
-        _same(backend, got.totals, expected.totals)
-        _same(backend, got.links.offsets, expected.links.offsets)
+        assert_same(backend, groups, expected_groups)
+        assert_same(backend, got.totals, expected.totals)
+        assert_same(backend, got.links.offsets, expected.links.offsets)
         assert_array_equal(_sorted_entries(got.links.to(CPU)), _sorted_entries(expected.links))
 
 

@@ -43,6 +43,16 @@ def term(formula: Formula, inner: float, volume: float, size: float) -> float:
 
 
 @helper
+def _with_room(totals: Any, scratch: Scratch, first: Any, last: Any, most: float) -> Any:
+    """Close some listed entries up on those to clusters of at most this size. Returns their end."""
+    clusters, links, end = scratch.clusters, scratch.weights, first
+    for each in range(first, last):
+        clusters[end], links[end] = clusters[each], links[each]
+        end += np.uint64(totals[clusters[each], SIZE] <= most)
+    return end
+
+
+@helper
 def _gather(job: Any, scratch: Scratch, first: int, last: int) -> tuple[int, Any]:
     """List the entries that lead to other clusters, for a block of the nodes from `first` on.
 
@@ -146,25 +156,35 @@ def _best_of_any(
 
 
 @inner_step
-def choose(job: Any, scratch: Scratch, first: int, last: int) -> int:
-    """Close `job.nodes[first:last]` up on the nodes that would move, and note their targets."""
+def choose(job: Any, scratch: Scratch, first: int, last: int, cap: float = np.inf) -> int:
+    """Close `job.nodes[first:last]` up on the nodes that would move, and note their targets.
+
+    Their gains go in `job.shifts`. They try only the clusters that they would leave within `cap`.
+    """
     own, totals, hints, formula, nodes = job.own, job.totals, job.hints, job.formula, job.nodes
     slope, movers, block = formula.slope, np.uint64(first), first
+    is_tight = cap < np.inf
     while block < last:
         start, end = np.uint64(block), np.uint64(0)
         block, kept = _gather(job, scratch, block, last)
+        if is_tight and kept and len(totals) > _CACHED_CLUSTERS:
+            for each in range(scratch.ends[kept - np.uint64(1)]):
+                prefetch(totals, 3 * scratch.clusters[each] + SIZE)
         for row in range(kept):
             node, home_link = np.uint32(nodes[start + row]), job.shifts[start + row, 0]
             home, volume, size = np.uint32(job.labels[node]), own[node, VOLUME], own[node, SIZE]
             begin, end = end, scratch.ends[row]
             if not job.may_empty and totals[home, SIZE] <= size:
                 continue
+            stop = _with_room(totals, scratch, begin, end, cap - size) if is_tight else end
+            if stop == begin:
+                continue
             pull = formula.rate * volume
             bits = table_bits(min(np.int64(end - begin), len(totals))) if job.hashed else 0
             if slope > 0 and not job.anywhere:
-                best, target = _best_by_weight(job, scratch, begin, end, pull, bits)
+                best, target = _best_by_weight(job, scratch, begin, stop, pull, bits)
             else:
-                best, target = _best_of_any(job, scratch, begin, end, node, bits)
+                best, target = _best_of_any(job, scratch, begin, stop, node, bits)
 
             if slope:
                 rounding = abs(slope) * volume
@@ -179,5 +199,6 @@ def choose(job: Any, scratch: Scratch, first: int, last: int) -> int:
                 )
             needed = job.min_gain[node] if len(job.min_gain) else 0.0
             nodes[movers], job.targets[movers] = node, target
+            job.shifts[movers, 0] = best + leaving
             movers += np.uint64(best + leaving > MOVE_MARGIN * rounding + needed)
     return int(np.int64(movers)) - first

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpumod.backend.compiled import table, team
+from gpumod.backend.compiled.admission import turn_away
 from gpumod.backend.compiled.choosing import choose, term
 from gpumod.backend.compiled.jit import helper, jit, pick, prefetch
 from gpumod.backend.compiled.random import word
@@ -33,7 +34,7 @@ _UNCONSTRAINED, _NO_NUMBERS = np.empty(0, np.int32), np.empty(0)
 _START, _DEAL, _CHOOSE, _HOLD, _MARK, _WEIGH, _MAKE, _UNDO, _SUM, _PAUSED, _SETTLED = range(11)
 
 # The places in `Job.state`.
-_SWEEP, _TURN, _HALVINGS, _STRIPES, _SIDE, _GAINED, _VALUE = range(7)
+_SWEEP, _TURN, _HALVINGS, _STRIPES, _SIDE, _GAINED, _VALUE, _LARGEST, _HEAVIEST = range(9)
 
 _SUMMED = (
     1 << 13
@@ -80,6 +81,10 @@ class Job(NamedTuple):
     sums: Any
     state: Any
 
+    cap: float
+    arriving: Any  # the size that would join each cluster, under a cap
+    queue: Any  # the places in the lists of those that apply to a cluster with too little room
+
 
 class _Outline(NamedTuple):
     """What the order of phases depends on. A generator saves all that it holds at each yield."""
@@ -93,7 +98,7 @@ class _Outline(NamedTuple):
     threads: int
     sweeps: int
     settled: float
-    may_empty: bool
+    holds: bool  # whether any rule can hold a chosen move back
 
 
 def move_nodes(
@@ -102,7 +107,7 @@ def move_nodes(
     n, k, (bounds, longest) = level.size, len(totals), runs_of(level.links)
     formula, lists = Formula.of(objective, level.total), np.empty((3, n), np.int32)
     (offsets, indices, weights), (nodes, targets, sources) = rows_of(level.links), lists
-    size = team.team_size(level.links.entries + n)
+    size, is_capped = team.team_size(level.links.entries + n), rules.cap < np.inf
     job = Job(
         offsets, indices, weights, level.totals, bounds, longest + k * rules.anywhere,
         k > table.DIRECT_SLOTS, size,
@@ -116,8 +121,14 @@ def move_nodes(
         np.ones((2, n + _LINE * len(bounds)), np.uint8), nodes, targets, sources, np.empty((n, 2)),
         np.empty((len(bounds) - 1, BATCHES, 2), np.int64),
         np.empty((min(k // _SUMMED + 1, team.MOST_TASKS), 2)),
-        np.zeros(_VALUE + 1),
+        np.zeros(_HEAVIEST + 1),
+        float(rules.cap), np.zeros(k * is_capped), np.empty(n * is_capped, np.int32),
     )  # fmt: skip
+    if is_capped:  # ceilings on a cluster's size and on a node's
+        job.state[_LARGEST], job.state[_HEAVIEST] = (
+            totals[:, SIZE].max(),
+            level.totals[:, SIZE].max(),
+        )
     while not team.run_team(work, size, job):
         pass
     return job.labels, job.totals
@@ -132,9 +143,8 @@ def work(leads: bool, board: Any, job: Job) -> bool:
     """
     scratch = new_scratch(job.longest, job.longest, len(job.totals), job.hashed)
     sizes = len(job.labels), len(job.totals), len(job.indices), job.threads
-    outline = _Outline(
-        job.state, job.spans, job.sums, *sizes, job.sweeps, job.settled, job.may_empty
-    )
+    holds = not job.may_empty or job.cap < np.inf
+    outline = _Outline(job.state, job.spans, job.sums, *sizes, job.sweeps, job.settled, holds)
     member, posting, phases = 0 if leads else team.join(board), 0, _phases(outline)
     while True:
         if leads:
@@ -194,7 +204,7 @@ def _phases(job: _Outline) -> Iterator[tuple[int, int, int]]:
             visited += choosers * degree
             if choosers:
                 yield _CHOOSE, runs, choosers * degree
-            if choosers and not job.may_empty:
+            if choosers and job.holds:
                 yield _HOLD, 1, 0
             movers = _listed(spans, turn)
             if movers:
@@ -233,9 +243,10 @@ def _do(job: Job, scratch: Scratch, phase: int, task: int) -> None:
         _deal(job, task)
     elif phase == _CHOOSE:
         first, count = job.spans[task, turn, 0], job.spans[task, turn, 1]
-        job.spans[task, turn, 1] = choose(job, scratch, first, first + count) if count else 0
+        cap = job.cap if job.state[_LARGEST] + job.state[_HEAVIEST] > job.cap else np.inf
+        job.spans[task, turn, 1] = choose(job, scratch, first, first + count, cap) if count else 0
     elif phase == _HOLD:
-        _hold_last_members(job, turn)
+        _hold_back(job, turn)
     elif phase == _MARK:
         _mark(job, task, turn)
     elif phase == _WEIGH:
@@ -289,22 +300,33 @@ def _deal(job: Job, run: int) -> None:
 
 
 @helper
-def _hold_last_members(job: Job, turn: int) -> None:
-    """If all of a cluster would leave, all of it stays. `leaving` is zero before and after."""
+def _hold_back(job: Job, turn: int) -> None:
+    """Strike off the moves that a rule forbids. Those nodes stay active.
+
+    If all of a cluster would leave, all of it stays. `leaving` is zero before and after.
+    """
     spans, nodes, labels, leaving = job.spans, job.nodes, job.labels, job.leaving
     totals, targets, own = job.totals, job.targets, job.own
-    activated = job.active[1 - int(job.state[_SIDE])]
-    for run in range(len(spans)):
+    activated, guarded = job.active[1 - int(job.state[_SIDE])], 0 if job.may_empty else len(spans)
+    if job.cap < np.inf:
+        job.state[_LARGEST] = turn_away(
+            spans, turn, nodes, targets, job.shifts, own, totals,
+            job.cap, job.state[_LARGEST], job.arriving, job.queue,
+        )  # fmt: skip
+    for run in range(guarded):
         for at in _span(spans, run, turn):
             leaving[labels[nodes[at]]] += own[nodes[at], SIZE]
-    for run in range(len(spans)):
+    for run in range(guarded):
         for at in _span(spans, run, turn):
             if leaving[labels[nodes[at]]] == totals[labels[nodes[at]], SIZE]:
-                targets[at], activated[nodes[at]] = -1, 1
+                targets[at] = -1
     for run in range(len(spans)):
         kept = spans[run, turn, 0]
         for at in _span(spans, run, turn):
-            leaving[labels[nodes[at]]] = 0
+            if guarded:
+                leaving[labels[nodes[at]]] = 0
+            if targets[at] < 0:
+                activated[nodes[at]] = 1
             nodes[kept], targets[kept] = nodes[at], targets[at]
             kept += targets[at] >= 0
         spans[run, turn, 1] = kept - spans[run, turn, 0]

@@ -89,3 +89,6 @@ class Moves:
     # Not with `anywhere`, which would mix the values in a cluster.
     within: Array | None = None
     min_gain: Array | None = None  # float64: what a move of each node must gain
+    # No move takes a cluster's size past this. A node tries only the clusters that have room for it
+    # as its batch begins, and one with too many applicants admits those that gain most.
+    cap: float = np.inf

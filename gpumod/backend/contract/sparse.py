@@ -15,6 +15,7 @@ from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.lloyd import KMeansSteps
 from gpumod.backend.contract.moves import Moves, Objective
 from gpumod.backend.contract.nearest import NearestSteps
+from gpumod.backend.contract.parts import Refining
 
 
 def offset_dtype(entries: int) -> type[np.signedinteger]:
@@ -255,6 +256,26 @@ class Backend(BlockSteps, KMeansSteps, NearestSteps):
 
         Labels lie in 0..k − 1, and those in use keep their order.
         """
+
+    def refine_parts(
+        self, level: Level, labels: Array, k: int, rules: Refining
+    ) -> tuple[Array, np.ndarray]:
+        """Labels that break the bounds no more and, if as much, cut no more. Also the parts' sizes.
+
+        `jet.py` has the loop, and `reference/parts.py` the moves, which every backend makes alike.
+        The sizes are on the host.
+        """
+        raise NotImplementedError(f"device {self.name} cannot make parts of equal size")
+
+    def bisect_recursively(
+        self, level: Level, k: int, least: float, most: float, seed: int
+    ) -> np.ndarray:
+        """Labels of k parts with a small cut, whose sizes are near these bounds or within them.
+
+        Each move depends on the last, so a GPU leaves this step to the host, where the labels stay.
+        """
+        host = self.for_level(0)
+        return host.bisect_recursively(level.to(host), k, least, most, seed)
 
     def average_linkage(self, level: Level) -> np.ndarray:
         """Merge a level's linked nodes, the largest γ = w_ab·S/(vol_a·vol_b) first.

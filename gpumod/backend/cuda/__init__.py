@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from gpumod.backend import screen
 from gpumod.backend.contract.device import Array
-from gpumod.backend.cuda import build, coarsening, moves, nearest, sparse, sums
+from gpumod.backend.cuda import build, coarsening, moves, nearest, parts, sparse, sums
 from gpumod.backend.cuda.blocks import CudaBlocks
 from gpumod.backend.cuda.gpu import on_gpu
 from gpumod.backend.cuda.lloyd import CudaKMeans
@@ -38,3 +38,4 @@ class CudaBackend(CudaBlocks, CudaKMeans):
     tally = on_gpu(coarsening.tally)
     move_nodes = on_gpu(moves.move_nodes)
     contract = on_gpu(coarsening.contract)
+    refine_parts = on_gpu(parts.refine_parts)

@@ -10,7 +10,16 @@ from scipy.sparse import csr_array
 from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.moves import Moves, Objective
 from gpumod.backend.contract.sparse import Backend, Csr, Level, offset_dtype
-from gpumod.backend.reference import coarsening, linkage, moves, nearest, random, sparse
+from gpumod.backend.reference import (
+    bisection,
+    coarsening,
+    linkage,
+    moves,
+    nearest,
+    parts,
+    random,
+    sparse,
+)
 from gpumod.backend.reference.blocks import ReferenceBlocks
 from gpumod.backend.reference.lloyd import ReferenceKMeans
 from gpumod.runtime.resources import free_memory
@@ -76,6 +85,8 @@ class ReferenceBackend(ReferenceBlocks, ReferenceKMeans, Backend):
     nearest = staticmethod(nearest.nearest)
     tally = staticmethod(coarsening.tally)
     contract = staticmethod(coarsening.contract)
+    refine_parts = staticmethod(parts.refine_parts)
+    bisect_recursively = staticmethod(bisection.bisect_recursively)
     average_linkage = staticmethod(linkage.average_linkage)
     join_branches = staticmethod(linkage.join_branches)
 

@@ -21,6 +21,7 @@ from gpumod.backend.contract.moves import (
     Objective,
 )
 from gpumod.backend.contract.sparse import Level
+from gpumod.backend.queues import turned_away
 from gpumod.backend.reference.random import words
 from gpumod.backend.reference.sparse import pair_sums, run_starts
 
@@ -53,12 +54,16 @@ def move_nodes(
             if not (chooser := batch == turn).any():
                 continue
             choices = seen.where(chooser[seen.rows])
-            targets = _best_moves(level, new_labels, new_totals, choices, objective, rules)
-            moving = targets != new_labels
+            targets, gains = _best_moves(level, new_labels, new_totals, choices, objective, rules)
+            wanting = targets != new_labels
+            moving = wanting.copy()
+            if rules.cap < np.inf:
+                at, room = wanting.nonzero()[0], rules.cap - new_totals[targets[wanting], SIZE]
+                sizes = level.totals[at, SIZE]
+                moving[at] = ~turned_away(np, at, targets[at], gains[at], sizes, room)
             if not rules.may_empty:  # if all of a cluster would leave, all of it stays
-                stays = np.bincount(new_labels[~moving], minlength=len(totals)) > 0
-                activated |= moving & ~stays[new_labels]
-                moving &= stays[new_labels]
+                moving &= (np.bincount(new_labels[~wanting], minlength=len(totals)) > 0)[new_labels]
+            activated |= wanting & ~moving
             if moving.any():
                 own, targets = (
                     entries.where(moving[entries.rows]),
@@ -98,9 +103,12 @@ def _best_moves(
     choices: _Entries,
     objective: Objective,
     rules: Moves,
-) -> np.ndarray:
-    """Where each choosing node alone would raise the objective most: the lowest on a tie."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where each choosing node alone would gain most, the lowest on a tie, and what it gains."""
     node, cluster, link = _candidates(labels, len(totals), choices, rules)
+    if rules.cap < np.inf:
+        fits = totals[cluster, SIZE] + level.totals[node, SIZE] <= rules.cap
+        node, cluster, link = (x[fits | (cluster == labels[node])] for x in (node, cluster, link))
     at_home = cluster == labels[node]
     starts, choosers, home = run_starts(node), node[at_home], cluster[at_home]
 
@@ -127,12 +135,13 @@ def _best_moves(
         needed = MOVE_MARGIN * (np.abs(now[home]) + np.abs(now[target]))
     if rules.min_gain is not None:
         needed += rules.min_gain[choosers]
-    pays = joining[choosers] + leaving > needed
+    joining[choosers] += leaving
+    pays = joining[choosers] > needed
     if not rules.may_empty:
         pays &= totals[home, SIZE] > level.totals[choosers, SIZE]
     targets = labels.copy()
     targets[choosers[pays]] = target[pays]
-    return targets
+    return targets, joining
 
 
 def _candidates(
