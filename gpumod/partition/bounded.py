@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from gpumod.backend import Array
 from gpumod.backend.contract.moves import SIZE, Modularity
-from gpumod.partition.capacity import agglomerate, moves_within_capacity
+from gpumod.partition.capacity import agglomerate
 from gpumod.partition.components import pieces
 from gpumod.partition.dividing import split_by_modularity, split_into_few
+from gpumod.partition.equal import equal_parts, refined
 from gpumod.partition.joining import join_small
-from gpumod.partition.levels import Partition
-from gpumod.partition.multilevel import objective_near
+from gpumod.partition.levels import Partition, renumber
+from gpumod.partition.multilevel import move_nodes, objective_near
 from gpumod.partition.search import Search
 from gpumod.partition.sizes import SizeBounds
+from gpumod.partition.subgraphs import region, with_region
 from gpumod.runtime.randomness import Step
 
 
@@ -24,8 +28,29 @@ class Fitter:
     chosen_by_q: bool  # whether Q chose the level of the clusters
 
     def fitted(self, found: Partition) -> Partition:
+        if self.bounds.are_close:
+            return self.evened()
         found, rng = self.split(found), self.search.rng(Step.GROUPING)
         return join_small(found, self.objective, self.bounds, rng)
+
+    def evened(self, start: Partition | None = None) -> Partition:
+        """Parts of about equal size with a small cut, beside the components that are too small.
+
+        They are a start's clusters, refined, if those are neither too many nor too few.
+        """
+        level, bounds, rng = self.search.level, self.bounds, self.search.rng(Step.SPLITTING)
+        components = pieces(Partition.of(level, level.backend.xp.zeros(level.size, np.int32), 1))
+        if not (large := components.table[:, SIZE] >= bounds.least).any():
+            return components
+        nodes, rest = region(components, large) if not large.all() else (slice(None), level)
+        counts = range(bounds.fewest_parts(rest.size), rest.size // bounds.least + 1)
+        labels, k = renumber(level.backend, start.labels[nodes], start.k) if start else (None, 0)
+        if k in counts:
+            found = refined(rest, labels, k, bounds, rng)
+        else:  # the mean size is halfway between the bounds, which leaves the parts most freedom
+            k = min(max(round(2 * rest.size / (bounds.least + bounds.most)), counts[0]), counts[-1])
+            found = equal_parts(rest, k, bounds, rng)
+        return with_region(components, nodes, Partition.of(rest, found.labels, k))
 
     def split(self, found: Partition) -> Partition:
         found, rng = self.search.own(found), self.search.rng(Step.SPLITTING)
@@ -59,7 +84,9 @@ class BoundedSearch(Search):
             start = Partition.of(self.level, labels, count).closed_up()
         start = self.own(self.fitter.split(start))
         objective, rng = objective_near(start, self.criterion), self.rng(Step.MOVES)
-        return moves_within_capacity(start, objective, most, rng, min_gain=min_gain)
+        return move_nodes(
+            start, objective, rng, may_empty=True, min_gain=min_gain, cap=most
+        ).closed_up()
 
     def cycles(self, start: Partition, free: bool = False) -> Partition:
         """Whole clusters merge where they fit, and then every node may move."""
@@ -78,3 +105,22 @@ class BoundedSearch(Search):
         if self.fitter.bounds.are_met(found.table) and parts.k - found.k <= self.spare_pieces:
             return found
         return self.own(self.fitter.fitted(parts))
+
+
+@dataclass(frozen=True, eq=False)
+class EvenSearch(Search):
+    """The same for close bounds, within which parts lower their cut and may be in pieces."""
+
+    fitter: Fitter
+
+    def moves(
+        self, start: Partition, free: bool = False, min_gain: Array | None = None
+    ) -> Partition:
+        return self.connected(start)
+
+    def cycles(self, start: Partition, free: bool = False) -> Partition:
+        return self.own(self.fitter.evened(start))
+
+    def connected(self, found: Partition) -> Partition:
+        found = self.own(found)
+        return found if self.fitter.bounds.are_met(found.table) else self.cycles(found)

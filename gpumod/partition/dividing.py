@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from gpumod.backend import Level
 from gpumod.backend.contract.moves import SIZE, VOLUME, Modularity
-from gpumod.partition.capacity import agglomerate, mergeable, moves_within_capacity
+from gpumod.partition.capacity import agglomerate, mergeable
 from gpumod.partition.components import pieces
 from gpumod.partition.joining import join_small
 from gpumod.partition.levels import Partition, contract
+from gpumod.partition.multilevel import move_nodes
 from gpumod.partition.objectives import modularity, normalized_modularity
 from gpumod.partition.sizes import SizeBounds
 from gpumod.partition.subgraphs import edge_draws, region, with_entries, with_region
@@ -18,6 +19,11 @@ from gpumod.runtime.randomness import Rng
 # below it. The leaves of a tree are found above it, so that there are many to a cluster.
 _FIRST_RESOLUTION = 0.5
 _LEAF_RESOLUTION = 2.0
+
+# The tree merges its leaves further, so the last few merges among them are not worth a level each.
+_LEAVES_STALLED = 0.7
+
+_SWEEPS = 4  # of the nodes between the parts of one cluster
 
 # Average linkage reads a hub's links at each of its merges, so it gets a sample of about this many.
 _MOST_LINKS = 256
@@ -35,7 +41,7 @@ def split_by_modularity(found: Partition, objective: Modularity, most: int, rng:
     resolution = _FIRST_RESOLUTION * found.level.size / most
     singles = Partition.singletons(_with_even_volumes(level, found.level.size))
     start = with_region(found, nodes, agglomerate(singles, objective, most, rng, resolution))
-    moved = moves_within_capacity(start, objective, most, rng)
+    moved = move_nodes(start, objective, rng, may_empty=True, cap=most)
     return agglomerate(pieces(moved), objective, most, rng)
 
 
@@ -50,13 +56,13 @@ def split_into_few(found: Partition, bounds: SizeBounds, rng: Rng) -> Partition:
     by_q, most = modularity(level.total), bounds.most
     fine = replace(by_q, resolution=_LEAF_RESOLUTION * found.level.size / most)
     singles = Partition.singletons(_with_even_volumes(level, found.level.size))
-    start = _branches(agglomerate(singles, fine, most, rng), most, rng)
+    start = _branches(agglomerate(singles, fine, most, rng, stalled=_LEAVES_STALLED), most, rng)
 
     any_link = replace(by_q, resolution=0.0)
     start = agglomerate(Partition.of(level, start.labels, start.k), any_link, most, rng)
-    parts = moves_within_capacity(start, normalized_modularity(), most, rng, may_empty=False)
+    parts = move_nodes(start, normalized_modularity(), rng, sweeps=_SWEEPS, cap=most)
     parts = agglomerate(pieces(parts), any_link, most, rng)
-    return with_region(found, nodes, join_small(parts, any_link, bounds, rng, pool=False))
+    return with_region(found, nodes, join_small(parts, any_link, bounds, rng))
 
 
 def _with_even_volumes(level: Level, nodes: int) -> Level:

@@ -1,6 +1,5 @@
 """Joining the clusters that have too few nodes to their neighbours."""
 
-from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -23,20 +22,17 @@ _TRIES = 16
 _PATIENCE = 3
 
 
-def join_small(
-    found: Partition, objective: Modularity, bounds: SizeBounds, rng: Rng, pool: bool = True
-) -> Partition:
+def join_small(found: Partition, objective: Modularity, bounds: SizeBounds, rng: Rng) -> Partition:
     """Each cluster that is too small joins the neighbour with room that the objective prefers.
 
-    If none has room, it joins neighbours until their nodes can be divided, and they are cut anew.
-    Components that cannot be divided on their own share clusters, if they may `pool`. Where that
-    leaves a cluster in pieces, the pieces try again.
+    If none has room, it joins neighbours regardless, and they are cut anew.
+    Where that leaves a cluster in pieces, the pieces try again. The bounds must not be close.
     """
     best, fewest, best_turn, parts = found, np.inf, 0, found
     for turn in range(_TRIES):
         if not bounds.too_small(parts.table).any():
             return parts
-        parts = pieces(found := _rejoined(parts, objective, bounds, rng, pool))
+        parts = pieces(found := _rejoined(parts, objective, bounds, rng))
         if parts.k == found.k:
             return found
         if parts.k - found.k < fewest:
@@ -46,18 +42,14 @@ def join_small(
     return best
 
 
-def _rejoined(
-    found: Partition, objective: Modularity, bounds: SizeBounds, rng: Rng, pool: bool
-) -> Partition:
+def _rejoined(found: Partition, objective: Modularity, bounds: SizeBounds, rng: Rng) -> Partition:
     coarse, groups = contract(found)
     singles = Partition.singletons(coarse.to(coarse.backend.for_level(0)))
-    joined = _joined(singles, objective, lambda sizes: sizes < bounds.least, bounds.most)
-    unions = _joined(joined, objective, lambda sizes: ~bounds.can_divide(sizes), np.inf)
-    unions = _with_odd_components_pooled(unions, bounds) if pool else unions
+    joined = _joined(singles, objective, bounds.least, bounds.most)
+    unions = _joined(joined, objective, bounds.least, np.inf)
     found, unions = (each.prolonged(found.level, groups) for each in (joined, unions))
 
-    sizes = unions.table[:, SIZE]
-    if not (to_cut := (sizes > bounds.most) & bounds.can_divide(sizes)).any():
+    if not (to_cut := unions.table[:, SIZE] > bounds.most).any():
         return found
     nodes, level = region(unions, to_cut, apart=True)
     groups, clusters = found.level.backend.download(unions.labels[nodes], found.labels[nodes])
@@ -66,26 +58,19 @@ def _rejoined(
     return with_region(found, nodes, agglomerate(parts, objective, bounds.most, rng))
 
 
-def _joined(
-    found: Partition,
-    objective: Modularity,
-    is_unfit: Callable[[np.ndarray], np.ndarray],
-    most: float,
-) -> Partition:
-    """Rounds in which unfit clusters join neighbours, while they fit. It runs on the host."""
+def _joined(found: Partition, objective: Modularity, least: int, most: float) -> Partition:
+    """Rounds in which small clusters join neighbours, while they fit. It runs on the host."""
     level, labels = contract(found)
-    while len(joins := _joins(level, objective, is_unfit, most)):
+    while len(joins := _joins(level, objective, least, most)):
         level, merged = level.backend.contract(level, forest_labels(level.size, joins), level.size)
         labels = merged[labels]
     return Partition(found.level, labels, level.totals)
 
 
-def _joins(
-    level: Level, objective: Modularity, is_unfit: Callable[[np.ndarray], np.ndarray], most: float
-) -> np.ndarray:
+def _joins(level: Level, objective: Modularity, least: int, most: float) -> np.ndarray:
     """One round's pairs. The smallest choose first, each the best with room."""
     links, sizes, one = level.links, level.totals[:, SIZE].astype(np.int64), level.links.rows()
-    tried = is_unfit(sizes)[one] & (sizes[one] + sizes[links.indices] <= most)
+    tried = (sizes[one] < least) & (sizes[one] + sizes[links.indices] <= most)
     one, other, between = one[tried], links.indices[tried], links.values()[tried]
     order = np.lexsort((-merge_gains(level, one, other, between, objective), one, sizes[one]))
     one, choices = one[order], other[order].data
@@ -105,17 +90,3 @@ def _joins(
                 joins.append((cluster, target))
                 break
     return np.array(joins)
-
-
-def _with_odd_components_pooled(unions: Partition, bounds: SizeBounds) -> Partition:
-    """The components whose sizes cannot be divided as one, with as many clusters as that takes."""
-    sizes = unions.table[:, SIZE].astype(np.int64)
-    is_odd = (sizes >= bounds.least) & ~bounds.can_divide(sizes)
-    if not is_odd.any():
-        return unions
-    others = np.flatnonzero(bounds.can_divide(sizes))
-    others = others[np.argsort(sizes[others], kind="stable")]
-    count = bounds.can_divide(np.cumsum(np.r_[sizes[is_odd].sum(), sizes[others]])).argmax()
-    labels = np.arange(unions.k)
-    labels[is_odd] = labels[others[:count]] = is_odd.argmax()
-    return Partition.of(unions.level, labels[unions.labels], unions.k).closed_up()

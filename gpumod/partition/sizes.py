@@ -13,6 +13,11 @@ class SizeBounds:
     least: int
     most: int
 
+    @property
+    def are_close(self) -> bool:
+        """Whether a cluster can be too large to stand, and yet too small to be halved."""
+        return self.most < 2 * self.least - 1
+
     def fewest_parts(self, nodes: Any) -> Any:
         """Of a number of nodes, or of each in an array."""
         return -(-nodes // self.most)

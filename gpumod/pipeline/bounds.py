@@ -8,7 +8,7 @@ from gpumod.backend import CPU
 from gpumod.backend.contract.moves import SIZE
 from gpumod.choices import Basis, Structure
 from gpumod.errors import InputError
-from gpumod.partition.bounded import BoundedSearch, Fitter
+from gpumod.partition.bounded import BoundedSearch, EvenSearch, Fitter
 from gpumod.partition.components import pieces
 from gpumod.partition.consensus import consensus, passes
 from gpumod.partition.levels import Partition
@@ -25,7 +25,7 @@ from gpumod.runtime.randomness import Step
 def check_divisible(run: Run) -> None:
     """Refuse bounds that no partition can meet. A component under `min_size` does not count."""
     bounds = _bounds_of(run)
-    if bounds.most >= 2 * bounds.least - 1 or bounds.most >= run.matrix.size:
+    if not bounds.are_close:
         return
     sizes = np.bincount(CPU.asarray(run.matrix.backend.components(run.matrix)))
     nodes = int(sizes[sizes >= bounds.least].sum())
@@ -55,7 +55,8 @@ def within_bounds(run: Run, answer: Answer) -> Answer | None:
         if bounds.are_met((found := Partition.of(search.level, *answer.labels)).table):
             return None
         is_capped = run.level(problem.weights) is not search.level
-        if is_capped and fitter.chosen_by_q and found.table[:, SIZE].max() > bounds.most:
+        is_split = not bounds.are_close and found.table[:, SIZE].max() > bounds.most
+        if is_capped and fitter.chosen_by_q and is_split:
             # The clusters that fit follow the same weights as those that are cut.
             rng = search.rng(Step.CONSENSUS)
             found = consensus([found, *passes(search.level, objective, 1, rng)], objective, rng)
@@ -71,6 +72,8 @@ def search_near(run: Run, answer: Answer) -> Search:
     search = run.search(problem := answer.problem)
     if not problem.bounds:
         return search
+    if problem.bounds.are_close:
+        return EvenSearch(**vars(search), fitter=_fitter(run, problem))
     spare = pieces(Partition.of(search.level, *answer.labels)).k - answer.labels.k
     return BoundedSearch(**vars(search), fitter=_fitter(run, problem), spare_pieces=spare)
 
@@ -88,4 +91,5 @@ def _fitter(run: Run, problem: Problem) -> Fitter:
 def _bounds_of(run: Run) -> SizeBounds:
     """A bound that is left out, or is past the number of nodes, is one that every cluster meets."""
     settings, nodes = run.settings, run.matrix.size
-    return SizeBounds(min(settings.min_size or 1, nodes), min(settings.max_size or nodes, nodes))
+    most = settings.max_size if (settings.max_size or nodes) < nodes else None
+    return SizeBounds(min(settings.min_size or 1, nodes), most or 2 * nodes)

@@ -79,6 +79,24 @@ def test_clusters_are_in_pieces_only_where_they_must_be(graph, least, most, brok
     assert result.basis == "bounds"
 
 
+def test_close_bounds_cut_a_grid_about_as_little_as_squares_do(device, monkeypatch):
+    monkeypatch.setattr(gpu, "LEVEL_ENTRIES", 500)
+    graph = nx.disjoint_union(nx.grid_2d_graph(20, 20), nx.path_graph(3))
+    result = gpumod.cluster(graph, min_size=97, max_size=103, resolution=1, device=device)
+    assert_within(result, 97, 103)
+    assert result.sizes[4:].tolist() == [3]
+    assert result.edge_cut <= 1.3 * 40
+
+
+def test_a_warm_start_within_close_bounds_moves_few_nodes():
+    graph = nx.convert_node_labels_to_integers(nx.grid_2d_graph(24, 24))
+    earlier = gpumod.cluster(graph, min_size=92, max_size=100)
+    graph.add_edges_from((576 + node, node) for node in range(8))
+    result = gpumod.cluster(graph, min_size=92, max_size=100, init=earlier, seed=1)
+    assert_within(result, 92, 100)
+    assert np.mean(result.labels[:576] == earlier.labels) > 0.9
+
+
 def test_a_large_cluster_is_split_along_its_own_structure():
     ring = nx.ring_of_cliques(12, 6)
     assert gpumod.cluster(ring, resolution=0.01).k == 1
