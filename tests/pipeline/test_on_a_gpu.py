@@ -31,6 +31,16 @@ def test_a_run_keeps_to_its_operations_and_waits(stand_in, name, k, operations, 
     assert not stand_in.slow_reductions
 
 
+def test_equal_parts_keep_to_their_operations_and_waits(stand_in):
+    graph, _ = gpumod.datasets.planted_partition(10_000, 16)
+    on_host, graph = gpumod.cluster(graph, 16, imbalance=0.03, device="cpu"), graph.to("cuda")
+    stand_in.reset()
+    on_gpu = gpumod.cluster(graph, 16, imbalance=0.03, device="cuda")
+    assert stand_in.operations <= 0 and stand_in.syncs <= 0, (stand_in.operations, stand_in.syncs)
+    assert not stand_in.slow_reductions
+    assert on_gpu.labels.tolist() == on_host.labels.tolist()
+
+
 def test_pubmed_is_clustered_as_well_as_on_the_cpu(cuda):
     graph = public_graph("pubmed")
     on_host, on_gpu = (gpumod.cluster(graph, 3, device=name) for name in ("cpu", "cuda"))
