@@ -16,6 +16,7 @@ from sklearn.metrics import adjusted_rand_score
 import gpumod
 from gpumod.backend.cuda import gpu
 from gpumod.datasets import planted_partition
+from gpumod.report import render_report
 from tests.data import public_graph
 from tests.optional import optional
 
@@ -160,6 +161,8 @@ def test_nodes_with_no_edge_get_a_part_and_the_evidence_follows(alone):
     assert summary["isolated_nodes"] == alone and summary["loads"] == summary["sizes"]
     assert (summary["edge_cut"], summary["imbalance"]) == (result.edge_cut, 0)
     assert result.subgraph(part := result.labels[0]).n_nodes == result.sizes[part]
+    assert result.describe()["size"].tolist() == result.sizes.tolist()
+    assert "<svg" in (page := render_report(result)) and "labelled -1" not in page
     assert len(result.confidence) == len(result.embedding) == len(graph)
     assert result.cluster_graph()["weight"].sum() == graph.number_of_edges()
     linked = result.labels[:20]

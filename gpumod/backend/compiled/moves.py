@@ -104,6 +104,15 @@ class _Outline(NamedTuple):
 def move_nodes(
     level: Level, labels: np.ndarray, totals: np.ndarray, objective: Objective, rules: Moves
 ) -> tuple[np.ndarray, np.ndarray]:
+    job = new_job(level, labels, totals, objective, rules)
+    while not team.run_team(work, job.threads, job):
+        pass
+    return job.labels, job.totals
+
+
+def new_job(
+    level: Level, labels: np.ndarray, totals: np.ndarray, objective: Objective, rules: Moves
+) -> Job:
     n, k, (bounds, longest) = level.size, len(totals), runs_of(level.links)
     formula, lists = Formula.of(objective, level.total), np.empty((3, n), np.int32)
     (offsets, indices, weights), (nodes, targets, sources) = rows_of(level.links), lists
@@ -125,13 +134,9 @@ def move_nodes(
         float(rules.cap), np.zeros(k * is_capped), np.empty(n * is_capped, np.int32),
     )  # fmt: skip
     if is_capped:  # ceilings on a cluster's size and on a node's
-        job.state[_LARGEST], job.state[_HEAVIEST] = (
-            totals[:, SIZE].max(),
-            level.totals[:, SIZE].max(),
-        )
-    while not team.run_team(work, size, job):
-        pass
-    return job.labels, job.totals
+        job.state[_LARGEST] = totals[:, SIZE].max()
+        job.state[_HEAVIEST] = level.totals[:, SIZE].max()
+    return job
 
 
 @jit

@@ -99,11 +99,9 @@ def _survey(state: State, first: int, last: int) -> float:
     for node in range(np.uint64(first), np.uint64(last)):
         part, home, degree = labels[node], 0, 0
         for entry in _entries(offsets, node):
-            weight = np.int64(weights[entry]) if weighted else 1
-            home, degree = (
-                home + weight * (labels[np.uint32(indices[entry])] == part),
-                degree + weight,
-            )
+            weight = int(weights[entry]) if weighted else 1
+            home += weight * (labels[np.uint32(indices[entry])] == part)
+            degree += weight
         state.links[node, _HOME], state.links[node, _CEILING] = home, degree - home
         state.best[node] = _STALE if degree > home else STAYS
         cut += degree - home
@@ -111,7 +109,7 @@ def _survey(state: State, first: int, last: int) -> float:
 
 
 @inner_step
-def _read_row(state: State, node: Any, sums: Any, seen: Any, room: Any) -> tuple[int, float]:
+def _read_row(state: State, node: Any, sums: Any, seen: Any, room: Any) -> tuple[Any, float]:
     """Renew a node's best part and ceiling. Returns its best part with room, and the weight."""
     indices, weights, labels = state.indices, state.weights, state.labels
     weighted, home, count = len(weights) > 0, np.uint32(labels[node]), np.uint64(0)
@@ -203,6 +201,7 @@ def _move(state: State, node: Any, target: int) -> float:
 
 @jit
 def _make_confirmed(state: State, first: int, last: int, turn: int) -> float:
+    """Returns by how much the cut falls."""
     gain = 0.0
     for at in range(np.uint64(first), np.uint64(last)):
         node = np.uint32(state.listed[at])
@@ -215,7 +214,7 @@ def _make_confirmed(state: State, first: int, last: int, turn: int) -> float:
 
 @helper
 def _bucket(loss: float, scale: float, size: float) -> int:
-    bits = np.float64(abs(loss * scale / size)).view(np.int64)
+    bits = int(np.float64(abs(loss * scale / size)).view(np.int64))
     steps = min(max((bits >> BUCKET_SHIFT) - LOWEST_BUCKET, 0), BUCKETS // 2 - 1)
     return BUCKETS // 2 + pick(loss < 0, -steps, steps)
 
@@ -257,10 +256,8 @@ def _list_offers(state: State, first: int, last: int, plan: Transfer) -> tuple[i
         if target == _STALE or (target != STAYS and size > plan.room[target]):
             target, link = _read_row(state, node, sums, seen, plan.room)
         target = _drawn_part(plan, node) if target == STAYS else target
-        part, bucket = (
-            target if plan.fills else np.int64(source),
-            _bucket(home - link, plan.scale, size),
-        )
+        part = target if plan.fills else np.int64(source)
+        bucket = _bucket(home - link, plan.scale, size)
         if size > plan.room[target] or bucket >= limits[part]:
             continue
         state.listed[count], state.verdicts[count], state.targets[node] = node, bucket, target

@@ -1,7 +1,7 @@
 """The rules by which a cut into parts of bounded size is refined."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpumod.backend.contract.device import Array
 
@@ -33,5 +33,5 @@ class Transfer(NamedTuple):
     spare: Array  # the most that it may give
     room: Array  # the most that it may take
     lots: Array  # int64: the running sum of `room`, from which a node with no link draws a part
-    seed: int
+    seed: Any  # 64 bits
     scale: float  # the mean size of a node over the mean weight of an edge

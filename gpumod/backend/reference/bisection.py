@@ -28,6 +28,8 @@ _PASSES = 4
 
 _READINGS = 32  # of each entry in a bisection, about
 
+_signed: Any = np.int64  # Numba's `int` would leave an unsigned number as it is
+
 
 class Piece(NamedTuple):
     """A graph with whole weights and sizes. Its indices are uint32, and all the rest int64."""
@@ -89,7 +91,8 @@ def grouped(piece: Piece, most: float, stream: Any) -> tuple[Any, int]:
         order[place], groups[node], totals[node] = node, node, sizes[node]
     sums, seen = np.zeros(n, np.int64), np.empty(n + 1, np.uint32)
     waiting = np.zeros(n + 1, np.int64)  # at each group, from 1; and last, among nodes with no edge
-    for node in order:
+    for place in range(n):
+        node = _signed(order[place])
         if totals[node] != sizes[node]:
             continue
         count, best, closest, favourite, heaviest = 0, -1, 0.0, n, 0
@@ -100,9 +103,9 @@ def grouped(piece: Piece, most: float, stream: Any) -> tuple[Any, int]:
         for group in seen[:count]:
             link, sums[group] = sums[group], 0
             if link > heaviest:
-                favourite, heaviest = np.int64(group), link
+                favourite, heaviest = _signed(group), link
             if link > closest * totals[group] and totals[group] + sizes[node] <= most:
-                best, closest = np.int64(group), link / totals[group]
+                best, closest = _signed(group), link / totals[group]
         if best < 0:
             best = waiting[favourite] - 1
             if best < 0 or totals[best] + sizes[node] > most:
@@ -163,7 +166,7 @@ def improve(
         for node in range(n):
             places[node], side = (
                 0,
-                np.int64(sides[node]),
+                _signed(sides[node]),
             )  # 0 is outside the heaps, and −1 has moved
             if everyone or gains[node] > -degrees[node] or not degrees[node]:
                 lengths[side] += 1
@@ -174,7 +177,7 @@ def improve(
             if is_free and (not lengths[side] or gains[heaps[1 - side, 1]] > gains[heaps[side, 1]]):
                 side = 1 - side
             if lengths[side]:
-                node, last = np.int64(heaps[side, 1]), np.int64(heaps[side, lengths[side]])
+                node, last = _signed(heaps[side, 1]), _signed(heaps[side, lengths[side]])
                 lengths[side] -= 1
                 sift(heaps[side], lengths[side], places, gains, last, 1)
             else:  # the side has no border left, so any node of it will do
@@ -186,8 +189,8 @@ def improve(
             places[node], moved[count], count, cut = -1, node, count + 1, cut - gains[node]
             flip(piece, sides, gains, totals, node)
             for entry in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
-                other = np.int64(indices[entry])
-                side, place = np.int64(sides[other]), places[other]
+                other = _signed(indices[entry])
+                side, place = _signed(sides[other]), places[other]
                 gains[other] += weights[entry] * (4 * (side != sides[node]) - 2)
                 if place >= 0:
                     lengths[side] += int(place == 0)
@@ -267,7 +270,7 @@ def bisect_recursively(
     most: float,
     seed: int,
     bisect: Callable[..., Any] = bisect,
-    half: Callable[..., Any] = half,
+    half: Callable[..., tuple[Piece, Any]] = half,
 ) -> np.ndarray:
     # Ties fall by the order of a row's entries, which the backends' contractions do not share.
     # A symmetric matrix's columns are its rows, sorted.
@@ -288,10 +291,8 @@ def bisect_recursively(
         if k == 2:
             labels[nodes] = sides.astype(np.int32) + first
             return []
-        return [
-            _Task(*half(piece, nodes, sides, side), first + side * counts[0], counts[side])
-            for side in (0, 1)
-        ]
+        one, other = (half(piece, nodes, sides, side) for side in (0, 1))
+        return [_Task(*one, first, counts[0]), _Task(*other, first + counts[0], counts[1])]
 
     tasks = [_Task(whole, np.arange(level.size), 0, k)]
     while tasks:
