@@ -30,6 +30,10 @@ _TIE_RESOLUTION, _FEW_NEIGHBOURS = 1e-3, 8
 
 _STALLED = 0.95  # a level that would keep over this share of the nodes is not made
 
+# Random edges between groups stay distinct, so levels can stop shrinking in entries. Lest time grow
+# faster than the graph, a huge one gets one sweep, and is dropped if the next keeps this share.
+_HUGE_LEVEL, _KEPT_EDGES = 1 << 23, 0.6
+
 # The share of its weight at home that a node may propose to lose. Jet's 0.75 on coarse levels
 # takes longer, and cuts 1% more.
 _COARSE_LOSS, _FINEST_LOSS = 0.5, 0.25
@@ -95,11 +99,16 @@ def _bisected(level: Level, k: int, bounds: SizeBounds, rng: Rng) -> np.ndarray:
 def _coarsened(level: Level, k: int, mean: float, rng: Rng) -> tuple[list[Level], list[Array]]:
     """The levels, the finest first, and the places of each one's nodes in the next."""
     require_memory(level.backend, _BYTES_AN_ENTRY * level.links.entries)
-    levels, all_groups, wanted = [level], [], max(_NODES_A_PART * k, _FEWEST_NODES)
+    levels, wanted = [level], max(_NODES_A_PART * k, _FEWEST_NODES)
+    all_groups: list[Array] = []
     while level.size > wanted:
         coarse, groups = contracted(level, *_groups(level, _LARGEST_GROUP * mean * k / wanted, rng))
         if coarse.size > _STALLED * level.size:
             break
+        entries = level.links.entries
+        if all_groups and entries > _HUGE_LEVEL and coarse.links.entries > _KEPT_EDGES * entries:
+            del levels[-1]
+            groups = levels[-1].backend.asarray(groups)[all_groups.pop()]
         levels.append(level := coarse)
         all_groups.append(groups)
     return levels, all_groups
@@ -110,7 +119,8 @@ def _groups(level: Level, cap: float, rng: Rng) -> tuple[Array, int]:
     xp, counts, start = level.backend.xp, level.links.counts, Partition.singletons(level)
     resolution = _TIE_RESOLUTION if int(counts.max()) > _FEW_NEIGHBOURS else 0.0
     by_weight = replace(modularity(level.total), resolution=resolution)
-    found = move_nodes(start, by_weight, rng, sweeps=_GROUPING_SWEEPS, may_empty=True, cap=cap)
+    sweeps = 1 if level.links.entries > _HUGE_LEVEL else _GROUPING_SWEEPS
+    found = move_nodes(start, by_weight, rng, sweeps=sweeps, may_empty=True, cap=cap)
     if 2 * float(xp.minimum(found.totals[:, SIZE], 1).sum()) <= level.size:
         return found.labels, found.k
 

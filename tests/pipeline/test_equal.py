@@ -133,6 +133,16 @@ def test_planted_blocks_are_the_parts(device, monkeypatch):
     assert np.array_equal(gpumod.cluster(graph, **result.settings).labels, result.labels)
 
 
+def test_huge_levels_get_less_effort_and_about_the_same_cut(monkeypatch):
+    graph = planted_partition(20_000, 16)[0]
+    usual = gpumod.cluster(graph, 8, imbalance=0.03)
+    monkeypatch.setattr("gpumod.partition.equal._HUGE_LEVEL", 1000)
+    quick = gpumod.cluster(graph, 8, imbalance=0.03)
+    assert_balanced(quick, 8, 0.03)
+    assert quick.edge_cut == pytest.approx(usual.edge_cut, rel=0.05)
+    assert not np.array_equal(quick.labels, usual.labels)
+
+
 def test_any_number_of_threads_gives_the_same_parts(monkeypatch):
     graph, found = planted_partition(20_000, 16)[0], []
     for count in (1, 3):
@@ -162,7 +172,7 @@ def test_nodes_with_no_edge_get_a_part_and_the_evidence_follows(alone):
     assert (summary["edge_cut"], summary["imbalance"]) == (result.edge_cut, 0)
     assert result.subgraph(part := result.labels[0]).n_nodes == result.sizes[part]
     assert result.describe()["size"].tolist() == result.sizes.tolist()
-    assert "<svg" in (page := render_report(result)) and "labelled -1" not in page
+    assert "imbalance=0.0" in (page := render_report(result)) and "labelled -1" not in page
     assert len(result.confidence) == len(result.embedding) == len(graph)
     assert result.cluster_graph()["weight"].sum() == graph.number_of_edges()
     linked = result.labels[:20]
