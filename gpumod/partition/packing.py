@@ -42,11 +42,18 @@ def repacked(sizes: np.ndarray, labels: np.ndarray, k: int, most: float) -> np.n
     return packed
 
 
-def tightest(sizes: np.ndarray, k: int, enough: float) -> np.ndarray:
-    """Labels whose largest part is as small as could be found, or small `enough`."""
+def tightest(
+    sizes: np.ndarray, k: int, enough: float, start: np.ndarray | None = None
+) -> np.ndarray:
+    """Labels whose largest part is as small as could be found, or small `enough`.
+
+    Trades improve on a `start`, or else on a greedy packing that heeds no earlier labels.
+    """
     ranks, enough = sizes.argsort(kind="stable"), max(enough, np.ceil(least_largest(sizes, k)))
     sizes, idle = sizes[ranks], 0  # in ascending order from here on
-    labels = repacked(sizes, np.zeros(len(sizes), np.int32), k, 0)
+    labels = (
+        repacked(sizes, np.zeros(len(sizes), np.int32), k, 0) if start is None else start[ranks]
+    )
     for turn in range(max(_READINGS // len(sizes), _FEWEST_ROUNDS)):
         loads = np.bincount(labels, sizes, k)
         if loads.max() <= enough or idle == min(k, _FEWEST_ROUNDS):

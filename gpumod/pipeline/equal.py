@@ -46,8 +46,9 @@ def _labels(run: Run, matrix: Csr, shares: Shares) -> Labels:
     found = equal_parts(level, k, bounds, rng)
     if found.breach(bounds):
         labels = repacked(sizes, CPU.asarray(found.labels), k, bounds.most)
-        if not _fits(labels, sizes, bounds):
-            labels = tightest(sizes, k, bounds.most)
+        for start in (CPU.asarray(found.labels), None):  # the first spares most of the cut
+            if not _fits(labels, sizes, bounds):
+                labels = tightest(sizes, k, bounds.most, start)
         if not _fits(labels, sizes, bounds):
             raise _refusal(run, shares, labels)
         found = refined(level, labels, k, bounds, rng)
