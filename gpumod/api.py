@@ -9,11 +9,14 @@ from numpy.typing import DTypeLike
 
 from gpumod.choices import Structure
 from gpumod.errors import InputError, check_integer
+from gpumod.io.node_weights import match_weights
 from gpumod.partition.scores import Scores
+from gpumod.partition.shares import Shares
 from gpumod.pipeline.answer import Labels
 from gpumod.pipeline.bounds import check_divisible, narrowed
 from gpumod.pipeline.copies import with_copies_together
 from gpumod.pipeline.eigen import eigenpairs
+from gpumod.pipeline.equal import in_equal_parts
 from gpumod.pipeline.parts import joined
 from gpumod.pipeline.problem import Weights
 from gpumod.pipeline.route import cold_parts, sought, with_k
@@ -41,6 +44,8 @@ def cluster(
     density: float | None = None,
     min_size: int | None = None,
     max_size: int | None = None,
+    imbalance: float | None = None,
+    node_weights: Any = None,
     init: Any = None,
     method: str = "regularized",
     structure: str = "auto",
@@ -69,6 +74,10 @@ def cluster(
         min_size: The fewest nodes in a cluster, unless it is a whole component. A smaller cluster
             joins its best neighbour. Not with k.
         max_size: The most nodes in a cluster. A larger one is split. Not with k.
+        imbalance: With k, make parts of equal size with a small cut, as METIS does. None is more
+            than this share over the mean, none is empty, and nodes with no edge get a part too.
+        node_weights: With `imbalance`, what each node counts for: an array in the order of the
+            graph's nodes, or a mapping or a pandas Series by node id.
         init: An earlier result, a labels file, a mapping or a pandas Series, matched by node id.
             Its clusters keep their ids, and change only on clear evidence.
         method: "regularized", or Bolla's "normalized" (Q_N) or "balanced" (Q_B).
@@ -103,11 +112,18 @@ def cluster(
         method=method, structure=structure, refine=refine, solver=solver, device=device, seed=seed,
         tol=tol, dtype=dtype, dimensions=dimensions, regularization=regularization, max_k=max_k,
         max_products=max_products, resolution=resolution, min_size=min_size, max_size=max_size,
-        density=density,
+        density=density, imbalance=imbalance,
     )  # fmt: skip
+    settings.check_parts(k, node_weights)
     if init is not None:
         settings.check_init()
     with open_run(graph, settings, progress) as run:
+        if settings.imbalance is not None:
+            k, weights = (
+                settings.check_k(k, run.graph.n_nodes),
+                match_weights(run.graph, node_weights),
+            )
+            return Result.of(run, in_equal_parts(run, Shares(weights, k, settings.imbalance)), k)
         if k is not None:
             (k,) = _checked(settings, [k], run.matrix.size)
         check_divisible(run)
@@ -126,7 +142,7 @@ def sweep(
 ) -> list[Result]:
     """Cluster at each k, with the work that they share done once.
 
-    The options are `cluster`'s, but not `init`. Fix `dimensions` to compare
+    The options are `cluster`'s, but not `init` or `imbalance`. Fix `dimensions` to compare
     the results' `k_variance`, as the paper does.
 
     Examples:
@@ -137,6 +153,8 @@ def sweep(
         3
     """
     settings = Settings.of(**options)
+    if settings.imbalance is not None:
+        raise InputError("parts of equal size share no work from one k to the next: use cluster")
     if not isinstance(ks, Iterable) or not (ks := list(ks)):
         raise InputError("give a list of one or more k, such as [4, 8, 16]")
     with open_run(graph, settings, progress) as run:

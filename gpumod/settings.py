@@ -57,6 +57,7 @@ class Settings:
     density: float | None = None
     min_size: int | None = None
     max_size: int | None = None
+    imbalance: float | None = None
 
     @classmethod
     def of(cls, **options: Any) -> "Settings":
@@ -89,6 +90,11 @@ class Settings:
             raise InputError(f"max_k={self.max_k} is over the {_LIMIT}: lower it")
         self._check_scale()
         self._check_sizes()
+        if (imbalance := self.imbalance) is not None:
+            if not (isinstance(imbalance, Real) and 0 <= float(imbalance) < math.inf):
+                raise InputError(f"imbalance must be a finite number ≥ 0; got {imbalance!r}")
+            self.require_default("imbalance")
+            object.__setattr__(self, "imbalance", float(imbalance))
 
     def _check_scale(self) -> None:
         if self.resolution is not None and self.density is not None:
@@ -136,7 +142,15 @@ class Settings:
                 f"{option} is for the default's communities: leave out method, structure and refine"
             )
 
+    def check_parts(self, k: int | None, node_weights: Any = None) -> None:
+        if self.imbalance is None and node_weights is not None:
+            raise InputError("node_weights are for parts of equal size: give k and imbalance too")
+        if self.imbalance is not None and k is None:
+            raise InputError("imbalance is for k parts of equal size: give k too")
+
     def check_init(self) -> None:
+        if self.imbalance is not None:
+            raise InputError("parts of equal size cannot start from init: give only one of them")
         if not self._makes_default_moves or self.structure is Structure.BLOCKS:
             raise InputError(
                 "init is where the default's moves start: leave out method, structure and refine"
@@ -179,7 +193,8 @@ class Settings:
         """k as an int, for a graph in which this many nodes have an edge."""
         k = check_integer("k", k, 1)
         if k > nodes:
-            raise InputError(f"k={k} is more than the {nodes:,} nodes that have an edge: lower k")
+            which = " that have an edge" * (self.imbalance is None)
+            raise InputError(f"k={k} is more than the {nodes:,} nodes{which}: lower k")
         if k > MAX_CLUSTERS and not self.is_default:
             raise InputError(f"k={k} is over the {_LIMIT}: lower k")
         if self.scale:

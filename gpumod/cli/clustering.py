@@ -70,6 +70,10 @@ class Recipe:
     max_size: Annotated[
         int | None, general("The most nodes in a cluster. Larger ones are split.", metavar="N")
     ] = None
+    imbalance: Annotated[
+        float | None,
+        general("Make -k parts of equal size, none over the mean by this share.", metavar="X"),
+    ] = None
     init: Annotated[
         str | None,
         general(
@@ -137,9 +141,10 @@ def cluster(
     """Cluster a graph or a table of points, and write each node's cluster.
 
     Clusters are numbered from 0, largest first, or keep the ids of --init.
-    A node with no edge gets -1.
+    A node with no edge gets -1, except with --imbalance.
     """
     settings = Settings.of(**{name: x for name, x in asdict(recipe).items() if name != "init"})
+    settings.check_parts(k)
     if k is not None:
         settings.check_k(k, nodes=k)
     outputs = [(output, TABLE_SUFFIXES), (summary, SUMMARY_SUFFIXES), (report, REPORT_SUFFIXES)]

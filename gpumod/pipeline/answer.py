@@ -8,6 +8,7 @@ import numpy as np
 from gpumod.backend import Array
 from gpumod.choices import Basis
 from gpumod.partition.levels import Partition
+from gpumod.partition.shares import Balance
 from gpumod.pipeline.problem import Problem
 from gpumod.pipeline.trail import Candidate, Outcome
 from gpumod.spectral.solve import Eigenpairs
@@ -53,6 +54,7 @@ class Answer:
     verdict: Verdict | None = None
     solution: Solution | None = None
     converged: bool = True
+    balance: Balance | None = None  # of equal parts, whose labels have a row for every node
 
     def after(self, *losers: Candidate) -> "Answer":
         return replace(self, trail=(*losers, *self.trail))

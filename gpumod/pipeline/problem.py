@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 
 from gpumod.choices import Structure
+from gpumod.partition.shares import Shares
 from gpumod.partition.sizes import SizeBounds
 from gpumod.settings import Settings
 
@@ -34,6 +35,7 @@ class Problem:
     k: int | None = None  # unless the goal chooses the number of clusters too
     is_exact: bool = False  # whether the user fixed k, which then outranks connectedness
     bounds: SizeBounds | None = None
+    shares: Shares | None = None  # of equal parts, which lower their cut whatever the goal
 
     @property
     def wants_connected(self) -> bool:

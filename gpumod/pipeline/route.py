@@ -8,6 +8,7 @@ from gpumod.partition.merging import merged_down
 from gpumod.pipeline.answer import Answer
 from gpumod.pipeline.bounds import within_bounds
 from gpumod.pipeline.eigen import eigenpairs
+from gpumod.pipeline.equal import in_equal_parts
 from gpumod.pipeline.given_k import given_k
 from gpumod.pipeline.ladder import by_description, by_shapes, ladder, survey
 from gpumod.pipeline.paper import by_spectrum, by_verdict
@@ -46,6 +47,8 @@ def with_k(run: Run, k: int, kind: Structure, pairs: Eigenpairs | None = None) -
 
 def solved(run: Run, problem: Problem) -> Answer:
     """The answer to a problem that was chosen earlier, perhaps on another graph."""
+    if problem.shares:
+        return in_equal_parts(run, problem.shares)
     if problem.k is not None:
         return with_k(run, problem.k, problem.kind)
     if problem.goal is not Goal.DESCRIPTION:

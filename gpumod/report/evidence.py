@@ -53,7 +53,8 @@ def main_clusters(result: Result) -> np.ndarray:
 def density(result: Result, ranks: np.ndarray) -> np.ndarray:
     """The weight between these clusters over what their volumes predict, e_ab·S/(vol_a·vol_b)."""
     shares = shares_between(result, ranks)
-    return shares[:, :-1] / np.outer(shares.sum(axis=1), shares.sum(axis=1))
+    expected = np.outer(shares.sum(axis=1), shares.sum(axis=1))
+    return shares[:, :-1] / np.where(expected > 0, expected, 1)  # an equal part may have no edge
 
 
 def shares_between(result: Result, ranks: np.ndarray) -> np.ndarray:

@@ -67,7 +67,7 @@ def plot_hierarchy(result: Result, *, ax: Axes | None = None) -> Axes:
     # Level k lies between its own last merge and the next, which are entries k and k − 1.
     steps = np.r_[resolutions[-1] / 2, resolutions[::-1], 2 * resolutions[0]]
     heights = {k: float(np.sqrt(steps[k - 1] * steps[k])) for k in tree.levels}
-    floor = max(2 * resolutions[drawn.merges].max(initial=0), 1.2 * heights[result.k], 1.0)
+    floor = max(2 * resolutions[drawn.merges].max(initial=0), 1.2 * heights.get(result.k, 0), 1.0)
     top = min(resolutions[drawn.merges].min(initial=floor), *heights.values()) / 1.2
     _draw_branches(ax, drawn, resolutions, tree.resolutions > 0, floor)
     ax.set(yscale="log", ylim=(floor, top), ylabel="resolution", xlabel="cluster")

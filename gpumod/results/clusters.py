@@ -14,6 +14,7 @@ from gpumod.graph import Graph
 from gpumod.io.output import Outputs
 from gpumod.io.source import FilePath
 from gpumod.partition.scores import Scores
+from gpumod.partition.shares import Balance
 from gpumod.pipeline.answer import Labels
 from gpumod.results.links import links, subgraph
 from gpumod.results.markup import write_graph
@@ -37,6 +38,8 @@ class Clusters:
     scores: Scores
     # The id that stands for each label that `from_labels` was given as a name.
     names: dict[str, int] = field(default_factory=dict, kw_only=True)
+    # Of parts of equal size, in which a node with no edge has a part too.
+    balance: Balance | None = field(default=None, kw_only=True)
 
     @property
     def k(self) -> int:
@@ -69,6 +72,15 @@ class Clusters:
     @property
     def normalized_modularity(self) -> float:
         return self.scores.normalized_modularity
+
+    @property
+    def edge_cut(self) -> float:
+        return self.scores.edge_cut
+
+    @property
+    def imbalance(self) -> float | None:
+        """With parts of equal size, the share by which the largest is over the mean."""
+        return self.balance.imbalance if self.balance else None
 
     @property
     def sizes(self) -> np.ndarray:
@@ -104,6 +116,9 @@ class Clusters:
     def ranks(self) -> np.ndarray:
         """On the host, the place of each node's cluster in `clusters` and `sizes`; else −1."""
         labels, order = CPU.asarray(self.labels), self.clusters.argsort()
+        if self.balance and self.isolated_nodes:  # the evidence is of the nodes that have an edge
+            with self.graph.backend.active():
+                return np.where(CPU.asarray(self.graph.adjacency.counts) > 0, labels, -1)
         if np.array_equal(self.clusters, np.arange(self.k)):
             return labels
         places = order[self.clusters[order].searchsorted(labels)]
@@ -111,7 +126,7 @@ class Clusters:
 
     @property
     def isolated_nodes(self) -> int:
-        return self.graph.n_nodes - int(self.sizes.sum())
+        return self.graph.n_nodes - self.graph.linked.size
 
     def describe(self, top: int = 5) -> pandas.DataFrame:
         """A pandas table with a row for each cluster, the largest first.
@@ -150,7 +165,7 @@ class Clusters:
         found = np.flatnonzero(self.clusters == check_integer("cluster", cluster, 0))
         if not len(found):
             raise InputError(f"no cluster has the id {cluster}: give one of result.clusters")
-        return subgraph(self.graph, np.flatnonzero(self.ranks == found[0]), f"cluster {cluster}")
+        return subgraph(self.graph, np.flatnonzero(self._places == found[0]), f"cluster {cluster}")
 
     def cluster_graph(self) -> pandas.DataFrame:
         """A pandas table with a row for each pair of clusters that an edge links, inner edges too.
@@ -166,11 +181,18 @@ class Clusters:
             [10.0, 1.0, 10.0]
         """
         pandas = require_extra("pandas", "pandas")
-        return pandas.DataFrame(links(self.graph, self._linked_labels.values, self.clusters))
+        return pandas.DataFrame(links(self.graph, self.ranks[self.ranks >= 0], self.clusters))
 
     @property
     def _linked_labels(self) -> Labels:
-        return Labels(self.ranks[self.ranks >= 0], self.k)
+        """Without any part of equal size that has only nodes with no edge."""
+        numbers = np.cumsum(self.volumes > 0, dtype=np.int32) - 1
+        return Labels(numbers[self.ranks[self.ranks >= 0]], int(numbers[-1]) + 1)
+
+    @property
+    def _places(self) -> np.ndarray:
+        """`ranks`, but with the nodes that have no edge if they have a part."""
+        return CPU.asarray(self.labels) if self.balance else self.ranks
 
     def communities(self) -> list[set[Any]]:
         """The clusters as sets of node ids, then each node with no edge as a set of its own.
@@ -182,7 +204,7 @@ class Clusters:
             >>> sorted(map(sorted, result.communities()))
             [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
         """
-        ranks, nodes = self.ranks, CPU.asarray(self.nodes)
+        ranks, nodes = self._places, CPU.asarray(self.nodes)
         clustered = nodes[np.argsort(ranks, kind="stable")][(ranks < 0).sum() :]
         clusters = [set(part.tolist()) for part in np.split(clustered, np.cumsum(self.sizes)[:-1])]
         return clusters + [{node} for node in nodes[ranks < 0].tolist()]

@@ -84,7 +84,7 @@ class Result(Clusters):
         """Score an answer on the user's own weights. Its clusters get `ids`, or go by size."""
         backend, solution, kind = run.matrix.backend, answer.solution, answer.problem.kind
         with run.phases.phase("score"):
-            scores = run.score(answer.labels)
+            scores = run.score(answer.labels, run.graph.adjacency if answer.balance else None)
             order = np.argsort(-scores.sizes, kind="stable")
             if ids is None:
                 ids = warm.ids if warm else order.argsort()
@@ -114,6 +114,7 @@ class Result(Clusters):
             settings={"k": k, **_settled(run.settings, answer, k).as_keywords()},
             timings=dict(run.phases.timings),
             needed=Needed(kind, verdict, solution, answer.converged, start, objective, plans),
+            balance=answer.balance and replace(answer.balance, loads=answer.balance.loads[order]),
         )
 
     # The evidence. Each piece that the labels did not need is computed on first use, in a run of
@@ -216,7 +217,7 @@ class Result(Clusters):
     @cached_property
     def embedding(self) -> Array:
         """The nodes' spectral coordinates, one row each; zeros for a node with no edge."""
-        rows = self.points[self.ranks[self.ranks >= 0]] if self.contracted else self.points
+        rows = self.points[self._linked_labels.values] if self.contracted else self.points
         return pad_rows(self.graph, rows, 0)
 
     @cached_property
@@ -256,7 +257,8 @@ class Result(Clusters):
         runs = check_integer("runs", runs, 1)
         with self._reopened(progress) as run, run.phases.phase("stability"):
             others = reruns(run, self.needed.plans, runs)
-            found = Stability.of(self.graph, self._linked_labels, others)
+            own = Labels(self._places[self._places >= 0], self.k)
+            found = Stability.of(self.graph, own, others)
         return replace(found, assumption=assumption(self))
 
     def _reopened(self, progress: bool | Listener = False) -> AbstractContextManager[Run]:

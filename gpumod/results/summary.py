@@ -26,6 +26,8 @@ def summary(result: Any, stability: Stability | None) -> dict[str, Any]:
         "disconnected": result.disconnected,
         "giant_cluster": giant and giant._asdict(),
         **result.scores.totals(),
+        "imbalance": result.imbalance,
+        "loads": result.balance and result.balance.loads.tolist(),
         "converged": result.converged,
         "device": result.device,
         "objective": result.objective,

@@ -76,7 +76,7 @@ def giant_cluster(result: Any) -> GiantCluster | None:
     """What to tell a user if one cluster holds most of the nodes. It needs no verdict."""
     cluster, share = int(result.clusters[0]), float(result.sizes[0] / result.sizes.sum())
     settings = result.settings
-    if share <= Thresholds.giant or settings["k"] == 1:
+    if share <= Thresholds.giant or settings["k"] == 1 or result.balance:
         return None
     why = _GIANTS[result.cold_basis]
     if result.k == 1 and result.cold_basis is Basis.COUNT:
@@ -156,6 +156,7 @@ def describe(result: Any, verdict: Verdict | None) -> str:
         "sizes": _sizes(result),
         **_members(result),
         "note": giant and giant.note,
+        "cut": result.balance and _cut(result),
         "modularity": f"{result.modularity:z.4f}",
         **own_score(result),
         "refined": result.objective and _refinement(result),
@@ -215,8 +216,13 @@ def _sizes(result: Any) -> str:
     if result.kind.sign > 0 and result.disconnected:
         text += f"; {result.disconnected:,} in pieces"
     if result.isolated_nodes:
-        text += f"; {result.isolated_nodes:,} with no edge, labelled -1"
+        text += f"; {result.isolated_nodes:,} with no edge" + ", labelled -1" * (not result.balance)
     return text
+
+
+def _cut(result: Any) -> str:
+    share = 2 * result.edge_cut / result.volumes.sum()
+    return f"{result.edge_cut:,.10g} ({share:.1%}), at an imbalance of {result.imbalance:.4f}"
 
 
 def _refinement(result: Any) -> str:

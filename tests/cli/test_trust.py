@@ -24,3 +24,12 @@ def test_size_bounds(command):
     assert pandas.read_csv("a.csv").cluster.value_counts().tolist() == [3, 3, 3]
     assert "cannot go with k" in command("cluster cliques.csv -k 2 --max-size 3", status=2).err
     assert "both be met" in command("cluster cliques.csv --min-size 5 --max-size 5", status=2).err
+
+
+def test_parts_of_equal_size(command):
+    done = command("cluster cliques.csv -k 3 --imbalance 0 -o a.csv --summary s.json")
+    assert pandas.read_csv("a.csv").cluster.value_counts().tolist() == [3, 3, 3]
+    summary = json.loads(Path("s.json").read_text())
+    assert (summary["imbalance"], summary["loads"]) == (0, [3, 3, 3])
+    assert "at an imbalance of 0.0000" in done.err
+    assert "give k too" in command("cluster cliques.csv --imbalance 0.03", status=2).err
