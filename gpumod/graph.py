@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from gpumod.backend import CPU, Array, Backend, Csr, adopt, backend_of, select_backend
+from gpumod.backend.building import Edges, sorted_and_placed, symmetric_csr
 from gpumod.backend.contract.sparse import offset_dtype
 from gpumod.errors import InputError, check_integer
 from gpumod.runtime.limits import MAX_NODES
@@ -70,6 +71,16 @@ class Graph:
     """An undirected graph with positive weights and no self-loops, on the host or a GPU.
 
     Build one with `gpumod.read_graph`, `gpumod.as_graph` or `Graph.from_edges`.
+
+    Examples:
+        >>> import gpumod
+        >>> graph = gpumod.Graph.from_edges([10, 20, 20], [20, 30, 10])
+        >>> graph
+        <Graph: 3 nodes, 2 weighted edges, on cpu>
+        >>> graph.nodes.tolist()
+        [10, 20, 30]
+        >>> graph.to_scipy().toarray().tolist()
+        [[0.0, 2.0, 0.0], [2.0, 0.0, 1.0], [0.0, 1.0, 0.0]]
     """
 
     adjacency: Csr  # the weights are the user's divided by `weight_unit`
@@ -224,19 +235,24 @@ def check_node_count(count: int) -> None:
 
 def count_true(mask: Array) -> int:
     """CuPy compiles for seconds to sum booleans, or to sum integers in a wider type."""
+    if isinstance(mask, np.ndarray):
+        return int(np.count_nonzero(mask))
     most = np.iinfo(np.int32).max
     parts = (mask[start : start + most] for start in range(0, len(mask), most))
     return sum(int(part.astype(np.int32).sum(dtype=np.int32)) for part in parts)
 
 
-def number_nodes(*ends: Array) -> tuple[Array, ...]:
-    """The sorted distinct ids in equally long arrays, then each array as positions among them."""
-    xp, rows = backend_of(ends[0]).xp, len(ends[0])
+def number_nodes(*ends: Array, rows: int = 0) -> tuple[Array, ...]:
+    """The sorted distinct ids in some arrays, then each array as positions among them.
+
+    If they hold only the distinct ids of a table's columns, `rows` is its length.
+    """
+    xp, rows = backend_of(ends[0]).xp, rows or len(ends[0])
     whole = [end for end in ends if end.dtype.kind in "iu"]
     lowest = min((int(end.min()) for end in whole), default=0)
     highest = max((int(end.max()) for end in whole), default=0)
     if len(whole) == len(ends):
-        if lowest >= 0 and highest < 8 * rows:  # a table is then quicker than a sort
+        if lowest >= 0 and highest < 8 * max(map(len, ends)):  # a table is then quicker than a sort
             seen = xp.zeros(highest + 1, bool)
             for end in ends:
                 seen[end] = True
@@ -248,16 +264,14 @@ def number_nodes(*ends: Array) -> tuple[Array, ...]:
         ends = tuple(
             end.astype(np.int64 if highest < 2**63 else np.uint64, copy=False) for end in ends
         )
-    ids = xp.concatenate(ends)
-    if ids.dtype.kind == "f" and max(highest, -lowest) > 2**53:
+    if any(end.dtype.kind == "f" for end in ends) and max(highest, -lowest) > 2**53:
         raise InputError("ids this large would be rounded to floats: make both ends integers")
-    if ids.dtype.kind not in "iu" and count_true(ids != ids):
+    if any(end.dtype.kind not in "iu" and count_true(end != end) for end in ends):
         raise InputError("a node id is NaN: drop the rows that lack an id")
     try:
-        nodes, position = xp.unique(ids, return_inverse=True)
+        return sorted_and_placed(ends, rows)
     except TypeError:
         raise InputError("node ids must be all numbers or all strings, with none missing") from None
-    return nodes, *(position[start : start + rows] for start in range(0, len(ids), rows))
 
 
 def _declared_nodes(source: Array, target: Array, count: int) -> Array:
@@ -280,36 +294,49 @@ def build_graph(
 
     `locate` names a row in an error, such as "line 7 of edges.tsv"; the default names its pair.
     """
-    backend = backend_of(source)
-    xp, rows = backend.xp, len(source)
+    return consume_edges(Edges(source, target, weight), nodes, ignore_weights, locate=locate)
+
+
+def consume_edges(
+    edges: Edges,
+    nodes: Nodes,
+    ignore_weights: bool = False,
+    log_weights: bool = False,
+    locate: Callable[[int], str] | None = None,
+) -> Graph:
+    """`build_graph` for a caller who gives the arrays up, so that they make room for the graph."""
+    backend = backend_of(edges.source)
+    xp, rows, notes = backend.xp, len(edges.source), list[str]()
     sides, nodes = (nodes, nodes.nodes) if isinstance(nodes, Sides) else (None, nodes)
     check_node_count(len(nodes))
-    source, target = backend.asarray(source, np.int32), backend.asarray(target, np.int32)
+    edges.source = backend.asarray(edges.source, np.int32)
+    edges.target = backend.asarray(edges.target, np.int32)
 
-    keep = source != target
+    keep = edges.source != edges.target
     self_loops = rows - count_true(keep)
     if ignore_weights:
-        weight = None
-    elif weight is not None:
-        weight = checked_weights(weight, locate or pair_namer(source, target, nodes))
-        keep &= weight > 0
-    kept = rows - self_loops if weight is None else count_true(keep)
+        edges.weight = None
+    elif edges.weight is not None:
+        edges.weight = checked_weights(
+            edges.weight, locate or pair_namer(edges.source, edges.target, nodes)
+        )
+        if log_weights:
+            edges.weight, notes = xp.log1p(edges.weight), ["each weight w taken as log(1 + w)"]
+        keep &= edges.weight > 0
+    kept = rows - self_loops if edges.weight is None else count_true(keep)
     if not kept:
         raise InputError(NO_EDGES)
     if kept < rows:
-        keep = xp.flatnonzero(keep)  # CuPy counts a mask in 32 bits
-        source, target = source[keep], target[keep]
-        weight = None if weight is None else weight[keep]
+        edges.keep(keep)
+    del keep
 
-    weight, unit = relative_weights(weight)
-    if weight is None and not ignore_weights:
-        weight = xp.ones(kept)
-    adjacency = backend.symmetric_csr(source, target, weight, len(nodes))
+    edges.weight, unit = relative_weights(edges.weight)
+    adjacency = symmetric_csr(edges, len(nodes), counted=not ignore_weights)
     merged = kept - adjacency.entries // 2
-    changes = Reading(rows, merged, self_loops, rows - self_loops - kept)
     if sides:
         counts = f"{len(sides.left):,} nodes on the left and {len(sides.right):,} on the right"
-        changes = replace(changes, notes=(f"bipartite, with {counts}",))
+        notes.append(f"bipartite, with {counts}")
+    changes = Reading(rows, merged, self_loops, rows - self_loops - kept, notes=tuple(notes))
     return replace(graph_of(adjacency, nodes, unit, changes), bipartition=sides)
 
 
@@ -318,7 +345,8 @@ def relative_weights(weight: Array | None) -> tuple[Array | None, float]:
     if weight is None:
         return None, 1.0
     unit = math.ldexp(0.5, math.frexp(float(weight.max()))[1])  # a power of two loses no bits
-    return backend_of(weight).xp.maximum(weight / unit, SMALLEST_WEIGHT), unit
+    weight = weight / unit
+    return backend_of(weight).xp.maximum(weight, SMALLEST_WEIGHT, out=weight), unit
 
 
 def graph_of(adjacency: Csr, nodes: Array, unit: float, changes: Reading) -> Graph:

@@ -4,17 +4,22 @@ import re
 from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpumod.io.arguments import Locate, refusal, shown
+from gpumod.runtime.threads import parallel_map, slices
 
 TEXT = pa.large_string()
 
 # How many rows are looked at to tell what a column holds.
 SAMPLE_ROWS = 1000
+
+# So many rows' temporary arrays stay in a core's cache.
+_CACHED_ROWS = 2**16
 
 # How databases, R, pandas and spreadsheets write that there is no value.
 MISSING = r"(?i:[(\[<]?null[)\]>]?|\\N|n/?a|<na>|nan|none|nil|undefined|#[A-Z/0]+[!?]|#N/A|[-?.]|)"
@@ -24,13 +29,49 @@ _NUMBER = re.compile(r"[-+]?(?:[.,]?\d[\d.,]*(?:e[-+]?\d+)?|nan|inf|infinity)", 
 
 
 @dataclass(frozen=True)
+class Coded:
+    """A column as its distinct values and an int32 for each row, so that a check sees each once.
+
+    Values that are not integers come in the order of their first rows.
+    """
+
+    values: pa.ChunkedArray
+    codes: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def row_of(self, code: int) -> int:
+        """The first row with this value."""
+        return int((self.codes == code).argmax())
+
+    def filter(self, rows: np.ndarray) -> "Coded":
+        """The rows of a mask, and only their values."""
+        codes, used = self.codes[rows], np.zeros(len(self.values), bool)
+        used[codes] = True
+        return Coded(self.values.filter(used), renumbered(codes, used.cumsum() - 1))
+
+
+def renumbered(codes: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Overwrite each code with its number."""
+    numbers = numbers.astype(np.int32, copy=False)
+
+    def look_up(part: slice) -> None:
+        codes[part] = numbers.take(codes[part])
+
+    parallel_map(look_up, slices(len(codes), _CACHED_ROWS))
+    return codes
+
+
+@dataclass(frozen=True)
 class Cells:
     """Some columns of a table."""
 
-    columns: list[pa.ChunkedArray]
+    columns: list[pa.ChunkedArray]  # or `Coded`, for the ends of edges
     locate: Locate
     decimal: str | None = None  # the decimal mark, if the user or the format gives it
     usual: str = "."  # the one that the file suggests
+    pointed: bool = False  # whether cells with a decimal point were made numbers as they were read
 
     def numbers(self, at: int, what: str, remedy: str = "correct it") -> np.ndarray:
         """A column as float64, or an error that names its first cell that is no number."""
@@ -41,14 +82,15 @@ class Cells:
             kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
             if column.type != pa.bool_() and not any(kind(column.type) for kind in kinds):
                 raise refusal(f"the {what} is of type {column.type}, not a number", remedy)
-            return column.cast(pa.float64(), safe=False).to_numpy()
+            return _floats(column, lambda chunk: chunk)
         if (self.decimal or self.usual) == ".":
             with suppress(pa.ArrowInvalid):
-                return column.cast(pa.float64()).to_numpy()
-        text = _with_decimal_points(column, self.decimal or self._decimal_mark(column))
-        if (numeric := matches(text, _DECIMAL)).all():
-            return text.cast(pa.float64()).to_numpy()
-        cell = column[row := int(numeric.argmin())].as_py()
+                return _floats(column, lambda chunk: chunk)
+        spelled = partial(_with_decimal_points, decimal=self.decimal or self._decimal_mark(column))
+        numeric = parallel_map(lambda chunk: matches(spelled(chunk), _DECIMAL), column.chunks)
+        if all(part.all() for part in numeric):
+            return _floats(column, spelled)
+        cell = column[row := int(np.concatenate(numeric).argmin())].as_py()
         fault = f"{shown(cell)} for its {what}, which is not a number" if cell else f"no {what}"
         if re.fullmatch(r"[\d.,]*\d[.,][\d.,]+", cell):
             remedy = "write all numbers one way, or set `decimal` to the decimal mark"
@@ -59,7 +101,7 @@ class Cells:
     def _decimal_mark(self, column: pa.ChunkedArray) -> str:
         other = "," if self.usual == "." else "."
         marked = matches(column, rf"^[-+]?[\d\s\pZ']*\{other}[\d{other}eE+-]*$")
-        if not marked.any() or matches(column, re.escape(self.usual)).any():
+        if not marked.any() or self.pointed or matches(column, re.escape(self.usual)).any():
             return self.usual
         doubtful = matches(column, _grouped(re.escape(other)) + "$")[marked]
         if doubtful.all() and not (other == "." and marked.all()):
@@ -78,6 +120,7 @@ class Table:
     sample: list[list[str]]  # the first cells of each column
     read: Callable[[list[int], Container[int]], Cells]  # these columns, of which those are ids
     levels: int = 0  # how many of the last columns are the index, as pandas stores it
+    read_edges: Callable[[list[int]], Cells] | None = None  # of a file: it codes the first two
 
 
 def is_number(cell: str) -> bool:
@@ -98,8 +141,9 @@ def first_row(mask: pa.ChunkedArray) -> int:
     return pc.index(mask, True).as_py()
 
 
-def plain(column: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
+def plain(column: pa.Array | pa.ChunkedArray | Coded) -> pa.ChunkedArray:
     """A column with its categories spelled out, and its text in one type."""
+    column = column.values.take(column.codes) if isinstance(column, Coded) else column
     column = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
     categories = pa.types.is_dictionary(column.type)
     kind = column.type.value_type if categories else column.type
@@ -120,10 +164,31 @@ def integers_if_canonical(cells: pa.Array) -> pa.Array:
     return numbers if odd.cast(pa.int64()).cast(cells.type).equals(odd) else cells
 
 
+def numbers_if_plain(cells: pa.Array) -> pa.Array:
+    """Text as float64 if it has a decimal point and is all numbers, or `integers_if_canonical`."""
+    if first_row(pc.match_substring(cells[:SAMPLE_ROWS], ".")) >= 0:
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.float64())
+    return integers_if_canonical(cells)
+
+
 def joined(chunks: list[pa.Array]) -> pa.ChunkedArray:
-    """One column from chunks of `integers_if_canonical`: int64 only if every chunk is."""
-    kind = pa.int64() if all(chunk.type == pa.int64() for chunk in chunks) else TEXT
-    return pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind)
+    """One column from chunks. Integers among floats become floats, and any among text, text."""
+    kinds = {chunk.type for chunk in chunks} or {pa.int64()}
+    kind = TEXT if kinds & {TEXT, pa.string()} else pa.float64() if len(kinds) > 1 else kinds.pop()
+    return pa.chunked_array([chunk.cast(kind, safe=False) for chunk in chunks], kind)
+
+
+def _floats(column: pa.ChunkedArray, spelled: Callable[[pa.Array], pa.Array]) -> np.ndarray:
+    """Chunk by chunk, so that there is no second copy of the whole."""
+    values, chunks = np.empty(len(column)), column.chunks
+    places = np.split(values, np.cumsum([*map(len, chunks)])[:-1].astype(int))
+
+    def convert(at: int) -> None:
+        places[at][:] = spelled(chunks[at]).cast(pa.float64(), safe=False).to_numpy()
+
+    parallel_map(convert, range(len(chunks)), len(column))
+    return values
 
 
 def _grouped(separator: str) -> str:
@@ -131,7 +196,7 @@ def _grouped(separator: str) -> str:
     return rf"^[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+"
 
 
-def _with_decimal_points(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
+def _with_decimal_points(column: pa.Array, decimal: str) -> pa.Array:
     """The same numbers with no thousands separators, and a point as the decimal mark."""
     separator = "[,' \u00a0\u202f]" if decimal == "." else "[.' \u00a0\u202f]"
     grouped = pc.match_substring_regex(column, rf"{_grouped(separator)}(\{decimal}\d*)?$")

@@ -17,7 +17,8 @@ from pyarrow import csv
 
 from gpumod.errors import InputError
 from gpumod.io.arguments import SPACES, shown
-from gpumod.io.cells import Cells, integers_if_canonical, is_number, joined, matches
+from gpumod.io.batches import Batch, gathered
+from gpumod.io.cells import TEXT, Cells, integers_if_canonical, is_number, matches, numbers_if_plain
 from gpumod.io.lines import Block, Text, count_line_ends, split_lines
 from gpumod.runtime.limits import THREAD_ROOM, has_room, require_room
 from gpumod.runtime.threads import parallel_map
@@ -161,8 +162,24 @@ def _cells(rows: pa.Array, dialect: Dialect, quoted: bool) -> pa.ListArray:
     return pa.ListArray.from_arrays(np.append(0, counts.cumsum()).astype(np.int32), cells)
 
 
-def read_columns(text: Text, dialect: Dialect, wanted: list[int], ids: Container[int]) -> Cells:
-    """These columns of the rest of a text. Those in `ids` are int64 if that loses nothing."""
+def read_columns(
+    text: Text, dialect: Dialect, wanted: list[int], ids: Container[int], ends: int = 0
+) -> Cells:
+    """These columns of the rest of a text. Those in `ids` are int64 if that loses nothing.
+
+    The first `ends` of them are coded, and any others are then weights.
+    """
+    # Spreadsheets write semicolons where the comma is the decimal mark.
+    usual, types = "," if dialect.delimiter == ";" else ".", set()
+    numbers = []  # the lines of each block's rows
+
+    def compact(at: int, cells: pa.Array) -> pa.Array:
+        if ends and at not in ids and (dialect.decimal or usual) == ".":
+            cells = numbers_if_plain(cells)
+        elif ends or at in ids:
+            cells = integers_if_canonical(cells)
+        types.add(cells.type)
+        return cells.cast(TEXT) if cells.type == pa.string() else cells
 
     def parse(item: tuple[Block, bool]) -> Parsed | InputError:
         block, plain = item
@@ -171,26 +188,30 @@ def read_columns(text: Text, dialect: Dialect, wanted: list[int], ids: Container
             columns, lines = regular or _irregular(block, dialect, wanted, text)
         except InputError as error:
             return error  # to be raised in the file's order
-        pairs = zip(wanted, columns, strict=True)
-        return [integers_if_canonical(x) if at in ids else x for at, x in pairs], lines
+        if len(lines) and lines[-1] - lines[0] == len(lines) - 1:
+            lines = range(lines[0], lines[-1] + 1)
+        return [*map(compact, wanted, columns)], lines
 
-    parts, numbers, blocks = [], [], whole_rows(text, dialect)
-    while batch := list(islice(blocks, BATCH_BLOCKS if has_room(THREAD_ROOM) else 1)):
-        require_room()
-        for parsed in parallel_map(parse, batch):
-            if isinstance(parsed, InputError):
-                raise parsed
-            parts.append(parsed[0])
-            numbers.append(parsed[1])
+    def batches() -> Iterator[Batch]:
+        blocks = whole_rows(text, dialect)
+        while some := list(islice(blocks, BATCH_BLOCKS if has_room(THREAD_ROOM) else 1)):
+            require_room()
+            parts = []
+            for parsed in parallel_map(parse, some):
+                if isinstance(parsed, InputError):
+                    raise parsed
+                parts.append(parsed[0])
+                numbers.append(parsed[1])
+            yield [*map(list, zip(*parts, strict=True))]
+
+    columns = gathered(batches(), len(wanted), ends)
     starts = list(accumulate(map(len, numbers), initial=0))
 
     def locate(row: int) -> str:
         part = bisect_right(starts, row) - 1
         return text.where(numbers[part][row - starts[part]])
 
-    columns = [joined([part[at] for part in parts]) for at in range(len(wanted))]
-    # Spreadsheets write semicolons where the comma is the decimal mark.
-    return Cells(columns, locate, dialect.decimal, "," if dialect.delimiter == ";" else ".")
+    return Cells(columns, locate, dialect.decimal, usual, pa.float64() in types)
 
 
 def _regular(block: Block, dialect: Dialect, wanted: list[int]) -> Parsed | None:

@@ -4,12 +4,13 @@ import re
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpumod.graph import Graph
 from gpumod.io.arguments import SPACES, EdgeOptions, TextOptions, listed, refusal, shown
-from gpumod.io.cells import TEXT, Cells, first_row, is_number, matches
+from gpumod.io.cells import TEXT, Cells, Coded, first_row, is_number, matches
 from gpumod.io.columns import kinds, named_ends, twin_ends
 from gpumod.io.delimited import Dialect
 from gpumod.io.grids import names_edges
@@ -112,30 +113,31 @@ def _check_ids(layout: Layout, cells: Cells, used: list[int]) -> None:
         "^\ufeff": "has a byte-order mark, as where two files were joined: remove it",
         r"^\d+\s+[#%] ": "has a comment after an id: remove the comment",
     }
-    ends = [end for end in cells.columns[:2] if end.type == TEXT]
+    ends = [end for end in cells.columns[:2] if end.values.type == TEXT]
     for end in ends:
-        stuck = r"^([(\[]+\d+,?|\d+[)\];:,]+)$"  # (1, 2) or 1 2;
-        if re.match(stuck, end[0].as_py()) and matches(end, stuck).all():
-            cause = f"{cells.locate(0)} has {shown(end[0])} for an id"
+        ids, stuck = end.values, r"^([(\[]+\d+,?|\d+[)\];:,]+)$"  # (1, 2) or 1 2;
+        if re.match(stuck, ids[0].as_py()) and matches(ids, stuck).all():
+            cause = f"{cells.locate(0)} has {shown(ids[0])} for an id"
             raise refusal(cause, f"remove the marks, {_OR_LISTS}")
-        suspect = any(re.search(b"[\n#%\xef]", part.buffers()[2] or b"") for part in end.chunks)
-        if suspect and (row := first_row(pc.match_substring_regex(end, "|".join(signs)))) >= 0:
-            fault = next(signs[sign] for sign in signs if re.search(sign, end[row].as_py()))
-            raise refusal(*f"{cells.locate(row)} {fault}".rsplit(": ", 1))
+        suspect = any(re.search(b"[\n#%\xef]", part.buffers()[2] or b"") for part in ids.chunks)
+        if suspect and (at := first_row(pc.match_substring_regex(ids, "|".join(signs)))) >= 0:
+            fault = next(signs[sign] for sign in signs if re.search(sign, ids[at].as_py()))
+            raise refusal(*f"{cells.locate(end.row_of(at))} {fault}".rsplit(": ", 1))
     if layout.names and len(ends) == 2:
-        same = (pc.equal(end, layout.names[at]) for end, at in zip(ends, used, strict=False))
-        if (row := first_row(pc.and_(*same))) >= 0:
+        pairs = zip(ends, (layout.names[at] for at in used), strict=False)
+        source, target = (end.codes == pc.index(end.values, name).as_py() for end, name in pairs)
+        for row in np.flatnonzero(source & target)[:1].tolist():
             cause = f"{cells.locate(row)} repeats the header, as where two files were joined"
             raise refusal(cause, "remove it, or set `header=False` if both are edges")
 
 
-def _check_first_row(layout: Layout, ends: list[pa.ChunkedArray], used: list[int]) -> None:
+def _check_first_row(layout: Layout, columns: list[Coded], used: list[int]) -> None:
     """Refuse a reading of the first row that the rest of the file does not bear out."""
     first, *below = [layout.names, *layout.rows] if layout.names else layout.rows
     pair = [first[at] if at < len(first) else "" for at in used[:2]]
-    ends = [end[0 if layout.names else 1 :] for end in ends]
+    ends = [end.values if layout.names else _below_the_first(end) for end in columns]
     ids = [row[at] for row in below for at in used[:2] if at < len(row)]
-    what, remedy, rows = "a header", "set `header=True`", len(ends[0])
+    what, remedy, rows = "a header", "set `header=True`", len(columns[0]) - (not layout.names)
 
     def recurs(name: str) -> bool:
         keys = ((end, name if end.type == TEXT else name.isdecimal() and int(name)) for end in ends)
@@ -161,6 +163,13 @@ def _check_first_row(layout: Layout, ends: list[pa.ChunkedArray], used: list[int
     if doubtful:
         cause = f"({listed(pair)}) could be {what} or an edge"
         raise layout.text.fault(layout.line, cause, f"{remedy} or `header=False`")
+
+
+def _below_the_first(end: Coded) -> pa.ChunkedArray:
+    """The distinct values of the other rows."""
+    first = end.codes[0]
+    only_there = not (end.codes[1:] == first).any()
+    return end.values.filter(np.arange(len(end.values)) != first) if only_there else end.values
 
 
 def _like_pandas(layout: Layout, used: set[str]) -> bool:

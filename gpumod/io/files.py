@@ -64,7 +64,7 @@ def read_graph(
 
 def _read(path: FilePath, format: str | None, options: EdgeOptions, style: TextOptions) -> Graph:
     with open_source(path, style.header) as file:
-        from gpumod.io import binary, declared, edge_list, listings, markup, tables  # and Arrow
+        from gpumod.io import binary, declared, edge_list, listings, markup, parquet, tables
 
         if (kind := format or format_of(file)) == "edges":
             if not format and (foreign := foreign_format(file)):
@@ -73,7 +73,7 @@ def _read(path: FilePath, format: str | None, options: EdgeOptions, style: TextO
             return edge_list.read_edge_list(file, options, style)
         _refuse_text_options(style, kind)
         if kind == "parquet":
-            return tables.from_typed(binary.read_parquet(file), options)
+            return tables.from_typed(parquet.read_parquet(file), options)
         if kind == "npz":
             matrix = binary.read_array(file)
             return (from_dense if isinstance(matrix, np.ndarray) else from_sparse)(matrix, options)
@@ -128,13 +128,13 @@ def read_data_matrix(
     style = TextOptions(header, delimiter, decimal, comments, skip_lines, ignore_quotes)
     drop = [drop] if isinstance(drop, str | int) else drop
     with open_source(path, header) as file:
-        from gpumod.io import binary, data_matrix
+        from gpumod.io import data_matrix, parquet
 
         if (kind := format_of(file)) == "edges":
             return data_matrix.from_text(file, id_column, drop, style)
         _refuse_text_options(style, kind)
         if kind == "parquet":
-            return data_matrix.from_table(binary.read_parquet(file), id_column, drop)
+            return data_matrix.from_table(parquet.read_parquet(file), id_column, drop)
         if kind == "npz":
             return data_matrix.from_array(file, id_column, drop)
         raise InputError(f"{file.name} is {kind}: give CSV, Parquet, .npy or .npz")

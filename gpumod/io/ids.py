@@ -10,7 +10,18 @@ import pyarrow.compute as pc
 from gpumod.errors import InputError
 from gpumod.graph import NO_EDGES, Nodes, Sides, number_nodes
 from gpumod.io.arguments import Locate, refusal, shown
-from gpumod.io.cells import MISSING, TEXT, Cells, first_row, integers_if_canonical, matches, plain
+from gpumod.io.batches import coded
+from gpumod.io.cells import (
+    MISSING,
+    TEXT,
+    Cells,
+    Coded,
+    first_row,
+    integers_if_canonical,
+    matches,
+    plain,
+    renumbered,
+)
 
 _INTEGER = r"^(0|-?[1-9]\d*)$"
 
@@ -49,45 +60,60 @@ def checked_ids(column: pa.ChunkedArray, role: str, locate: Locate) -> pa.Chunke
 
 def with_integer_ids(cells: Cells) -> Cells:
     """The rows that have both ends, which are the first two columns, with those as int64."""
-    ends = [plain(end).cast(TEXT).fill_null("") for end in cells.columns[:2]]
-    kept = np.flatnonzero(~(matches(ends[0], f"^{MISSING}$") | matches(ends[1], f"^{MISSING}$")))
-    columns = [column.take(kept) for column in (*ends, *map(plain, cells.columns[2:]))]
+    ends = [
+        Coded(x.values.cast(TEXT).fill_null(""), x.codes) for x in map(coded, cells.columns[:2])
+    ]
+    lacking, rest = [matches(end.values, f"^{MISSING}$") for end in ends], cells.columns[2:]
+    kept = ~(lacking[0][ends[0].codes] | lacking[1][ends[1].codes])
+    if not kept.all():
+        ends, rest = [end.filter(kept) for end in ends], [plain(x).filter(kept) for x in rest]
     try:
-        columns[:2] = [end.cast(pa.decimal128(38)).cast(pa.int64()) for end in columns[:2]]
+        ends = [Coded(x.values.cast(pa.decimal128(38)).cast(pa.int64()), x.codes) for x in ends]
     except pa.ArrowInvalid:
         raise refusal("some ids are not 64-bit integers", "leave out `ids`") from None
-    return replace(cells, columns=columns, locate=lambda row: cells.locate(int(kept[row])))
+    locate = cells.locate
+    return replace(
+        cells, columns=ends + rest, locate=lambda row: locate(int(kept.nonzero()[0][row]))
+    )
 
 
 def number_ends(cells: Cells, ids: str | None, bipartite: bool | None) -> tuple[Any, ...]:
-    """The nodes, then the first two columns as positions among them."""
+    """The nodes, then the first two columns as positions among them. Codes are overwritten."""
     if not bipartite:
         return _number_ids(cells, [0, 1], ids)
     (left, source), (right, target) = (_number_ids(cells, [end], ids) for end in (0, 1))
-    return Sides(left, right), source, target + len(left)
+    target += len(left)
+    return Sides(left, right), source, target
+
+
+def _checked_end(cells: Cells, at: int) -> Coded:
+    end, role = coded(cells.columns[at]), ("source", "target")[at]
+    return Coded(checked_ids(end.values, role, lambda x: cells.locate(end.row_of(x))), end.codes)
 
 
 def _number_ids(cells: Cells, ends: list[int], ids: str | None) -> tuple[np.ndarray, ...]:
     """The sorted distinct ids of sources (0), targets (1) or both; then each as positions."""
-    as_text, locate = ids == "text", cells.locate
-    columns = [checked_ids(cells.columns[at], ("source", "target")[at], locate) for at in ends]
+    as_text, columns = ids == "text", [_checked_end(cells, at) for at in ends]
     if not len(columns[0]):
         raise InputError(NO_EDGES)
-    if not as_text and not any(column.type == TEXT for column in columns):
-        return number_nodes(*(column.to_numpy() for column in columns))
-    chunks = [chunk for column in columns for chunk in column.cast(TEXT).chunks]
-    encoded = pa.chunked_array(chunks, TEXT).dictionary_encode()
-    names = encoded.chunks[-1].dictionary
-    if not as_text:
-        _check_not_integers(names, columns, locate)
-    order = pc.sort_indices(names).to_numpy()
-    rank = np.empty(len(names), np.int32)
-    rank[order] = np.arange(len(names))
-    position = np.concatenate([rank[chunk.indices.to_numpy()] for chunk in encoded.chunks])
-    return names.take(order).to_numpy(zero_copy_only=False), *np.split(position, len(columns))
+    if not as_text and not any(column.values.type == TEXT for column in columns):
+        values = (column.values.to_numpy() for column in columns)
+        nodes, *places = number_nodes(*values, rows=len(columns[0]))
+    else:
+        chunks = [chunk for column in columns for chunk in column.values.cast(TEXT).chunks]
+        both = coded(pa.chunked_array(chunks, TEXT), len(columns[0]))
+        names = both.values.chunk(0)
+        if not as_text:
+            _check_not_integers(names, columns, cells.locate)
+        order = pc.sort_indices(names).to_numpy()
+        rank = np.empty(len(names), np.int32)
+        rank[order] = np.arange(len(names))
+        nodes = names.take(order).to_numpy(zero_copy_only=False)
+        places = np.split(rank[both.codes], [len(columns[0].values)])
+    return nodes, *map(renumbered, (column.codes for column in columns), places)
 
 
-def _check_not_integers(names: pa.Array, columns: list[pa.ChunkedArray], locate: Locate) -> None:
+def _check_not_integers(names: pa.Array, columns: list[Any], locate: Locate) -> None:
     """Refuse ids that would be integers, but for missing values or how some are spelled."""
     if not matches(names[:9], f"{_INTEGER}|{_AS_FLOAT}|^{MISSING}$").all():
         return
@@ -99,9 +125,10 @@ def _check_not_integers(names: pa.Array, columns: list[pa.ChunkedArray], locate:
         odd, cause, effect = names.filter(floats), "a float", "read them as whole numbers"
         again = pc.is_in(odd.cast(pa.float64()), names.filter(integers).cast(pa.float64()))
         odd = odd.filter(again.to_numpy(False) | matches(odd, "[.+]"))  # 1e3 may be hexadecimal
-    rows = [first_row(pc.is_in(column.cast(TEXT), odd)) for column in columns]
-    for row, at in sorted((row, at) for at, row in enumerate(rows) if row >= 0):
-        found = f"{locate(row)} has {shown(columns[at][row])} among integer ids"
+    firsts = [(x, first_row(pc.is_in(x.values.cast(TEXT), odd))) for x in map(coded, columns)]
+    cells = [(end.row_of(code), end.values[code]) for end, code in firsts if code >= 0]
+    for row, value in sorted(cells, key=lambda cell: cell[0]):
+        found = f"{locate(row)} has {shown(value)} among integer ids"
         remedy = f"set `ids=integer` to {effect}, or `ids=text` to keep all as written"
         raise refusal(f"{found}, which could be {cause} or a name", remedy)
 

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from gpumod.errors import InputError
 from gpumod.io.arguments import SPACES, TextOptions
-from gpumod.io.cells import SAMPLE_ROWS, Cells, Table, is_number, is_value
+from gpumod.io.cells import SAMPLE_ROWS, Table, is_number, is_value
 from gpumod.io.delimited import HASHTAG, SPREADSHEET_ERROR, Dialect, read_columns, split_rows
 from gpumod.io.lines import Block, Text, count_line_ends
 from gpumod.runtime.limits import MAX_COLUMNS, MAX_LINE_LENGTH
@@ -36,14 +37,13 @@ class Layout:
     notes: list[str]
 
     def table(self) -> Table:
-        def read(wanted: list[int], ids: Container[int]) -> Cells:
-            return read_columns(self.text, self.dialect, wanted, ids)
-
+        read = partial(read_columns, self.text, self.dialect)
         places = range(self.dialect.width)
         sample = [[row[at] if at < len(row) else "" for row in self.rows] for at in places]
         unnamed = not any(sample[-1]) and not (self.names and self.names[-1])
         width = len(sample) - (unnamed and len(sample) > 1)  # a delimiter may end each row
-        return Table(self.text.name, self.names and self.names[:width], sample[:width], read)
+        names, edges = self.names and self.names[:width], lambda used: read(used, used[:2], ends=2)
+        return Table(self.text.name, names, sample[:width], read, read_edges=edges)
 
 
 def read_layout(text: Text, style: TextOptions, is_header: IsHeader, base: Dialect) -> Layout:

@@ -72,7 +72,8 @@ def read_lists(kind: str, source: Source, options: EdgeOptions) -> Graph:
     nodes, sources, targets = number_ends(table, options.ids, options.bipartite)
     weight = table.numbers(2, "weight")[:rows] if options.weighted else None
     graph = from_rows(sources[:rows], targets[:rows], weight, nodes, options, table.locate)
-    return graph.noted(directed=some_reversed(graph, sources[:rows], targets[:rows]))
+    turned = graph.changes.merged > 0 and some_reversed(sources[:rows], targets[:rows])
+    return graph.noted(directed=turned)
 
 
 def read_pajek(source: Source, options: EdgeOptions) -> Graph:

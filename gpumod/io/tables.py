@@ -1,7 +1,7 @@
 """Graphs from tables: text, Parquet, pandas, Polars and Arrow."""
 
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
@@ -9,15 +9,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from gpumod.backend.building import Edges
 from gpumod.errors import InputError
-from gpumod.graph import NO_EDGES, Graph, Sides, pair_namer
+from gpumod.graph import NO_EDGES, Graph, Sides, consume_edges, pair_namer
 from gpumod.io.arguments import EdgeOptions, Locate, listed, one_line, refusal, shown
+from gpumod.io.batches import BATCH_ROWS
 from gpumod.io.cells import SAMPLE_ROWS, Cells, Table, plain
 from gpumod.io.columns import NAMELESS, choose_columns, kinds, named_ends, simplified, twin_ends
 from gpumod.io.grids import from_crossed, from_grid, names_edges, names_first, row_names
 from gpumod.io.ids import look_alikes, number_ends, with_integer_ids
-from gpumod.io.matrices import from_dense, from_rows
+from gpumod.io.matrices import from_dense
 from gpumod.io.networks import node_array
+from gpumod.runtime.threads import slices
 
 IN_MEMORY = "the row at position {}".format
 
@@ -31,7 +34,8 @@ def from_table(table: Table, options: EdgeOptions, check: Check | None = None) -
     if (named := row_names(grid := names_first(table), options)) is not None:
         return from_grid(grid, named, options)
     used, note = choose_columns(table, options)
-    cells, notes, names = table.read(used, used[:2]), [note], table.names or []
+    cells = table.read_edges(used) if table.read_edges else table.read(used, used[:2])
+    notes, names = [note], table.names or []
     if check:
         check(cells, used)
     if options.ids == "integer":
@@ -47,26 +51,31 @@ def from_table(table: Table, options: EdgeOptions, check: Check | None = None) -
         elif not named_ends(ends) and not twin_ends(ends):
             notes.append("both ends share one set of ids (see --bipartite)")
     nodes, source, target = number_ends(cells, options.ids, bipartite)
-    notes += look_alikes(nodes)
-    if cells.locate is IN_MEMORY:
-        cells = replace(cells, locate=pair_namer(source, target, nodes))
+    notes += look_alikes(nodes) + ["weights ignored"] * options.ignore_weights
+    locate = None if cells.locate is IN_MEMORY else cells.locate
+    cells = replace(cells, locate=locate or pair_namer(source, target, nodes))
     remedy = "correct it, or set `weight` or `ignore_weights=True`"
-    weight = cells.numbers(2, "weight", remedy) if len(used) > 2 else None
-    graph = from_rows(source, target, weight, nodes, options, cells.locate)
+    edges = Edges(source, target, cells.numbers(2, "weight", remedy) if len(used) > 2 else None)
+    turned = some_reversed(source, target)
+    del cells, source, target  # the graph takes their room
+    pa.default_memory_pool().release_unused()
+    graph = consume_edges(edges, nodes, options.ignore_weights, options.log_weights, locate)
     by_gephi = "Type" in names and "Directed" in table.sample[names.index("Type")]
-    return graph.noted(*notes, directed=by_gephi or some_reversed(graph, source, target))
+    return graph.noted(*notes, directed=by_gephi or (turned and graph.changes.merged > 0))
 
 
-def some_reversed(graph: Graph, source: np.ndarray, target: np.ndarray) -> bool:
+def some_reversed(source: np.ndarray, target: np.ndarray) -> bool:
     """Whether, in a sample of the rows, some come again the other way round and some do not."""
-    if not graph.changes.merged:
-        return False
-    sample = np.arange(0, len(source), len(source) // SAMPLE_ROWS + 1)
-    starts, stops = np.zeros((2, graph.n_nodes), bool)
-    starts[source[sample]] = stops[target[sample]] = True
-    rows = np.flatnonzero(stops[source])
-    rows, sample = rows[starts[target[rows]]], sample[source[sample] != target[sample]]
-    back = np.isin(source[sample] + 1j * target[sample], target[rows] + 1j * source[rows])
+    first, second = (end[:: len(source) // SAMPLE_ROWS + 1] for end in (source, target))
+    starts, stops = np.zeros((2, 1 + max(source.max(), target.max())), bool)
+    starts[first] = stops[second] = True
+    sample = (first.astype(np.int64) << 32 | second)[first != second]
+    back = np.zeros(len(sample), bool)
+    for part in slices(len(source), BATCH_ROWS):
+        rows = part.start + np.flatnonzero(stops.take(source[part]))
+        if len(rows := rows[starts[target[rows]]]):
+            turned = np.sort(target[rows].astype(np.int64) << 32 | source[rows])
+            back |= turned.take(turned.searchsorted(sample), mode="clip") == sample
     return bool(back.any() and not back.all())
 
 
@@ -79,17 +88,34 @@ def from_typed(table: Table, options: EdgeOptions) -> Graph:
     return from_table(table, options)
 
 
-def arrow_table(stored: Any, name: str = "the table", locate: Locate = IN_MEMORY) -> Table:
-    """An Arrow table, or anything that exports itself as one, such as a Polars frame."""
+def _index_of(schema: pa.Schema) -> list[Any]:
+    return (schema.pandas_metadata or {}).get("index_columns", [])
+
+
+def stored_ranges(schema: pa.Schema, rows: int) -> dict[str, range]:
+    """The levels of pandas' index that have a name, and that it stored as their ends alone."""
+    named = [x for x in _index_of(schema) if isinstance(x, dict) and x["name"]]
+    runs = {str(x["name"]): range(x["start"], x["stop"], x["step"]) for x in named}
+    return {name: run for name, run in runs.items() if len(run) == rows}
+
+
+def arrow_table(
+    stored: Any,
+    name: str = "the table",
+    locate: Locate = IN_MEMORY,
+    ranges: Sequence[str] | None = None,
+) -> Table:
+    """An Arrow table, or anything that exports itself as one, such as a Polars frame.
+
+    `ranges` names its `stored_ranges`, if they are among its columns already.
+    """
     try:
         stored = pa.table(stored)
     except (pa.ArrowException, TypeError) as error:
         raise InputError(f"this is not a table of edges ({one_line(error)})") from None
-    index = (stored.schema.pandas_metadata or {}).get("index_columns", [])
-    for key, x in [(str(x["name"]), x) for x in index if isinstance(x, dict) and x["name"]]:
-        run = range(x["start"], x["stop"], x["step"])  # pandas stores a range as its ends alone
-        if len(run) == len(stored):
-            stored, index = stored.append_column(key, pa.array(run)), [*index, key]
+    index = [*_index_of(stored.schema), *(ranges or [])]
+    for key, run in stored_ranges(stored.schema, len(stored)).items() if ranges is None else ():
+        stored, index = stored.append_column(key, pa.array(run)), [*index, key]
     head = stored.slice(0, SAMPLE_ROWS).columns
     values = (["0:00"] * len(x) if pa.types.is_temporal(x.type) else x.to_pylist() for x in head)
     sample = [[*map(str, column)] for column in values]

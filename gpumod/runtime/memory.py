@@ -14,6 +14,9 @@ _NOT_WORTH_ASKING = 1 << 22
 
 _REMEDY = "Ask for fewer clusters or components, keep the default solver"
 
+# The remedy for a table of edges that one machine cannot hold.
+ON_DASK = 'Run it on Dask, with --scheduler ADDRESS or a Dask frame and device="dask"'
+
 Arguments = ParamSpec("Arguments")
 Output = TypeVar("Output")
 
