@@ -58,7 +58,7 @@ def symmetric_csr(edges: Edges, size: int, counted: bool) -> Csr:
 
     if edges.weight is None:
         return building.of_keys(building.sorted_keys(*edges.take()[:2], size), size, counted)
-    return building.mirrored(building.upper_triangle(*edges.take(), size))
+    return building.mirrored(*building.upper_triangle(*edges.take(), size))
 
 
 def sorted_and_placed(ends: tuple[Array, ...], rows: int) -> tuple[Array, ...]:

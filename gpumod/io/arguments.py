@@ -1,7 +1,9 @@
 """The settings that say how input is read, and the messages that name them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -17,6 +19,19 @@ Locate: TypeAlias = Callable[[int], str]
 SPACES = " "
 
 DELIMITER_NAMES = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": SPACES}
+
+# Where the graph that is being read will be clustered, if that is known.
+JOB_DEVICE: ContextVar[str | None] = ContextVar("job_device", default=None)
+
+
+@contextmanager
+def to_be_clustered(device: str) -> Iterator[None]:
+    """A file that states its size is refused if the whole job cannot fit, not only its reading."""
+    token = JOB_DEVICE.set(device)
+    try:
+        yield
+    finally:
+        JOB_DEVICE.reset(token)
 
 
 def refusal(cause: str, remedy: str) -> InputError:

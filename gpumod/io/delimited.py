@@ -7,6 +7,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, islice
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from gpumod.backend.building import is_long
 from gpumod.errors import InputError
 from gpumod.io.arguments import SPACES, shown
 from gpumod.io.batches import Batch, gathered
@@ -171,9 +173,11 @@ def read_columns(
     """
     # Spreadsheets write semicolons where the comma is the decimal mark.
     usual, types = "," if dialect.delimiter == ";" else ".", set()
-    numbers = []  # the lines of each block's rows
+    expected, numbers = text.expected_lines(), []  # the lines of each block's rows
 
     def compact(at: int, cells: pa.Array) -> pa.Array:
+        if cells.type == pa.int64():
+            return cells
         if ends and at not in ids and (dialect.decimal or usual) == ".":
             cells = numbers_if_plain(cells)
         elif ends or at in ids:
@@ -181,10 +185,10 @@ def read_columns(
         types.add(cells.type)
         return cells.cast(TEXT) if cells.type == pa.string() else cells
 
-    def parse(item: tuple[Block, bool]) -> Parsed | InputError:
+    def parse(long: bool, item: tuple[Block, bool]) -> Parsed | InputError:
         block, plain = item
         try:
-            regular = plain and _regular(block, dialect, wanted)
+            regular = plain and _regular(block, dialect, wanted, long)
             columns, lines = regular or _irregular(block, dialect, wanted, text)
         except InputError as error:
             return error  # to be raised in the file's order
@@ -196,15 +200,15 @@ def read_columns(
         blocks = whole_rows(text, dialect)
         while some := list(islice(blocks, BATCH_BLOCKS if has_room(THREAD_ROOM) else 1)):
             require_room()
-            parts = []
-            for parsed in parallel_map(parse, some):
+            parts, long = [], ends > 0 and is_long(max(expected, text.line))
+            for parsed in parallel_map(partial(parse, long), some):
                 if isinstance(parsed, InputError):
                     raise parsed
                 parts.append(parsed[0])
                 numbers.append(parsed[1])
             yield [*map(list, zip(*parts, strict=True))]
 
-    columns = gathered(batches(), len(wanted), ends)
+    columns = gathered(batches(), len(wanted), ends, expected)
     starts = list(accumulate(map(len, numbers), initial=0))
 
     def locate(row: int) -> str:
@@ -214,14 +218,28 @@ def read_columns(
     return Cells(columns, locate, dialect.decimal, usual, pa.float64() in types)
 
 
-def _regular(block: Block, dialect: Dialect, wanted: list[int]) -> Parsed | None:
-    """The columns of a block in which each line is blank or a full row. None for any other."""
+def _regular(
+    block: Block, dialect: Dialect, wanted: list[int], long: bool = False
+) -> Parsed | None:
+    """The columns of a block in which each line is blank or a full row. None for any other.
+
+    If it is part of a `long` table of edges, compiled code may find its ends to be integers.
+    """
     text, data, spaced = block.text, block.text.encode(), dialect.delimiter == SPACES
     quoted, marked = dialect.quotes and '"' in text, any(x in text for x in f"{dialect.comments}/")
     comment = rf"(^|[\r\n]){dialect.comment}" + r"| [#%]\s" * spaced
     odd = dialect.rewrites or "\0" in text or text[0] == "\ufeff"
     if odd or (marked and _found(data, comment)):
         return None
+    if long and not quoted:
+        from gpumod.backend.compiled.fields import plain_rows
+
+        marks, count = " \t" if spaced else dialect.delimiter, len(block.lines)
+        if found := plain_rows(data, count, marks, dialect.width, wanted):
+            weights = pa.LargeStringArray.from_buffers(
+                len(found[1]) - 1, *map(pa.py_buffer, found[1:])
+            )
+            return [*map(pa.array, found[0]), weights][: len(wanted)], block.lines
     try:
         data = _squeezed(data) if spaced and not quoted else data
         columns = _arrow(data, dialect.delimiter, dialect.width, wanted, quoted)

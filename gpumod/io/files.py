@@ -34,7 +34,7 @@ def read_graph(
     skip_lines: int = 0,
     ignore_quotes: bool = False,
 ) -> Graph:
-    """Read a graph from a file, compressed or not, a folder of parts, or "-" for standard input.
+    r"""Read a graph from a file, compressed or not, a folder of parts, or "-" for standard input.
 
     What is left as None is worked out from the file; `graph.changes` says how it was read.
 
@@ -54,6 +54,21 @@ def read_graph(
         comments: The characters that begin a comment line, or "" for none.
         skip_lines: How many lines to pass over before looking for the table.
         ignore_quotes: Take quotation marks as part of the names.
+
+    Raises:
+        InputError: The file cannot be read, or could be read in two ways.
+        InsufficientMemory: A Parquet table has more rows than would fit.
+
+    Examples:
+        >>> import gpumod, pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "friends.csv")
+        ...     _ = path.write_text("from,to,weight\nann,bob,2\nbob,cy,1\n")
+        ...     graph = gpumod.read_graph(path)
+        >>> graph
+        <Graph: 3 nodes, 2 weighted edges, on cpu>
+        >>> graph.changes.describe()
+        ["columns: source 'from', target 'to', weight 'weight'"]
     """
     options = EdgeOptions(source, target, weight, ignore_weights, log_weights, bipartite, ids)
     style = TextOptions(header, delimiter, decimal, comments, skip_lines, ignore_quotes)

@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from gpumod.errors import InputError
 from gpumod.io.arguments import refusal
-from gpumod.io.source import Source, rejoined
+from gpumod.io.source import HEAD_BYTES, Source, rejoined
 from gpumod.runtime.limits import MAX_LINE_LENGTH
 
 # Text is parsed this many characters at a time. Only a block's last line can pass the limit.
@@ -23,7 +25,10 @@ def split_lines(text: str) -> list[str]:
 
 
 def count_line_ends(text: str) -> int:
-    feeds = text.count("\n")
+    if len(text) > HEAD_BYTES and text.isascii():  # NumPy counts several times as fast
+        feeds = int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
+    else:
+        feeds = text.count("\n")
     return feeds + text.count("\r") - text.count("\r\n") if "\r" in text else feeds
 
 
@@ -41,7 +46,7 @@ class Text:
     def __init__(self, source: Source, limit: int = MAX_LINE_LENGTH, remedy: str = "") -> None:
         self.name, self.limit, self.remedy, self.line = source.name, limit, remedy, 1
         self.block_size, self._parts, self._ahead = BLOCK, source.parts, ""
-        self.shared_header = source.shared_header
+        self.shared_header, self._size = source.shared_header, source.size
         # Bad bytes pass as surrogates, so that `_read` can name their line.
         stream = rejoined(b"", source.stream)
         self._file = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape", newline="")
@@ -52,6 +57,11 @@ class Text:
 
     def fault(self, line: int, cause: str, remedy: str) -> InputError:
         return refusal(f"{self.where(line)} {cause}", self.remedy or remedy)
+
+    def expected_lines(self) -> int:
+        """About as many as the file has, or fewer, judged by the next ones."""
+        top = self._ahead[:HEAD_BYTES]
+        return self._size * count_line_ends(top) // max(len(top), 1)
 
     def peek(self, count: int, least: int = 1) -> list[str]:
         """Up to `count` of the next lines, unconsumed; `least` of them, if the file has them."""
@@ -91,7 +101,7 @@ class Text:
             return self.where(self.line + count_line_ends(self._ahead + block[:offset]))
 
         try:
-            block.encode()
+            block.isascii() or block.encode()
         except UnicodeEncodeError as error:
             remedy = 'if the file is text, save it as UTF-8 (in Excel, "CSV UTF-8")'
             raise refusal(f"{place(error.start)} is not UTF-8 text", remedy) from None

@@ -8,17 +8,17 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import parquet
 
-from gpumod.backend import CPU
+from gpumod.backend import CPU, select_backend
 from gpumod.io import batches
-from gpumod.io.arguments import refusal
+from gpumod.io.arguments import JOB_DEVICE, refusal
 from gpumod.io.cells import SAMPLE_ROWS, Cells, Table, plain
 from gpumod.io.source import Source, parsing
 from gpumod.io.tables import arrow_table, stored_ranges
 from gpumod.runtime.limits import require_room
 from gpumod.runtime.memory import ON_DASK, require_memory
 
-# Bytes a row at the peak of reading two columns, and three.
-_BYTES_A_ROW = {2: 30, 3: 45}
+# Bytes a row at the peak of reading two columns, or three; and the least that clustering takes.
+_TO_READ, _TO_CLUSTER = {2: 30, 3: 35}, 80
 
 # With no buffer, Arrow reads a column's whole row group at once, which may be the whole file.
 _open = partial(parquet.ParquetFile, pre_buffer=False, buffer_size=2**20)
@@ -49,7 +49,7 @@ def read_parquet(source: Source) -> Table:
 
     def read(wanted: list[int], ends: int) -> Cells:
         if ends:
-            require_memory(CPU, rows * _BYTES_A_ROW[len(wanted)], ON_DASK)
+            _require_memory(rows, len(wanted))
         each = ([plain(x).chunks for x in batch] for batch in chunks(wanted, batches.BATCH_ROWS))
         columns = batches.gathered(each, len(wanted), ends, rows)
         return Cells(columns, lambda row: f"row {row + 1} of {source.name}")
@@ -63,6 +63,14 @@ def read_parquet(source: Source) -> Table:
     with damage():
         table = arrow_table(pa.Table.from_batches(top, whole), source.name, ranges=[*ranges])
     return replace(table, read=lambda wanted, _: read(wanted, 0), read_edges=partial(read, ends=2))
+
+
+def _require_memory(rows: int, columns: int) -> None:
+    """The job's device is opened only if the answer depends on it."""
+    device, job = JOB_DEVICE.get(), rows * _TO_CLUSTER
+    if device and job > CPU.free_memory() and select_backend(device, work=2 * rows).on_host:
+        require_memory(CPU, job, ON_DASK)
+    require_memory(CPU, rows * _TO_READ[columns], ON_DASK)
 
 
 def _parts(source: Source) -> tuple[pa.Schema, list[Part], int]:

@@ -48,6 +48,7 @@ class Source:
     stream: IO[bytes]
     parts: list[Part] = field(default_factory=list)
     shared_header: bool | None = None  # of several parts: whether all begin with the same line
+    size: int = 0  # bytes on disk, perhaps compressed; 0 for a pipe
 
     def seekable(self) -> IO[bytes]:
         return self.stream if self.stream.seekable() else io.BytesIO(self.stream.read())
@@ -129,7 +130,8 @@ def _open_file(path: FilePath) -> Iterator[Source]:
             raise InputError(f"cannot read {name}: {reason}") from None
         suffix = (Path(file.stem) if file.suffix.lower() in _COMPRESSED else file).suffix.lower()
         try:
-            yield _decompressed(Source(name, suffix, *_peeked(raw, rewind=True)), stack)
+            source = _decompressed(Source(name, suffix, *_peeked(raw, rewind=True)), stack)
+            yield replace(source, size=0 if path == STANDARD else file.stat().st_size)
         except _DAMAGE as error:
             raise _damaged(name, error) from None
 
@@ -194,14 +196,15 @@ def _open_folder(name: str, parts: list[Path], header: bool | None) -> Iterator[
     if len(kinds) > 1:
         files = listed([*kinds.values()])
         raise InputError(f"{name} is a folder, but {files} are not parts of one table: give a file")
-    tops = []
+    tops, size = [], 0
     for part in parts:
         with _open_file(part) as source:
             tops += source.head.removeprefix(BYTE_ORDER_MARK).splitlines()[:1]
+            size += source.size
     shared = None if len(tops) < 2 else len(set(tops)) == 1 and header is not False
     starts: list[Part] = []
     stream = io.BufferedReader(_Pieces(_joined_parts(parts, bool(shared), starts)))
-    yield replace(Source(name, source.suffix, *_peeked(stream)), parts=starts, shared_header=shared)
+    yield Source(name, source.suffix, *_peeked(stream), starts, shared, size)
 
 
 def _joined_parts(parts: list[Path], headed: bool, starts: list[Part]) -> Iterator[bytes]:

@@ -56,6 +56,15 @@ def write_edges(graph: Graph, path: FilePath, *, outputs: Outputs | None = None)
     """`write_table` with each edge once, and its weight unless all are 1.
 
     Nodes with no edge are left out.
+
+    Examples:
+        >>> import gpumod, pathlib, tempfile
+        >>> graph = gpumod.Graph.from_edges([1, 2], [2, 3], [0.5, 2.5])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "edges.csv")
+        ...     _ = gpumod.io.write_edges(graph, path)
+        ...     path.read_text().splitlines()
+        ['source,target,weight', '1,2,0.5', '2,3,2.5']
     """
     matrix, nodes = graph.adjacency.to(CPU), CPU.asarray(graph.nodes)
     rows = matrix.rows()

@@ -35,7 +35,7 @@ def test_the_matrix_is_the_reference_s_to_the_bit(rows, size, weights):
     np.testing.assert_array_equal(built.values(), expected.values(), strict=True)
 
 
-@pytest.mark.parametrize(("weighted", "most"), [(False, 27), (True, 39)])
+@pytest.mark.parametrize(("weighted", "most"), [(False, 27), (True, 31)])
 def test_the_edges_make_room_for_their_matrix(weighted, most):
     rows, size = 400_000, 20_000
     building.symmetric_csr(Edges(*drawn(9, 9, weighted)), 9, True)  # compiling takes memory too

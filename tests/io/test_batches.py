@@ -10,6 +10,7 @@ from pyarrow import parquet
 
 from gpumod import InputError, InsufficientMemory, as_graph, read_graph
 from gpumod.backend import CPU
+from gpumod.io.arguments import to_be_clustered
 from tests.io.helpers import described, edges_of
 
 ROWS = 60
@@ -44,7 +45,8 @@ def text_with(changes, weight="1"):
 @pytest.fixture
 def stored(tmp_path):
     def store(**columns):
-        parquet.write_table(pa.table(columns), tmp_path / "edges.parquet", row_group_size=20)
+        table = pa.table(columns)
+        parquet.write_table(table, tmp_path / "edges.parquet", row_group_size=len(table) // 3)
         return tmp_path / "edges.parquet"
 
     return store
@@ -143,3 +145,12 @@ def test_parquet_that_cannot_fit_is_refused_unread(tmp_path, monkeypatch, parts)
     figures = r"needs about \d+\.\d MiB and 2\.0 MiB is free"
     with pytest.raises(InsufficientMemory, match=f'{figures}.*--scheduler ADDRESS.*device="dask"'):
         read_graph(tmp_path if parts > 1 else tmp_path / "part-0.parquet")
+
+
+def test_a_job_is_refused_though_its_table_could_be_read(stored, monkeypatch):
+    monkeypatch.setattr("gpumod.io.batches.BATCH_ROWS", 2**16)
+    path = stored(source=np.arange(2**16), target=np.arange(2**16) + 1)
+    monkeypatch.setattr(CPU, "free_memory", lambda: 50 * 2**16)
+    with pytest.raises(InsufficientMemory, match=r"about 5\.0 MiB"), to_be_clustered("cpu"):
+        read_graph(path)
+    assert read_graph(path).n_edges == 2**16

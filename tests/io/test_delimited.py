@@ -45,3 +45,40 @@ def test_what_the_csv_module_quotes_comes_back(small_blocks, rows, delimiter):
     csv.writer(written, quoting=csv.QUOTE_ALL, delimiter=delimiter).writerows(rows)
     cells = read_columns(text_of(written.getvalue()), Dialect(delimiter, 2), [0, 1], ())
     assert list(zip(*(column.to_pylist() for column in cells.columns), strict=True)) == rows
+
+
+DIGITS = ["0", "7", "10", str(2**63 - 1)] * 6 + [
+    "07",
+    "-1",
+    str(2**63),
+    str(2**64 + 1),
+    "",
+    "1 ",
+    "x",
+]
+
+
+@settings(max_examples=200, deadline=None)
+@given(
+    st.lists(
+        st.tuples(st.lists(st.sampled_from(DIGITS), min_size=3, max_size=4), ENDS),
+        min_size=1,
+        max_size=2,
+    ),
+    st.sampled_from(", \t"),
+    st.sampled_from([[0, 1], [2, 0], [0, 1, 2], [1, 2, 0]]),
+)
+def test_compiled_code_splits_a_block_as_arrow_does(rows, delimiter, wanted):
+    block = next(text_of("".join(delimiter.join(cells) + end for cells, end in rows)).blocks())
+
+    def spelled(long):
+        found = delimited._regular(block, Dialect(delimiter, 3), wanted, long)
+        return found and ([[*map(str, x.to_pylist())] for x in found[0]], list(found[1]))
+
+    assert spelled(long=True) == spelled(long=False)
+
+
+def test_compiled_code_takes_plain_integers():
+    block = next(text_of(f"1 {2**63 - 1}\t0.5\r\n0 20 x\n").blocks())
+    columns, _ = delimited._regular(block, Dialect(" ", 3), [1, 0, 2], long=True)
+    assert [x.to_pylist() for x in columns] == [[2**63 - 1, 20], [1, 0], ["0.5", "x"]]

@@ -1,7 +1,7 @@
 """Symmetric CSR from edges, in two halves. The edges can be freed between them.
 
 Edges with no weights become sorted keys, whose memory then holds the matrix's weights. Weighted
-ones become the upper triangle, which is then mirrored.
+ones become the upper triangle, which is then mirrored in place.
 """
 
 from itertools import pairwise
@@ -19,6 +19,8 @@ from gpumod.runtime.threads import parallel_map
 _PILE_BITS = 10
 
 _AHEAD = 16  # entries between asking for a place in memory and using it
+
+Upper = tuple[np.ndarray, np.ndarray, np.ndarray]  # offsets, columns and weights
 
 
 def sorted_keys(source: np.ndarray, target: np.ndarray, size: int) -> np.ndarray:
@@ -40,28 +42,30 @@ def of_keys(keys: np.ndarray, size: int, counted: bool) -> Csr:
     return Csr(CPU, offsets, indices, keys.view(np.float64) if has_weights else None)
 
 
-def upper_triangle(
-    source: np.ndarray, target: np.ndarray, weight: np.ndarray, size: int
-) -> sparse.csr_array:
-    """SciPy sums the repeats, and so in the same order as for the reference."""
+def upper_triangle(source: np.ndarray, target: np.ndarray, weight: np.ndarray, size: int) -> Upper:
+    """Each edge in the row of its lower end, in order, and with no repeats summed yet."""
     offsets = np.zeros(size + 2, np.int64)
     indices, weights = np.empty(len(source), np.int32), np.empty(len(source))
     _deal_upper(source, target, weight, offsets, indices, weights)
-    starts = offsets[:-1].astype(offset_dtype(len(source)))
-    upper = sparse.csr_array((weights, indices, starts), shape=(size, size))
+    return offsets[:-1], indices, weights
+
+
+def mirrored(starts: np.ndarray, indices: np.ndarray, weights: np.ndarray) -> Csr:
+    """U + Uᵀ, in the memory of U, to which nothing else may refer.
+
+    SciPy sums the repeats, and so in the same order as for the reference.
+    """
+    arrays = weights, indices, starts.astype(offset_dtype(len(indices)))
+    upper = sparse.csr_array(arrays, shape=(len(starts) - 1,) * 2)
     upper.sum_duplicates()
-    return upper
-
-
-def mirrored(upper: sparse.csr_array) -> Csr:
-    """U + Uᵀ. Each row has its entries of Uᵀ and then those of U, so two threads can fill it."""
-    starts, columns = upper.indptr.astype(np.int64), upper.indices.astype(np.int32, copy=False)
+    edges, starts[:] = upper.nnz, upper.indptr
+    indices[:edges], weights[:edges] = upper.indices, upper.data  # it mostly works in place
+    del upper, arrays
+    for array in (indices, weights):
+        array.resize(2 * edges, refcheck=False)
     offsets = np.zeros(len(starts), np.int64)
-    _count_mirrored(starts, columns, offsets)
-    indices, weights = np.empty(2 * upper.nnz, np.int32), np.empty(2 * upper.nnz)
-    halves = [(_copy_lower, offsets[:-1].copy()), (_copy_upper, offsets[1:])]
-    parallel_map(lambda x: x[0](starts, columns, upper.data, x[1], indices, weights), halves)
-    return Csr(CPU, offsets.astype(offset_dtype(len(indices)), copy=False), indices, weights)
+    _mirror(starts, offsets, np.zeros(len(starts) - 1, np.int64), indices, weights)
+    return Csr(CPU, offsets.astype(offset_dtype(2 * edges), copy=False), indices, weights)
 
 
 @jit
@@ -111,43 +115,28 @@ def _deal_upper(
         coming = offsets[np.uint32(min(source[near], target[near]) + 1)]
         prefetch(indices, coming)
         prefetch(weights, coming)
-        row = np.uint32(min(source[edge], target[edge]) + 1)
-        place = np.uint64(offsets[row])
+        cursor = np.uint32(min(source[edge], target[edge]) + 1)
+        place = np.uint64(offsets[cursor])
         indices[place], weights[place] = max(source[edge], target[edge]), weight[edge]
-        offsets[row] += 1
+        offsets[cursor] += 1
 
 
 @jit
-def _count_mirrored(starts: Any, columns: Any, offsets: Any) -> None:
-    for column in columns:
-        offsets[np.uint32(column + 1)] += 1
-    for row in range(len(starts) - 1):
-        offsets[row + 1] += offsets[row] + starts[row + 1] - starts[row]
-
-
-@jit
-def _copy_lower(
-    starts: Any, columns: Any, values: Any, places: Any, indices: Any, weights: Any
-) -> None:
-    last = len(columns) - 1
-    for row in range(len(starts) - 1):
-        for entry in range(starts[row], starts[row + 1]):
-            prefetch(places, columns[np.uint64(min(entry + 2 * _AHEAD, last))])
-            coming = places[np.uint32(columns[np.uint64(min(entry + _AHEAD, last))])]
+def _mirror(starts: Any, offsets: Any, places: Any, indices: Any, weights: Any) -> None:
+    """Rows are filled from their ends, the last first, so no entry is written over unread."""
+    for column in indices[: starts[-1]]:
+        places[np.uint32(column)] += 1
+    for row in range(len(places)):
+        places[row] += offsets[row]  # where its entries of Uᵀ end, and those of U begin
+        offsets[row + 1] = places[row] + starts[row + 1] - starts[row]
+    for row in range(len(places) - 1, -1, -1):
+        shift = offsets[row + 1] - starts[row + 1]
+        for entry in range(starts[row + 1] - 1, starts[row] - 1, -1):
+            column, weight = np.uint32(indices[np.uint64(entry)]), weights[np.uint64(entry)]
+            prefetch(places, indices[np.uint64(max(entry - 2 * _AHEAD, 0))])
+            coming = places[np.uint32(indices[np.uint64(max(entry - _AHEAD, 0))])] - 1
             prefetch(indices, coming)
             prefetch(weights, coming)
-            column = np.uint32(columns[np.uint64(entry)])
-            place = np.uint64(places[column])
-            indices[place], weights[place] = row, values[np.uint64(entry)]
-            places[column] += 1
-
-
-@jit
-def _copy_upper(
-    starts: Any, columns: Any, values: Any, ends: Any, indices: Any, weights: Any
-) -> None:
-    for row in range(len(starts) - 1):
-        shift = ends[row] - starts[row + 1]
-        for entry in range(starts[row], starts[row + 1]):
-            place = np.uint64(entry + shift)
-            indices[place], weights[place] = columns[np.uint64(entry)], values[np.uint64(entry)]
+            places[column] -= 1
+            own, image = np.uint64(entry + shift), np.uint64(places[column])
+            indices[own], weights[own], indices[image], weights[image] = column, weight, row, weight

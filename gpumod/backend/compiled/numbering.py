@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend.compiled.jit import helper, jit, prefetch
+from gpumod.errors import InputError
+from gpumod.runtime.limits import MAX_NODES
 from gpumod.runtime.threads import slices
 
 _BATCH = 1 << 16  # ids that room is made for at once
@@ -36,6 +38,8 @@ class IdTable:
                 self._slots = np.full(size, -1, np.int32)
                 self._add(known, np.empty(len(known), np.int32))
             self._add(ids[part], numbers[part])
+            if self._count > MAX_NODES:
+                raise InputError(f"the table has more nodes than the limit of {MAX_NODES:,}")
         return numbers
 
     def find(self, ids: np.ndarray) -> np.ndarray:
