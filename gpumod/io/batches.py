@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpumod.backend.building import is_long
+from gpumod.graph import number_nodes
 from gpumod.io.cells import TEXT, Coded, joined, plain
 from gpumod.runtime.threads import parallel_map, slices
 
@@ -80,6 +81,12 @@ class _Coder:
             return
         known = len(self._values)
         column, self._waiting = joined([self._values] * bool(known) + self._waiting), []
+        if not known and pa.types.is_integer(column.type) and not column.null_count:
+            ids = column.to_numpy()
+            if ids.min() >= 0 and ids.max() < len(ids):  # which need no hashing
+                values, codes = number_nodes(ids)
+                self._values, self._codes = pa.array(values, column.type), bytearray(codes.data)
+                return
         try:
             chunks = column.dictionary_encode("encode").chunks
         except pa.ArrowNotImplementedError:  # such as lists, which are then refused as ids
