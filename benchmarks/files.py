@@ -50,10 +50,14 @@ class EdgeFile:
         return self.path.stat().st_size
 
 
-def read(given: EdgeFile) -> Trial:
+def on_two_cores() -> None:
     cores = sorted(os.sched_getaffinity(0))[:_READING_CORES]
     for thread in Path("/proc/self/task").iterdir():
         os.sched_setaffinity(int(thread.name), cores)
+
+
+def read(given: EdgeFile) -> Trial:
+    on_two_cores()
 
     def assess(graph: gpumod.Graph) -> Row:
         if (graph.to_scipy() != given.network.graph.to_scipy()).nnz:
@@ -64,9 +68,12 @@ def read(given: EdgeFile) -> Trial:
 
 
 def _cluster(given: EdgeFile, words: Sequence[str | Path], environment: Mapping[str, str]) -> None:
+    run_cluster([given.path, *words, "--device", given.network.backend.name], environment)
+
+
+def run_cluster(words: Sequence[str | Path], environment: Mapping[str, str]) -> None:
     """As a module in the checkout, which need not be installed."""
-    words = [sys.executable, "-m", "gpumod", "cluster", given.path, *words]
-    words += ["--device", given.network.backend.name]
+    words = [sys.executable, "-m", "gpumod", "cluster", *words]
     done = subprocess.run(words, cwd=ROOT, env=environment, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(f"exit status {done.returncode}: {done.stderr[-300:]}")
