@@ -9,6 +9,7 @@ from benchmarks.clustering import LOUVAIN_LIKE, SCIKIT_LEARN, STOCK
 from benchmarks.graphs import LARGEST, LEAST_Q, LEIDEN_Q
 from benchmarks.misses import SPEED_MISSES, SPEED_NOISE
 from benchmarks.model import Row, is_ours
+from benchmarks.tables import TABLES
 from benchmarks.workloads import REAL, WORKLOADS, under
 
 Rows = dict[str, Row]  # one workload's, by program
@@ -29,6 +30,9 @@ _TITLES = {
     "networkx": "NetworkX's Louvain",
     "gpumod-1-core": "on one core",
 }
+# A third of what release 0.3.0 took, at its rate of 25 s for 40M rows of Parquet.
+_SECONDS_TO_READ = {name: table.edges / 40e6 * 25 / 3 for name, table in TABLES.items()}
+
 _DESCENT = ["pynndescent"]
 
 
@@ -123,6 +127,10 @@ def _with_aim(target: Callable[[float], Target], least: float, aim: float) -> li
 
 def _seconds(name: str, most: float) -> Target:
     return Target([name], "seconds", partial(_ours, "seconds"), most=most)
+
+
+def _peak_an_edge(name: str, most: float, claim: str = "bytes an edge at the peak") -> Target:
+    return Target([name], claim, lambda x: _ours("peak_bytes", x) / _ours("edges", x), most=most)
 
 
 def _at_least(name: str, field: str, least: float) -> Target:
@@ -268,6 +276,10 @@ CPU_TARGETS = [
         lambda few, many: _ours("seconds", many) / _ours("seconds", few),
         most=15,
     ),
+    *(_peak_an_edge(name, 50) for name in under("table/read")),
+    *(_aim(_peak_an_edge(name, 30, "bytes an edge, the aim")) for name in under("table/read")),
+    *(_peak_an_edge(name, 80) for name in under("table/command")),
+    *(_seconds(name, _SECONDS_TO_READ[name.split("/", 2)[2]]) for name in under("table/read")),
 ]
 
 

@@ -24,6 +24,7 @@ from benchmarks.kernels import KMEANS_STEPS, PRODUCTS, Blobs, Product
 from benchmarks.model import Program, Workload
 from benchmarks.nightly import RERUNS, Nights
 from benchmarks.points import ALONE, SEARCHES, Mixture
+from benchmarks.tables import TABLE_JOBS, TABLES
 
 M = 10**6
 
@@ -100,6 +101,11 @@ WORKLOADS = {
     "crowded": Workload(partial(EdgeFile.make, _LIKE_CORA), CROWDS, on_cpu=True),
     "read/1m": Workload(partial(EdgeFile.make, Planted(M // 10, M, 16)), READERS, on_cpu=True),
     "read/10m": Workload(partial(EdgeFile.make, PLANTED["planted-1m"]), READERS, on_cpu=True),
+    **{
+        f"table/{job}/{name}": Workload(table, programs, on_cpu=True)
+        for job, programs in TABLE_JOBS.items()
+        for name, table in TABLES.items()
+    },
     "mca/dense": Workload(partial(images, M, 784), ANALYSES),
     "mca/sparse": Workload(partial(documents, M, 50_000, 100), ANALYSES),
     "mca/flat": Workload(partial(noise, 10_000, 20_000, 0.002), AT_THE_DEFAULT, on_cpu=True),

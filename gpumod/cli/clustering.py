@@ -31,6 +31,7 @@ from gpumod.cli.publishing import SUMMARY_SUFFIXES, content, json_file, publish,
 from gpumod.cli.terminal import aligned, as_json, progress, show, tell
 from gpumod.errors import InputError
 from gpumod.io import TABLE_SUFFIXES, check_outputs, read_labels
+from gpumod.io.arguments import to_be_clustered
 from gpumod.io.id_counter import counter_path
 from gpumod.io.output import is_stream
 from gpumod.io.source import STANDARD, open_source
@@ -137,7 +138,8 @@ def cluster(
 
     with progress(quiet) as listener:
         phases, page = Phases(listener), ""
-        graph = file.graph(phases, recipe.device, recipe.seed)
+        with to_be_clustered(recipe.device):
+            graph = file.graph(phases, recipe.device, recipe.seed)
         result = gpumod.cluster(graph, k, **asdict(recipe), progress=listener or False)
         result = replace(result, timings=phases.timings | result.timings)
         later, wants_evidence = Phases(listener), verbose or bool(summary or report)

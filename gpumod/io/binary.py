@@ -1,4 +1,4 @@
-"""Arrays and tables from NumPy, SciPy and Parquet files. Nothing is ever unpickled."""
+"""Arrays from NumPy's and SciPy's files. Nothing is ever unpickled."""
 
 import io
 import math
@@ -6,34 +6,13 @@ import zipfile
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.lib import format as npy
-from pyarrow import parquet
 from scipy import sparse
 
 from gpumod.errors import InputError
-from gpumod.io.arguments import listed, refusal
-from gpumod.io.cells import Table
+from gpumod.io.arguments import listed
 from gpumod.io.source import HEAD_BYTES, Source, parsing
-from gpumod.io.tables import arrow_table
 from gpumod.runtime.limits import check_declared_size
-
-
-def read_parquet(source: Source) -> Table:
-    if not source.head.startswith(b"PAR1"):
-        raise refusal(f"{source.name} does not begin as Parquet does", "set `format`")
-    with parsing(source, "Parquet", lambda error: type(error) is pa.ArrowInvalid):
-        if source.parts:  # a folder, whose subfolders such as year=2020 give columns too
-            from pyarrow.dataset import dataset
-
-            parts = dataset(source.name, partitioning="hive")  # with the first part's columns
-            schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
-            schema = pa.unify_schemas(schemas, promote_options="permissive")
-            table = dataset(source.name, schema, partitioning="hive").to_table(use_threads=False)
-        else:
-            table = parquet.ParquetFile(source.seekable(), pre_buffer=False).read(use_threads=False)
-        table.validate(full=True)
-        return arrow_table(table, source.name, lambda row: f"row {row + 1} of {source.name}")
 
 
 def read_array(source: Source) -> Any:

@@ -15,7 +15,6 @@ from gpumod.backend import CPU
 from gpumod.errors import InputError
 from gpumod.graph import Graph
 from gpumod.io.arguments import Locate, TextOptions, refusal, shown
-from gpumod.io.binary import read_parquet
 from gpumod.io.cells import MISSING, TEXT, Cells, is_number, matches, plain
 from gpumod.io.columns import simplified
 from gpumod.io.delimited import Dialect
@@ -24,6 +23,7 @@ from gpumod.io.id_counter import METADATA_KEY, counter_path, parse_counter
 from gpumod.io.ids import checked_ids
 from gpumod.io.layout import Rows, read_layout
 from gpumod.io.lines import Text
+from gpumod.io.parquet import read_parquet
 from gpumod.io.source import FilePath, open_source
 from gpumod.io.spelling import arrow_column, escape_formulas
 from gpumod.io.tables import IN_MEMORY

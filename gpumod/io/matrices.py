@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from gpumod.backend import Array, adopt, backend_of
+from gpumod.backend.building import Edges
 from gpumod.errors import InputError
 from gpumod.graph import (
     MEND_ENTRIES,
@@ -14,9 +15,9 @@ from gpumod.graph import (
     Nodes,
     Reading,
     Sides,
-    build_graph,
     check_node_count,
     checked_weights,
+    consume_edges,
     count_true,
     pair_namer,
     ready_made,
@@ -42,11 +43,9 @@ def from_rows(
     locate: Locate | None = None,
 ) -> Graph:
     """`build_graph`, with the weights ignored or their logarithm taken if the options say so."""
-    notes = ["weights ignored"] * options.ignore_weights
-    if options.log_weights and weight is not None:
-        weight = checked_weights(weight, locate or pair_namer(source, target, nodes))
-        weight, notes = backend_of(weight).xp.log1p(weight), ["each weight w taken as log(1 + w)"]
-    return build_graph(source, target, weight, nodes, options.ignore_weights, locate).noted(*notes)
+    edges = Edges(source, target, weight)
+    graph = consume_edges(edges, nodes, options.ignore_weights, options.log_weights, locate)
+    return graph.noted(*["weights ignored"] * options.ignore_weights)
 
 
 def from_entries(

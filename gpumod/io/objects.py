@@ -27,6 +27,14 @@ def as_graph(
 
     The node ids are kept, arrays on a GPU stay there, and `obj` is never changed. The settings
     are those of `read_graph`.
+
+    Examples:
+        >>> import gpumod, pyarrow
+        >>> edges = pyarrow.table({"source": ["ann", "bob"], "target": ["bob", "cy"]})
+        >>> gpumod.as_graph(edges).nodes.tolist()
+        ['ann', 'bob', 'cy']
+        >>> gpumod.as_graph([[0, 1], [1, 0]])
+        <Graph: 2 nodes, 1 edge, on cpu>
     """
     options = EdgeOptions(source, target, weight, ignore_weights, log_weights, bipartite, ids)
     return _converted(obj, options).declared(geometric)

@@ -14,6 +14,7 @@ from gpumod.choices import Basis, Method, Structure
 from gpumod.context import Context, Effort, Thresholds
 from gpumod.graph import Graph
 from gpumod.io import as_graph
+from gpumod.io.arguments import to_be_clustered
 from gpumod.partition import objectives
 from gpumod.partition.components import without_sparse_clusters
 from gpumod.partition.levels import Partition, finest_level
@@ -42,7 +43,7 @@ def open_run(graph: Any, settings: Settings, progress: bool | Listener = False) 
         phases = Phases(listener)
         if not isinstance(graph, Graph):
             select_backend(settings.device)  # a missing GPU should not cost a long read first
-            with phases.phase("read"):
+            with phases.phase("read"), to_be_clustered(settings.device):
                 graph = as_graph(graph)
         backend = select_backend(settings.device, graph.backend, graph.adjacency.entries)
         arriving = 0 if backend.name == graph.device else graph.adjacency.nbytes
