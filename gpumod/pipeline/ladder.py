@@ -94,8 +94,8 @@ def ladder(component: Component, seen: Survey) -> Answer:
 
 def _erased(run: Run, answer: Answer, seen: Survey, share: float, margin: float) -> Candidate:
     """Modularity's candidate, with what is known of the cuts that this answer erases."""
-    search, first = run.search(replace(BY_MODULARITY, resolution=share)), seen.passes[0]
-    found = Partition.of(search.level, *answer.labels)
+    search = run.search(replace(BY_MODULARITY, resolution=share))
+    first, found = search.best(seen.passes), Partition.of(search.level, *answer.labels)
     gain = search.value(first) - search.value(found)
     if gain <= margin:
         return Candidate.of("modularity", first, search, Outcome.ADDS_LITTLE, gain)

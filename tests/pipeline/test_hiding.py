@@ -109,3 +109,12 @@ def test_shapes_that_hide_clusters_stay_in_the_trail():
 def test_every_trail_has_one_winner_with_the_results_clusters(options):
     result = gpumod.cluster(nx.ring_of_cliques(8, 6), **options)
     assert [each.k for each in result.trail if each.outcome == "chosen"] == [result.k]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_poor_pass_does_not_let_an_answer_hide_clusters(seed):
+    """With its nodes sorted, the first pass on this graph can end well short of the others."""
+    edges = nx.to_pandas_edgelist(nx.les_miserables_graph())
+    result = gpumod.cluster(edges, seed=seed)
+    together = next(nodes for nodes in result.communities() if "Myriel" in nodes)
+    assert "Valjean" not in together
