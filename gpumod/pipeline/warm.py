@@ -13,6 +13,7 @@ from gpumod.partition.matching import inherited_ids, majority_ids
 from gpumod.partition.search import Search
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.bounds import search_near
+from gpumod.pipeline.copies import with_copies_together
 from gpumod.pipeline.paper import by_verdict
 from gpumod.pipeline.parts import Part, joined
 from gpumod.pipeline.problem import BY_COMPONENTS, BY_MODULARITY, Goal
@@ -64,7 +65,7 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> WarmStart:
         # Parts are judged on capped weights. If the whole falls short on the user's, try harder.
         for margin in (near, near / 4, 0):
             parts, steps = zip(*(_follow(part, earlier.ids, margin) for part in cold), strict=True)
-            answer = joined(within_limits(run, list(parts)))
+            answer = with_copies_together(run, joined(within_limits(run, list(parts))), k)
             shortfalls = (targets - _reported(run, answer)) / np.maximum(abs(targets), _ROUNDING)
             if shortfalls.max() <= near:
                 break
@@ -85,7 +86,7 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> WarmStart:
 def _reported(run: Run, answer: Answer) -> np.ndarray:
     """An answer's goal as its result gives it, and Q if that must agree. More is better."""
     problem = answer.problem
-    if run.settings.resolution is not None:
+    if run.settings.scale:
         search = run.search(problem)
         return np.array([search.value(Partition.of(search.level, *answer.labels))])
     scores = run.score(answer.labels)
@@ -185,7 +186,7 @@ def _is_comparable(part: Part, found: Partition, anchor: Partition, margin: floa
 def _cold_parts(run: Run, k: int | None, earlier: Earlier) -> list[Part]:
     """What a cold run finds. The earlier kind of structure stays while the spectrum shows it."""
     settings, opposed = run.settings, Structure.ANTICOMMUNITY
-    is_open = settings.structure is Structure.AUTO and settings.resolution is None
+    is_open = settings.structure is Structure.AUTO and not settings.scale
     was_opposed = is_open and earlier.kind is opposed and not run.graph.bipartite
     if was_opposed and (verdict := run.diagnose(opposed).verdict).structure is opposed:
         answer = with_k(run, k, opposed) if k else by_verdict(run, verdict)
