@@ -20,6 +20,9 @@ from gpumod.runtime.limits import MAX_NODES
 # Weights are held relative to the largest. Below this ratio a product of two would underflow.
 SMALLEST_WEIGHT = 1e-100
 
+# The note on a graph that `with_features` made.
+COMBINED = "linked by features too, so the scores are of the combined graph"
+
 
 @dataclass(frozen=True)
 class Reading:

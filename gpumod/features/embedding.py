@@ -30,7 +30,15 @@ _ROWS_A_COMPONENT = 4  # with fewer, even shuffled rows could fit the edges
 _TOLERANCE = 1e-2  # only the components' span matters
 _RANK = 1e-8  # a direction with under this share of the largest variance is rounding
 
+# A column that varies and is filled in this share of the rows is a measurement with a few gaps.
+_MEASURED = 0.9
+_ROUNDING = 1e-12
+
 _OVER_CHANCE = 1.2
+
+# With few directions, the largest ρ by chance differs widely from one shuffle to the next. So there
+# are this many over their number squared, unless the graph is so large that chance is negligible.
+_SHUFFLES, _MOST_SHUFFLES, _SHUFFLED_CELLS = 2048, 128, 1 << 24
 
 # Each step takes this share from the neighbours, and the rest from the node's own features.
 _SMOOTHING = 0.75
@@ -67,7 +75,7 @@ def main_directions(matrix: Rectangular, seed: int) -> Array:
 def _balanced(matrix: Rectangular) -> tuple[Rectangular, Array]:
     """The matrix without its columns' units and its rows' lengths, and which rows have features.
 
-    A column that every such row fills is a measurement, and is centred. Each column's norm becomes
+    A measurement is centred, and its gaps then stand at its mean. Each column's norm becomes
     the fourth root of the number of its entries, so that a rare word counts for more.
     """
     backend, columns, offsets = matrix.backend, matrix.shape[1], matrix.offsets
@@ -78,11 +86,15 @@ def _balanced(matrix: Rectangular) -> tuple[Rectangular, Array]:
         return backend.asarray(values, matrix.dtype)[np.s_[:] if matrix.dense else matrix.indices]
 
     cells = replace(matrix, values=matrix.values != 0)
-    filled, present = cells.column_sums(1), (cells.times(ones)[:, 0] > 0).astype(np.float32)
-    is_full = filled == float(present.astype(np.float64).sum())
+    # In a lone column, zero is a value like any other.
+    present = (cells.times(ones)[:, 0] > -(columns == 1)).astype(np.float32)
+    filled, count = cells.column_sums(1), float(present.astype(np.float64).sum())
     with np.errstate(all="ignore"):
-        values = matrix.values - by_column(is_full * matrix.column_sums(1) / filled.clip(1))
-        values *= present[by_row]
+        means = matrix.column_sums(1) / filled.clip(1)
+        varies = matrix.column_sums(2) > (1 + _ROUNDING) * filled * means**2
+        is_measured = (filled == count) | (varies & (filled > _MEASURED * count))
+        values = matrix.values - by_column(is_measured * means)
+        values *= cells.values
         if not np.isfinite(squares := replace(matrix, values=values).column_sums(2)).all():
             refuse_non_finite(matrix, None)
     values *= by_column(filled**0.25 / np.sqrt(np.where(squares > 0, squares, np.inf)))
@@ -116,14 +128,16 @@ def borne_out(matrix: Csr, block: Array, rng: Rng) -> tuple[np.ndarray, np.ndarr
     is_real = spreads > _RANK * spreads[-1]
     whitening = axes[:, is_real] / np.sqrt(spreads[is_real])
 
-    def pairs(rows: Array) -> tuple[np.ndarray, np.ndarray]:
-        rows = backend.rotate(rows, whitening)
-        return np.linalg.eigh(backend.gram(rows, operator.apply(rows)))
-
-    if not is_real.any():
+    if not (width := whitening.shape[1]):
         return spreads[:0], whitening
-    chance = abs(pairs(block[rng.uniform(len(block)).argsort()])[0]).max()
-    values, vectors = pairs(block)
+    size, block = len(block), backend.rotate(block, whitening)
+    values, vectors = np.linalg.eigh(backend.gram(block, operator.apply(block)))
+
+    count = max(1, min(_MOST_SHUFFLES, _SHUFFLES // width**2, _SHUFFLED_CELLS // block.size))
+    orders = rng.uniform(count * size).reshape(count, size).argsort(axis=1)
+    block = block[backend.asarray(orders.T)].reshape(size, count * width)
+    by_chance = backend.gram(block, operator.apply(block)).reshape(count, width, count, width)
+    chance = abs(np.linalg.eigvalsh(np.einsum("iaib->iab", by_chance))).max()
     kept = values > _OVER_CHANCE * chance
     return values[kept], whitening @ vectors[:, kept]
 

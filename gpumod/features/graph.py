@@ -1,15 +1,16 @@
 """`with_features`: a graph's own edges, and links between nodes whose features are alike."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gpumod.backend import Csr
+from gpumod.backend import CPU, Csr
 from gpumod.features import embedding
 from gpumod.features.matching import matched
-from gpumod.graph import Graph, graph_of
+from gpumod.graph import COMBINED, Graph, graph_of
 from gpumod.io.arguments import Column
 from gpumod.partition.multilevel import bottom_up
 from gpumod.pipeline.problem import BY_DESCRIPTION, BY_MODULARITY, Weights
@@ -22,7 +23,7 @@ from gpumod.runtime.progress import Listener
 from gpumod.runtime.randomness import Step
 from gpumod.settings import Settings
 
-_NEIGHBORS = 30
+_NEIGHBORS = 30  # or the root of the number of nodes, since a small graph has small clusters
 _RECALL = 0.6  # a link to a node that is nearly as alike serves as well
 _EDGE_SHARE = 0.5  # the graph's own edges weigh at most this share of the new links
 
@@ -31,8 +32,6 @@ _EDGE_SHARE = 0.5  # the graph's own edges weigh at most this share of the new l
 _LEAST_SHARE = 0.08
 
 _BYTES_A_NODE = 4 * 4 * 2 * embedding.COMPONENTS  # four blocks in float32
-
-COMBINED = "linked by features too, so the scores are of the combined graph"
 
 
 @frees_on_shortage
@@ -79,7 +78,7 @@ def with_features(
 def _combined(run: Run, X: Any, id_column: Column | None, drop: Column | Sequence[Column]) -> Graph:
     backend, seed = run.matrix.backend, run.context.seed
     with run.phases.phase("features"):
-        data = as_data(X, id_column, drop)
+        data = as_data(X, id_column, drop, CPU.asarray(run.graph.nodes))
         graph, rows = matched(run.graph, data)
         require_memory(backend, 3 * data.matrix.nbytes + _BYTES_A_NODE * len(rows), REMEDY)
         edges = graph.adjacency.reweighted(run.weigh(Weights.CAPPED).matrix.weights)
@@ -90,7 +89,9 @@ def _combined(run: Run, X: Any, id_column: Column | None, drop: Column | Sequenc
             return run.graph.noted(*(f"features: {x}" for x in data.notes), why)
         block = backend.rotate(block, vectors * np.sqrt(values))
         block = embedding.leading_points(backend, embedding.smoothed(edges, block))
-    recipe = Recipe(_NEIGHBORS, "cosine", backend.name, seed, recall=_RECALL)
+    recipe = Recipe(
+        min(_NEIGHBORS, math.isqrt(len(rows))), "cosine", backend.name, seed, recall=_RECALL
+    )
     links = neighbour_graph(block, recipe, run.phases)
     with run.phases.phase("features"):
         both = graph_of(_sum(links.adjacency, edges), graph.nodes, 1.0, graph.changes)

@@ -128,14 +128,22 @@ def from_table(
 
 
 def _key(columns: dict[int, Any], names: list[str]) -> list[int]:
-    """The one column whose text or integers all differ. If most do, it may hold damaged ids."""
-    usable = {at: x for at, x in columns.items() if x.type == TEXT or pa.types.is_integer(x.type)}
+    """The one column of possible ids that all differ. If most do, it may hold damaged ids."""
+    usable = {at: x for at, x in columns.items() if _may_be_ids(x)}
     shares = {at: pc.count_distinct(x).as_py() / len(x) for at, x in usable.items()}
     keys = [at for at in shares if shares[at] == 1]
-    if len(keys) != 1 and (rivals := keys or [at for at in shares if shares[at] > 0.9]):
+    rivals = [at for at in shares if shares[at] > 0.9]
+    is_prose = any(usable[at].type == TEXT and " " in usable[at][0].as_py() for at in keys)
+    if rivals != keys[:1] and (len(keys) != 1 or is_prose):
         cause = f"it is unclear which column holds the ids ({listed([names[at] for at in rivals])})"
         raise refusal(cause, "set `id_column` to one with no repeat, or `drop` to number the rows")
     return keys
+
+
+def _may_be_ids(column: pa.ChunkedArray) -> bool:
+    if pa.types.is_floating(kind := column.type):  # one missing id makes floats of the rest
+        return not (column.to_numpy() % 1 > 0).any()
+    return not (pa.types.is_nested(kind) or pa.types.is_temporal(kind) or kind == pa.null())
 
 
 def _holds_vectors(kind: pa.DataType) -> bool:

@@ -147,6 +147,14 @@ def read_data_matrix(
 
     `id_column` holds the samples' names, and the columns in `drop` are left out; each is a name
     or a position from 1. The other settings are those of `read_graph`.
+
+    Examples:
+        >>> import gpumod, pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = (path := pathlib.Path(folder, "points.csv")).write_text("id,x,y\\na,0.5,1\\nb,2,3")
+        ...     data = gpumod.io.read_data_matrix(path)
+        >>> data.ids.tolist(), data.columns
+        (['a', 'b'], ['x', 'y'])
     """
     style = TextOptions(header, delimiter, decimal, comments, skip_lines, ignore_quotes)
     drop = [drop] if isinstance(drop, str | int) else drop

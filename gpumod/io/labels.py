@@ -35,7 +35,7 @@ _NAMES = (
 
 # "3,100" is a number with a thousands separator, unless it stands among names such as "3,99".
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'’\s]\d{2,3})*[,.'’\s]\d{3}([.,]0+)?")
-_SUBCLUSTER = re.compile(r"\d+[,.][1-9]\d?")
+_SUBCLUSTER = re.compile(r"\d+([,.][1-9]\d?|,0)")
 
 _REMEDY = "save the labels as plain CSV, with the header node,cluster and nothing above it"
 
@@ -148,7 +148,11 @@ def _codes(labels: pa.ChunkedArray, locate: Locate) -> tuple[np.ndarray, dict[st
         return labels.to_numpy().astype(np.int64), {}
     places = pc.index_in(labels, kinds := labels.unique().sort()).to_numpy()
     with suppress(pa.ArrowInvalid):
-        return kinds.cast(TEXT).cast(pa.decimal128(38)).cast(pa.int64()).to_numpy()[places], {}
+        whole = kinds.cast(TEXT).cast(pa.decimal128(38)).cast(pa.int64()).to_numpy()
+        if len(set(whole)) == len(
+            pc.replace_substring_regex(kinds.cast(TEXT), r"\.0*$", "").unique()
+        ):
+            return whole[places], {}  # or else "01" and "1" would become one cluster
     texts = [*map(str, kinds.to_pylist())]
     words = [text for text in texts if not re.fullmatch(r"-?[\d.]+", text)]
     gaps = len(words) < len(texts) and all(re.fullmatch(MISSING, word) for word in words)
@@ -158,7 +162,9 @@ def _codes(labels: pa.ChunkedArray, locate: Locate) -> tuple[np.ndarray, dict[st
         remedy = "remove its thousands separator" if odd[:1].isdigit() else "give it a cluster"
         raise refusal(f"{cause} for its label", remedy)
     # Names come after the numbers beside them, as with Scanpy's "2" and "3,0".
-    ids = {text: int(float(text)) for text in texts if re.fullmatch(r"-?\d{1,9}(\.0)?", text)}
+    ids = {
+        text: int(float(text)) for text in texts if re.fullmatch(r"(0|-?[1-9]\d{,8})(\.0)?", text)
+    }
     first = max([-1, *ids.values()]) + 1
     named = {text: id for id, text in enumerate((x for x in texts if x not in ids), first)}
     return np.array([*map((ids | named).get, texts)], np.int64)[places], named

@@ -35,6 +35,14 @@ def write_table(
     "-" is CSV on standard output. Returns how many names were escaped in CSV because a
     spreadsheet would run them. The file appears whole, when `outputs` ends if that is given.
     For a table with the column `cluster`, `unused_id` is where a warm start's new ids will begin.
+
+    Examples:
+        >>> import gpumod, pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "sizes.csv")
+        ...     escaped = gpumod.io.write_table(path, {"cluster": [0, 1], "size": [9, 4]})
+        ...     path.read_text().split()
+        ['cluster,size', '0,9', '1,4']
     """
     return _write(path, columns, TABLE_SUFFIXES, outputs, unused_id)
 

@@ -13,6 +13,9 @@ _LEAST_ROWS = 10
 # So many rows rule out nearly every column of measurements, and the rest need not be read.
 _TOP_ROWS = 64
 
+# A few rows are often exported twice.
+_REPEATED = 0.02
+
 # Whole numbers that fill their range are ids, if measurements would differ less often than this.
 _CHANCE = 0.01
 
@@ -24,12 +27,22 @@ _WIDER = 2
 _MOST_IDS, _MUCH_WIDER = 4, 30
 
 
-def refuse_id_columns(values: Any, names: Sequence[Any] | None, remedy: str = "drop it") -> None:
-    """Taken for a feature, a table's column of ids outweighs the rest, and decides the clusters."""
-    if names and isinstance(values, np.ndarray) and (found := _id_columns(values)):
+def refuse_id_columns(
+    values: Any, names: Sequence[Any] | None, remedy: str = "drop it", ids: np.ndarray | None = None
+) -> None:
+    """Taken for a feature, a table's column of ids outweighs the rest, and decides the clusters.
+
+    If the `ids` that the rows may have are known, a column of other numbers is a measurement.
+    """
+    if not names or not isinstance(values, np.ndarray):
+        return
+    found = _id_columns(values)
+    if ids is not None and ids.dtype.kind in "iu":
+        found = [at for at in found if np.isin(ids, values[:, at]).mean() > 1 / 2]
+    if found:
         cause = f"the column {shown(names[found[0]])} looks like the ids of the rows"
-        otherwise = "if it is a measurement, divide it by its standard deviation"
-        raise refusal(f"{cause}, as its whole numbers all differ", f"{remedy}, or {otherwise}")
+        otherwise = "if it is a measurement, divide it by its standard deviation or pass an array"
+        raise refusal(f"{cause}, as its whole numbers differ", f"{remedy}, or {otherwise}")
 
 
 @np.errstate(all="ignore")
@@ -50,12 +63,14 @@ def _id_columns(values: np.ndarray) -> list[int]:
 
 
 def _are_keys(columns: np.ndarray) -> Any:
-    """Whether each holds whole numbers that all differ."""
+    """Whether each holds whole numbers that differ, or that were too large to stay distinct."""
     ordered = np.sort(columns, axis=0)
-    return (ordered % 1 == 0).all(axis=0) & (ordered[1:] != ordered[:-1]).all(axis=0)
+    repeats = (ordered[1:] == ordered[:-1]).sum(axis=0)
+    differ = (repeats <= _REPEATED * len(ordered)) | (ordered[0] > 2**53)
+    return (ordered % 1 == 0).all(axis=0) & differ
 
 
 def _chance_to_differ(column: np.ndarray) -> float:
     """That so many whole numbers, drawn evenly from the column's range, would all differ."""
     span = float(column.max()) - float(column.min()) + 1
-    return float(np.exp(np.log1p(-np.arange(len(column)) / span).sum()))
+    return float(np.exp(np.log1p(-np.arange(len(np.unique(column))) / span).sum()))

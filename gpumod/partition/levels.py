@@ -67,13 +67,18 @@ class Partition:
 
 
 def finest_level(matrix: Csr) -> Level:
-    """Each node as a group of one, with the weights as whole numbers that sum to about 2⁵⁰."""
+    """Each node as a group of one, with the weights as whole numbers that sum to under 2⁵¹."""
     matrix = matrix.to(matrix.backend.for_level(matrix.entries, finest=True))
     xp = matrix.backend.xp
-    if matrix.weights is not None:
+    if matrix.weights is not None and not _are_counts(matrix.weights, matrix.total):
         scale = math.ldexp(1.0, 51 - math.frexp(matrix.total)[1])
         matrix = matrix.reweighted(xp.ceil(matrix.weights * scale))
     return level_of(matrix)
+
+
+def _are_counts(weights: Array, total: float) -> bool:
+    """As those of repeated rows are. A level can then share them."""
+    return total % 1 == 0 and total < 2**51 and float((weights % 1.0).max()) == 0
 
 
 def level_of(matrix: Csr) -> Level:

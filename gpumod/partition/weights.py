@@ -52,7 +52,8 @@ def _capped(matrix: Csr, cap: float) -> CappedWeights:
     capped = matrix.reweighted(matrix.backend.xp.minimum(matrix.weights, cap))
     if math.isclose(capped.total, cap * matrix.entries, rel_tol=1e-12):  # they are all alike
         return CappedWeights(matrix.reweighted(None), float(matrix.entries))
-    return CappedWeights(capped, capped.total / cap)
+    is_unchanged = capped.total == matrix.total  # and then need not be held twice
+    return CappedWeights(matrix if is_unchanged else capped, capped.total / cap)
 
 
 def _are_scattered(matrix: Csr, cap: float) -> bool:

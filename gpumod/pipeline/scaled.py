@@ -25,9 +25,11 @@ def _by_potts(run: Run, problem: Problem) -> Answer:
     search = replace(run.search(problem), context=replace(run.context, effort=effort))
     potts = search.criterion
     assert isinstance(potts, Potts)
-    finer = replace(potts, resolution=2 * potts.resolution)
+    finer, rng = replace(potts, resolution=2 * potts.resolution), run.rng(Step.PASS)
     with run.phases.phase("bottom-up"):
-        found = passes(search.level, finer, effort.passes, run.rng(Step.PASS))
+        found = passes(search.level, finer, effort.passes, rng)
+        if effort.all_starts:
+            found += passes(search.level, potts, effort.passes, rng)
     with run.phases.phase("refine"):
         best = search.cycles(consensus(found, potts, run.rng(Step.CONSENSUS)), free=True)
     return run.answer("potts", found[0], best, problem, Basis.DENSITY)

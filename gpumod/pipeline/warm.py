@@ -61,7 +61,9 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> WarmStart:
     earlier = replace(earlier, kind=earlier.kind or _apparent_kind(run, earlier.ids))
     cold, near = _cold_parts(run, k, earlier), run.thresholds.near
     with run.phases.phase("refine"):
-        targets = _reported(run, anchor := joined(cold))
+        if (anchor := with_copies_together(run, whole := joined(cold), k)) is not whole:
+            cold = [Part(run, anchor)]
+        targets = _reported(run, anchor)
         # Parts are judged on capped weights. If the whole falls short on the user's, try harder.
         for margin in (near, near / 4, 0):
             parts, steps = zip(*(_follow(part, earlier.ids, margin) for part in cold), strict=True)

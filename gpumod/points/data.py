@@ -38,9 +38,15 @@ class Data:
 
 
 def as_data(
-    points: Any, id_column: Column | None = None, drop: Column | Sequence[Column] = ()
+    points: Any,
+    id_column: Column | None = None,
+    drop: Column | Sequence[Column] = (),
+    nodes: np.ndarray | None = None,
 ) -> Data:
-    """From an array, a sparse matrix, a table or one of its columns, or a file."""
+    """From an array, a sparse matrix, a table or one of its columns, or a file.
+
+    `nodes` are the ids that the rows are expected to have.
+    """
     drop = [drop] if isinstance(drop, str | int) else drop
     points = in_memory(points)
     if hasattr(points, "to_frame"):
@@ -59,15 +65,17 @@ def as_data(
         raise InputError("id_column and drop are for a table or a file: slice the matrix instead")
     if not isinstance(points, DataMatrix):
         return Data(as_rectangular(points), index)
-    check_columns(points)
+    check_columns(points, nodes)
     ids = index if points.ids is None else points.ids
     return Data(as_rectangular(points.values), ids, points.notes)
 
 
-def check_columns(data: DataMatrix) -> None:
+def check_columns(data: DataMatrix, nodes: np.ndarray | None = None) -> None:
     """Refuse a table in which one of the features seems to hold the ids."""
-    if not data.columns[0].endswith("[0]"):  # or they are the elements of one column of lists
-        refuse_id_columns(data.values, data.columns, "set `id_column` or `drop` to it")
+    if not all(
+        name.endswith("]") for name in data.columns
+    ):  # or they are the elements of one column of lists
+        refuse_id_columns(data.values, data.columns, "set `id_column` or `drop` to it", nodes)
 
 
 def _index(table: Any) -> np.ndarray | None:

@@ -14,6 +14,8 @@ from gpumod.runtime.threads import slices
 # evenly spread points of d dimensions, its chance is 4^(−4d).
 _JUMP, _LEAST_INSIDE = 4, 4
 
+_NO_COSINE = 1e-6  # as much as float32 rounds a cosine of zero
+
 _BAND_NUMBERS = 1 << 18
 
 
@@ -53,7 +55,7 @@ def dissimilar(backend: Backend, rows: Rows, queries: Rows, nearest: Array) -> A
     xp, (size, count) = backend.xp, nearest.shape
 
     def are_unlike(asked: Array, found: Array) -> Array:
-        return _sums(backend, lambda x, y: x * y, queries, asked, rows, found) <= 0
+        return _sums(backend, lambda x, y: x * y, queries, asked, rows, found) <= _NO_COSINE
 
     if not len(short := xp.flatnonzero(are_unlike(xp.arange(size), nearest[:, -1]))):
         return None

@@ -12,6 +12,7 @@ from gpumod.choices import Basis, Structure
 from gpumod.errors import InputError
 from gpumod.graph import Graph
 from gpumod.io.networks import node_array
+from gpumod.mca.data import column_names
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.problem import BY_MODULARITY
 from gpumod.pipeline.run import Run, open_run
@@ -90,7 +91,7 @@ def _by_node(graph: Graph, labels: Any) -> tuple[Any, Any]:
         return CPU.asarray(labels.nodes), CPU.asarray(labels.labels)
     if isinstance(labels, Mapping):
         return list(labels), list(labels.values())
-    if {"node", "cluster"} <= set(getattr(labels, "columns", ())):
+    if {"node", "cluster"} <= set(column_names(labels) or ()):
         return labels["node"].to_numpy(), labels["cluster"].to_numpy()
     if hasattr(labels, "to_dict") and labels.ndim == 1:
         # A Series with the default index has no ids, unless those are the graph's too.

@@ -26,7 +26,11 @@ def subgraph(graph: Graph, rows: np.ndarray, name: str) -> Graph:
     if sides := graph.bipartition:
         left, right = np.split(rows, [rows.searchsorted(len(sides.left))])
         sides = Sides(sides.left[left], sides.right[right - len(sides.left)])
-    return replace(part, home=graph.home, bipartition=sides, geometric=graph.geometric)
+    if (copies := graph.copies) is not None:
+        copies = rows.searchsorted(copies[:, np.isin(copies, rows).all(axis=0)])
+    return replace(
+        part, home=graph.home, bipartition=sides, geometric=graph.geometric, copies=copies
+    )
 
 
 @frees_on_shortage

@@ -3,6 +3,7 @@
 from html import escape
 from typing import Any
 
+from gpumod.graph import COMBINED
 from gpumod.results.wording import giant_cluster, own_score, shown_members, shown_titles, title
 
 _MOST_ROWS = 10
@@ -38,7 +39,7 @@ def as_html(result: Any) -> str:
 
 
 def _notes(result: Any) -> list[str]:
-    notes = []
+    notes = [f"The nodes are {COMBINED}."] * (COMBINED in result.graph.changes.notes)
     if not result.needed.converged:
         notes.append("The eigensolver did not converge, so these clusters may be poor.")
     if result.k > _MOST_ROWS:

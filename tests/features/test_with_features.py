@@ -166,7 +166,7 @@ def test_errors_name_the_first_row_at_fault(named):
 
 def test_the_result_and_the_report_say_whose_scores_they_are(faint):
     result = gpumod.cluster(gpumod.with_features(*faint[:2]), 4)
-    for text in repr(result), render_report(result), str(result.summary()):
+    for text in repr(result), render_report(result), str(result.summary()), result._repr_html_():
         assert "combined graph" in text
 
 
@@ -174,3 +174,25 @@ def test_the_result_and_the_report_say_whose_scores_they_are(faint):
 def test_a_tiny_graph_is_no_fault(nodes):
     X = np.random.default_rng(0).random((nodes, 7))
     assert gpumod.with_features(nx.path_graph(nodes), X).n_edges >= nodes - 1
+
+
+@pytest.mark.parametrize("columns", [1, 2, 3, 10])
+def test_a_few_columns_of_noise_do_not_pass_on_a_small_graph(columns):
+    graph = gpumod.as_graph(nx.karate_club_graph())
+    draws = np.random.default_rng(columns).normal(size=(40, 34, columns))
+    assert sum(gpumod.with_features(graph, X).n_edges > 78 for X in draws) <= 1
+
+
+def test_zero_is_a_value_in_a_lone_column_and_a_gap_in_a_measurement(faint):
+    graph, X, truth = faint
+    labels = gpumod.cluster(gpumod.with_features(graph, (truth % 2)[:, None]), 2).labels
+    assert ami(truth % 2, labels) > 0.9
+    assert found(graph, (X + 20) * (np.random.default_rng(0).random(X.shape) > 0.02), truth) > 0.8
+
+
+def test_large_whole_numbers_are_a_measurement_unless_they_are_the_nodes(faint):
+    graph, X, truth = faint
+    income = 10**6 + 1000 * np.random.default_rng(0).permutation(NODES)
+    assert found(graph, pd.DataFrame(X, columns=[*"abcdef"]).assign(income=income), truth) > 0.8
+    with pytest.raises(gpumod.InputError, match="'paper' looks like the ids"):
+        gpumod.with_features(graph, pd.DataFrame({"x": X[:, 0], "paper": np.arange(NODES)[::-1]}))

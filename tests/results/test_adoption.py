@@ -143,3 +143,12 @@ def test_a_node_with_no_edge_is_in_no_cluster_and_that_is_said():
 def test_labels_that_do_not_fit_are_refused(labels, message):
     with pytest.raises(gpumod.InputError, match=message):
         gpumod.from_labels(NETWORK, labels)
+
+
+def test_labels_that_spell_one_number_differently_stay_apart():
+    import pyarrow as pa
+
+    graph = gpumod.Graph.from_edges([0, 2, 4], [1, 3, 5])
+    result = gpumod.from_labels(graph, ["01", "01", "1", "1", "001", "001"])
+    assert result.k == 3
+    assert gpumod.from_labels(graph, pa.table(result.to_frame())).k == 3
