@@ -151,7 +151,8 @@ def read_data_matrix(
     Examples:
         >>> import gpumod, pathlib, tempfile
         >>> with tempfile.TemporaryDirectory() as folder:
-        ...     _ = (path := pathlib.Path(folder, "points.csv")).write_text("id,x,y\\na,0.5,1\\nb,2,3")
+        ...     path = pathlib.Path(folder, "points.csv")
+        ...     _ = path.write_text("id,x,y\\na,0.5,1\\nb,2,3")
         ...     data = gpumod.io.read_data_matrix(path)
         >>> data.ids.tolist(), data.columns
         (['a', 'b'], ['x', 'y'])
