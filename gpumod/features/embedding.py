@@ -142,6 +142,22 @@ def borne_out(matrix: Csr, block: Array, rng: Rng) -> tuple[np.ndarray, np.ndarr
     return values[kept], whitening @ vectors[:, kept]
 
 
+def shares(backend: Backend, block: Array, vectors: np.ndarray) -> tuple[float, float]:
+    """The share of the rows that have features, and the share that these directions reach.
+
+    The second is the participation ratio of the rows' squared lengths along them.
+    """
+    along = backend.rotate(block, np.linalg.qr(vectors)[0])
+    squares, present = (along * along).sum(axis=1), _present(block)
+    means = backend.xp.stack([x.mean() for x in (present, squares, squares * squares)])
+    share, first, second = backend.to_host(means).tolist()
+    return share, first**2 / second
+
+
+def _present(block: Array) -> Array:
+    return (abs(block).max(axis=1) > 0).astype(np.float32)
+
+
 def smoothed(matrix: Csr, start: Array) -> Array:
     """Steps of H ← s·P·H + (1 − s)·start, for the random walk P with a loop at each node.
 
@@ -164,7 +180,7 @@ def leading_points(backend: Backend, block: Array) -> Array:
 
     One more coordinate is constant, or in a single dimension the cosine would see only the sign.
     """
-    present = (abs(block).max(axis=1) > 0).astype(np.float32)
+    present = _present(block)
     block = _directions(backend, block, present)
     spreads, axes = (x[..., -_DIMENSIONS:] for x in np.linalg.eigh(backend.gram(block, block)))
     constant = float(spreads.mean() / len(block)) ** 0.5

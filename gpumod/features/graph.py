@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumod.backend import CPU, Csr
+from gpumod.backend import CPU, Array, Csr
 from gpumod.features import embedding
 from gpumod.features.matching import matched
 from gpumod.graph import COMBINED, Graph, graph_of
@@ -30,6 +30,9 @@ _EDGE_SHARE = 0.5  # the graph's own edges weigh at most this share of the new l
 # Features must say this share as much about the edges as the graph's own clusters do. The links of
 # weaker ones, which follow little but noise, would drown those clusters.
 _LEAST_SHARE = 0.08
+
+# They must also tell apart this share of the nodes, which a few rare words do not.
+_LEAST_REACHED = 0.3
 
 _BYTES_A_NODE = 4 * 4 * 2 * embedding.COMPONENTS  # four blocks in float32
 
@@ -85,7 +88,7 @@ def _combined(run: Run, X: Any, id_column: Column | None, drop: Column | Sequenc
         block = embedding.main_directions(data.matrix.to(backend), seed)[backend.asarray(rows)]
         block[backend.asarray(np.flatnonzero(rows < 0))] = 0
         values, vectors = embedding.borne_out(edges, block, run.rng(Step.SOLVE))
-        if why := _left_out(run, values):
+        if why := _left_out(run, block, values, vectors):
             return run.graph.noted(*(f"features: {x}" for x in data.notes), why)
         block = backend.rotate(block, vectors * np.sqrt(values))
         block = embedding.leading_points(backend, embedding.smoothed(edges, block))
@@ -102,15 +105,20 @@ def _combined(run: Run, X: Any, id_column: Column | None, drop: Column | Sequenc
     return both.declared(geometric=True)
 
 
-def _left_out(run: Run, correlations: np.ndarray) -> str | None:
-    """Why the features are of no use. Both sides are in nats an edge."""
+def _left_out(run: Run, block: Array, correlations: np.ndarray, vectors: np.ndarray) -> str | None:
+    """Why the features are of no use."""
     if not len(correlations):
         return "features left out, since the edges bear out none of them"
+    present, reached = embedding.shares(run.matrix.backend, block, vectors)
+    if reached < _LEAST_REACHED:
+        return (
+            f"features left out, since those that the edges bear out reach {reached:.0%} of nodes"
+        )
     by_q, edges = run.search(BY_MODULARITY), run.weigh(Weights.COUNTS).edges / 2
-    own = run.search(BY_DESCRIPTION).value(
-        bottom_up(by_q.level, by_q.criterion, by_q.rng(Step.PASS))
-    )
-    if -np.log1p(-(correlations.clip(max=0.999) ** 2)).sum() / 2 < _LEAST_SHARE * own / edges:
+    first = bottom_up(by_q.level, by_q.criterion, by_q.rng(Step.PASS))
+    # Both are in nats an edge. Nodes with no features dilute each correlation by their share.
+    theirs = -np.log1p(-((correlations / present).clip(max=0.999) ** 2)).sum() / 2
+    if theirs < _LEAST_SHARE * run.search(BY_DESCRIPTION).value(first) / edges:
         return "features left out, since they say far less of the edges than their own clusters do"
     return None
 

@@ -196,3 +196,11 @@ def test_large_whole_numbers_are_a_measurement_unless_they_are_the_nodes(faint):
     assert found(graph, pd.DataFrame(X, columns=[*"abcdef"]).assign(income=income), truth) > 0.8
     with pytest.raises(gpumod.InputError, match="'paper' looks like the ids"):
         gpumod.with_features(graph, pd.DataFrame({"x": X[:, 0], "paper": np.arange(NODES)[::-1]}))
+
+
+def test_a_few_rare_words_do_not_drown_the_edges():
+    graph, truth = gpumod.datasets.planted_partition(2000, 40, 8, 0.2, seed=0)
+    rare = (truth[:, None] == np.arange(4)).astype(float)
+    combined = gpumod.with_features(graph, rare)
+    assert same_edges(combined, graph)
+    assert "of nodes" in combined.changes.notes[0]
