@@ -39,6 +39,7 @@ from gpumod.cli.publishing import (
 from gpumod.cli.terminal import aligned, as_json, progress, show, tell
 from gpumod.errors import InputError
 from gpumod.io import TABLE_SUFFIXES, check_outputs, read_labels
+from gpumod.io.arguments import to_be_clustered
 from gpumod.io.id_counter import counter_path
 from gpumod.io.output import is_stream
 from gpumod.io.source import STANDARD, open_source
@@ -162,7 +163,8 @@ def cluster(
 
     with progress(quiet) as listener:
         phases, page = Phases(listener), ""
-        graph = file.graph(phases, recipe.device, recipe.seed)
+        with to_be_clustered(recipe.device):
+            graph = file.graph(phases, recipe.device, recipe.seed)
         if graph_output is not None:
             xml_names(graph)  # refuses a name that cannot be written, before the work
         result = gpumod.cluster(graph, k, **asdict(recipe), progress=listener or False)
