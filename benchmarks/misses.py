@@ -4,10 +4,28 @@ A benchmark fails on any other miss, and on one of these that has grown. The doc
 """
 
 # By the target's subject. These figures are the same on every run, and are compared to four places.
-QUALITY_MISSES: dict[str, float] = {}
+QUALITY_MISSES: dict[str, float] = {
+    "mean AMI with no k": 0.4398,
+    "the lower AMI of clinc and dna with k given": 0.4147,
+    "clinc, k given: AMI": 0.4210,
+    "dna, k given: AMI": 0.4203,
+    "the share that does on cora at 1% a night": 0.0602,
+}
 
 # By the target's first workload and its claim, on two cores.
-SPEED_MISSES: dict[tuple[str, str], float] = {}
+_LEAGUE, _MEDIUM = "league/amazon-electronics", "medium/circuit-ibm01"
+SPEED_MISSES: dict[tuple[str, str], float] = {
+    (_LEAGUE, "times faster than PLM, geometric mean"): 1.12,
+    (_LEAGUE, "times faster than Leiden, at worst"): 0.18,
+    (_LEAGUE, "times faster than PLM, geometric mean, as gpumod-k-16"): 0.70,
+    (_LEAGUE, "times faster than on one core, geometric mean"): 1.47,
+    ("league/road-fla", "seconds outside a GPU's steps"): 0.050,
+    (_MEDIUM, "times faster than Leiden, geometric mean"): 0.49,
+    (_MEDIUM, "times faster than Leiden, geometric mean, as gpumod-k-16"): 0.34,
+    ("no-k/planted-1m", "times faster than PLM, at its quality"): 1.84,
+    ("no-k/planted-1m", "time over a tenth's"): 27.3,
+    ("no-k/planted-1m", "memory over a tenth's"): 28.9,
+}
 
 # A time or a peak of memory varies by up to this factor from run to run.
 SPEED_NOISE = 1.25

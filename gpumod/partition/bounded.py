@@ -27,6 +27,9 @@ class Fitter:
     bounds: SizeBounds
     chosen_by_q: bool  # whether Q chose the level of the clusters
 
+    def fits(self, found: Partition) -> bool:
+        return self.bounds.are_met(self.search.own(found).table)
+
     def fitted(self, found: Partition) -> Partition:
         if self.bounds.are_close:
             return self.evened()
@@ -102,7 +105,7 @@ class BoundedSearch(Search):
     def connected(self, found: Partition) -> Partition:
         """As connected as the bounds allow, and within them."""
         parts = pieces(found := self.own(found))
-        if self.fitter.bounds.are_met(found.table) and parts.k - found.k <= self.spare_pieces:
+        if self.fitter.fits(found) and parts.k - found.k <= self.spare_pieces:
             return found
         return self.own(self.fitter.fitted(parts))
 
@@ -123,4 +126,4 @@ class EvenSearch(Search):
 
     def connected(self, found: Partition) -> Partition:
         found = self.own(found)
-        return found if self.fitter.bounds.are_met(found.table) else self.cycles(found)
+        return found if self.fitter.fits(found) else self.cycles(found)

@@ -62,7 +62,8 @@ def within_bounds(run: Run, answer: Answer) -> Answer | None:
             found = consensus([found, *passes(search.level, objective, 1, rng)], objective, rng)
             found = v_cycle(found, objective, search.rng(Step.CYCLES), free=True)
         found = fitter.fitted(found)
-    problem = replace(problem if problem == BY_DESCRIPTION else _cutting(run), bounds=bounds)
+    is_kept = problem == BY_DESCRIPTION or problem.goal is Goal.POTTS
+    problem = replace(problem if is_kept else _cutting(run), bounds=bounds)
     trail = (Candidate.of("bounded", found, run.search(problem)),)
     return Answer(Labels.of(found), problem, Basis.BOUNDS, trail, answer.labels).overruling(answer)
 

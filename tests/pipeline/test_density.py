@@ -91,3 +91,15 @@ def test_it_goes_where_resolution_goes():
 def test_bad_settings_are_refused(options, message):
     with pytest.raises(gpumod.InputError, match=message):
         gpumod.cluster(nx.karate_club_graph(), **options)
+
+
+@pytest.mark.parametrize("bounds", [{"max_size": 6}, {"min_size": 2}])
+def test_a_warm_start_within_bounds_still_follows_the_density(bounds):
+    graph = scored_ring()
+    graph.update(nx.complete_graph(range(300, 309)))
+    graph.add_edge(0, 400, weight=0.1)
+    earlier = {node: node // 8 for node in graph}
+    result = gpumod.cluster(graph, density=0.5, init=earlier, **bounds)
+    assert len(fours(range(240)) & set(map(frozenset, result.communities()))) >= 59
+    assert bounds.get("min_size", 1) <= result.sizes.min()
+    assert result.sizes.max() <= bounds.get("max_size", 9)
