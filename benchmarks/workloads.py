@@ -18,12 +18,14 @@ from benchmarks.clustering import (
     STOCK,
 )
 from benchmarks.components import ANALYSES, AT_THE_DEFAULT, documents, images, noise
+from benchmarks.features import COMBINING, WithFeatures
 from benchmarks.files import COMMANDS, CROWDS, READERS, EdgeFile
 from benchmarks.graphs import LEAGUE, MEDIUM, SMALL, HubOfCliques, Lfr, Planted, Public
 from benchmarks.kernels import KMEANS_STEPS, PRODUCTS, Blobs, Product
 from benchmarks.model import Program, Workload
 from benchmarks.nightly import RERUNS, Nights
 from benchmarks.points import ALONE, SEARCHES, Mixture
+from benchmarks.tables import TABLE_JOBS, TABLES
 
 M = 10**6
 
@@ -92,6 +94,9 @@ WORKLOADS = {
     "points/50": Workload(Mixture(M // 5, 50), SEARCHES),
     "points/384": Workload(Mixture(M // 5, 384), SEARCHES),
     **_with_tenth("points/1m", Workload(Mixture(M, 50), ALONE)),
+    **_with_tenth(
+        "features/1m", Workload(WithFeatures(Planted(M, 5 * M, 32, 0.5), 128), COMBINING)
+    ),
     "isotropic-points": Workload(Mixture(M // 10, 50, decay=0), SEARCHES),
     "k-means": Workload(partial(Blobs.make, 10 * M, 31, 32), KMEANS_STEPS),
     "command/planted-1m": Workload(partial(EdgeFile.make, PLANTED["planted-1m"]), COMMANDS),
@@ -100,6 +105,11 @@ WORKLOADS = {
     "crowded": Workload(partial(EdgeFile.make, _LIKE_CORA), CROWDS, on_cpu=True),
     "read/1m": Workload(partial(EdgeFile.make, Planted(M // 10, M, 16)), READERS, on_cpu=True),
     "read/10m": Workload(partial(EdgeFile.make, PLANTED["planted-1m"]), READERS, on_cpu=True),
+    **{
+        f"table/{job}/{name}": Workload(table, programs, on_cpu=True)
+        for job, programs in TABLE_JOBS.items()
+        for name, table in TABLES.items()
+    },
     "mca/dense": Workload(partial(images, M, 784), ANALYSES),
     "mca/sparse": Workload(partial(documents, M, 50_000, 100), ANALYSES),
     "mca/flat": Workload(partial(noise, 10_000, 20_000, 0.002), AT_THE_DEFAULT, on_cpu=True),

@@ -1,4 +1,4 @@
-"""Cluster large sparse graphs on a GPU by penalized modularity."""
+"""Find the clusters of large sparse graphs, on a GPU or a CPU."""
 
 from importlib import import_module
 from typing import Any
@@ -9,11 +9,13 @@ from gpumod.runtime import startup as _startup  # noqa: F401 (it acts when loade
 from gpumod import datasets, mca, tl
 from gpumod.api import cluster, diagnose, score, spectrum, sweep
 from gpumod.errors import ConvergenceWarning, InputError, InsufficientMemory
+from gpumod.features import with_features
 from gpumod.graph import Graph
 from gpumod.io import as_graph, read_graph
 from gpumod.partition.kmeans import KMeans, weighted_kmeans
 from gpumod.partition.scores import Scores
 from gpumod.points import neighbors
+from gpumod.results.adoption import from_labels
 from gpumod.results.hierarchy import Hierarchy
 from gpumod.results.result import Result
 from gpumod.results.spectrum import Spectrum
@@ -40,6 +42,7 @@ __all__ = [
     "cluster",
     "datasets",
     "diagnose",
+    "from_labels",
     "mca",
     "neighbors",
     "read_graph",
@@ -48,6 +51,7 @@ __all__ = [
     "sweep",
     "tl",
     "weighted_kmeans",
+    "with_features",
 ]
 
 # The estimators need scikit-learn, so they load on first use and are not in `__all__`.

@@ -9,10 +9,14 @@ from numpy.typing import DTypeLike
 
 from gpumod.choices import Structure
 from gpumod.errors import InputError, check_integer
+from gpumod.io.node_weights import match_weights
 from gpumod.partition.scores import Scores
+from gpumod.partition.shares import Shares
 from gpumod.pipeline.answer import Labels
 from gpumod.pipeline.bounds import check_divisible, narrowed
+from gpumod.pipeline.copies import with_copies_together
 from gpumod.pipeline.eigen import eigenpairs
+from gpumod.pipeline.equal import in_equal_parts
 from gpumod.pipeline.parts import joined
 from gpumod.pipeline.problem import Weights
 from gpumod.pipeline.route import cold_parts, sought, with_k
@@ -37,8 +41,11 @@ def cluster(
     k: int | None = None,
     *,
     resolution: float | None = None,
+    density: float | None = None,
     min_size: int | None = None,
     max_size: int | None = None,
+    imbalance: float | None = None,
+    node_weights: Any = None,
     init: Any = None,
     method: str = "regularized",
     structure: str = "auto",
@@ -54,7 +61,7 @@ def cluster(
     max_products: int = MAX_PRODUCTS,
     progress: bool | Listener = False,
 ) -> Result:
-    """Cluster a graph by penalized modularity.
+    """Cluster a graph, and choose the number of clusters unless it is given.
 
     Args:
         graph: A path, a sparse or dense matrix, a NetworkX or igraph graph, an edge table or a
@@ -62,9 +69,15 @@ def cluster(
         k: The number of clusters. Left out, the graph decides it and the kind of structure, and
             every community is connected.
         resolution: Leiden's γ, in place of k. A higher one gives smaller clusters.
+        density: In place of k or resolution, the least mean weight between the pairs of a cluster's
+            members, in the graph's own units. It clusters by the constant Potts model.
         min_size: The fewest nodes in a cluster, unless it is a whole component. A smaller cluster
             joins its best neighbour. Not with k.
         max_size: The most nodes in a cluster. A larger one is split. Not with k.
+        imbalance: With k, make parts of equal size with a small cut, as METIS does. None is more
+            than this share over the mean, none is empty, and nodes with no edge get a part too.
+        node_weights: With `imbalance`, what each node counts for: an array in the order of the
+            graph's nodes, or a mapping or a pandas Series by node id.
         init: An earlier result, a labels file, a mapping or a pandas Series, matched by node id.
             Its clusters keep their ids, and change only on clear evidence.
         method: "regularized", or Bolla's "normalized" (Q_N) or "balanced" (Q_B).
@@ -86,15 +99,32 @@ def cluster(
     Raises:
         InputError: The graph or a setting cannot be used.
         InsufficientMemory: The job does not fit the device.
+
+    Examples:
+        >>> import gpumod
+        >>> graph, _ = gpumod.datasets.planted_partition(600, 3)
+        >>> result = gpumod.cluster(graph)
+        >>> result.k, result.basis
+        (3, 'description')
+        >>> gpumod.cluster(graph, 2, method="normalized").k
+        2
     """
     settings = Settings.of(
         method=method, structure=structure, refine=refine, solver=solver, device=device, seed=seed,
         tol=tol, dtype=dtype, dimensions=dimensions, regularization=regularization, max_k=max_k,
         max_products=max_products, resolution=resolution, min_size=min_size, max_size=max_size,
+        density=density, imbalance=imbalance,
     )  # fmt: skip
+    settings.check_parts(k, node_weights)
     if init is not None:
         settings.check_init()
     with open_run(graph, settings, progress) as run:
+        if settings.imbalance is not None:
+            k, weights = (
+                settings.check_k(k, run.graph.n_nodes),
+                match_weights(run.graph, node_weights),
+            )
+            return Result.of(run, in_equal_parts(run, Shares(weights, k, settings.imbalance)), k)
         if k is not None:
             (k,) = _checked(settings, [k], run.matrix.size)
         check_divisible(run)
@@ -103,7 +133,8 @@ def cluster(
                 earlier = earlier_partition(run.graph, init)
             warm = warm_start(narrowed(run), earlier, k)
             return Result.of(run, warm.answer, k, warm)
-        return Result.of(run, joined(cold_parts(narrowed(run), k)), k)
+        answer = joined(cold_parts(narrowed(run), k))
+        return Result.of(run, with_copies_together(run, answer, k), k)
 
 
 @frees_on_shortage
@@ -112,10 +143,19 @@ def sweep(
 ) -> list[Result]:
     """Cluster at each k, with the work that they share done once.
 
-    The options are `cluster`'s, but not `init`. Fix `dimensions` to compare
+    The options are `cluster`'s, but not `init` or `imbalance`. Fix `dimensions` to compare
     the results' `k_variance`, as the paper does.
+
+    Examples:
+        >>> import gpumod
+        >>> graph, _ = gpumod.datasets.planted_partition(600, 3)
+        >>> results = gpumod.sweep(graph, [2, 3, 4])
+        >>> max(results, key=lambda result: result.modularity).k
+        3
     """
     settings = Settings.of(**options)
+    if settings.imbalance is not None:
+        raise InputError("parts of equal size share no work from one k to the next: use cluster")
     if not isinstance(ks, Iterable) or not (ks := list(ks)):
         raise InputError("give a list of one or more k, such as [4, 8, 16]")
     with open_run(graph, settings, progress) as run:
@@ -130,7 +170,8 @@ def sweep(
         shared, results = run.phases.timings, []
         for k in ks:
             run.phases.timings = dict(shared)
-            results.append(Result.of(run, with_k(run, k, kind, pairs and pairs.leading(k - 1)), k))
+            answer = with_k(run, k, kind, pairs and pairs.leading(k - 1))
+            results.append(Result.of(run, with_copies_together(run, answer, k), k))
         return results
 
 
@@ -143,7 +184,15 @@ def diagnose(
     seed: int = 0,
     progress: bool | Listener = False,
 ) -> Verdict:
-    """Whether a graph has communities, anticommunities, both or neither, and how many."""
+    """Whether a graph has communities, anticommunities, both or neither, and how many.
+
+    Examples:
+        >>> import gpumod
+        >>> graph, _ = gpumod.datasets.planted_partition(600, 3)
+        >>> verdict = gpumod.diagnose(graph)
+        >>> verdict.structure, verdict.k
+        ('community', 3)
+    """
     settings = Settings(device=device, seed=seed, max_k=max_k)
     with open_run(graph, settings, progress, "diagnose") as run:
         verdict, start = run.diagnose()
@@ -172,6 +221,12 @@ def spectrum(
     """Up to `count` positive and `count` negative eigenpairs of B_D, or of B if "balanced".
 
     An eigenvalue within the tolerance of zero is neither. The options are `cluster`'s.
+
+    Examples:
+        >>> import gpumod
+        >>> triangles = gpumod.Graph.from_edges([0, 0, 1, 2, 3, 3, 4], [1, 2, 2, 3, 4, 5, 5])
+        >>> gpumod.spectrum(triangles, 1).positive.round(3).tolist()
+        [0.795]
     """
     if check_integer("count", count, 1) > MAX_CLUSTERS:
         raise InputError(f"count={count} is over the limit of {MAX_CLUSTERS:,}: lower it")
@@ -200,6 +255,12 @@ def score(graph: Any, labels: Any, *, device: str = "auto") -> Scores:
     `labels` holds one label of any kind for each node, in the order of the graph's nodes; or maps
     nodes to labels; or is a list of sets of nodes. The arrays of the result follow the sorted
     labels, and leave out any cluster that has no edge.
+
+    Examples:
+        >>> import gpumod
+        >>> triangles = gpumod.Graph.from_edges([0, 0, 1, 2, 3, 3, 4], [1, 2, 2, 3, 4, 5, 5])
+        >>> round(gpumod.score(triangles, [{0, 1, 2}, {3, 4, 5}]).modularity, 3)
+        0.357
     """
     with open_run(graph, Settings(device=device)) as run:
         numbers, k = numbered(run.graph, labels)

@@ -54,8 +54,10 @@ class Settings:
     max_k: int | None = None
     max_products: int = MAX_PRODUCTS
     resolution: float | None = None
+    density: float | None = None
     min_size: int | None = None
     max_size: int | None = None
+    imbalance: float | None = None
 
     @classmethod
     def of(cls, **options: Any) -> "Settings":
@@ -86,12 +88,27 @@ class Settings:
                 raise InputError(f"regularization must be a finite number ≥ 0; got {amount!r}")
         if (self.max_k or 0) > MAX_CLUSTERS and not self.is_default:
             raise InputError(f"max_k={self.max_k} is over the {_LIMIT}: lower it")
-        if (resolution := self.resolution) is not None:
-            if not (isinstance(resolution, Real) and 0 < resolution < math.inf):
-                raise InputError(f"resolution must be a finite number above 0; got {resolution!r}")
-            self.require_default("resolution")
-            object.__setattr__(self, "resolution", float(resolution))
+        self._check_scale()
         self._check_sizes()
+        if (imbalance := self.imbalance) is not None:
+            if not (isinstance(imbalance, Real) and 0 <= float(imbalance) < math.inf):
+                raise InputError(f"imbalance must be a finite number ≥ 0; got {imbalance!r}")
+            self.require_default("imbalance")
+            object.__setattr__(self, "imbalance", float(imbalance))
+
+    def _check_scale(self) -> None:
+        if self.resolution is not None and self.density is not None:
+            raise InputError("density stands in place of resolution: give only one of them")
+        if name := self.scale:
+            if not (isinstance(value := getattr(self, name), Real) and 0 < float(value) < math.inf):
+                raise InputError(f"{name} must be a finite number above 0; got {value!r}")
+            self.require_default(name)
+            object.__setattr__(self, name, float(value))
+
+    @property
+    def scale(self) -> str | None:
+        """The name of the option that sets the clusters' scale in place of k, if one is given."""
+        return next((x for x in ("resolution", "density") if getattr(self, x) is not None), None)
 
     def _check_sizes(self) -> None:
         for name in ("min_size", "max_size"):
@@ -125,7 +142,15 @@ class Settings:
                 f"{option} is for the default's communities: leave out method, structure and refine"
             )
 
+    def check_parts(self, k: int | None, node_weights: Any = None) -> None:
+        if self.imbalance is None and node_weights is not None:
+            raise InputError("node_weights are for parts of equal size: give k and imbalance too")
+        if self.imbalance is not None and k is None:
+            raise InputError("imbalance is for k parts of equal size: give k too")
+
     def check_init(self) -> None:
+        if self.imbalance is not None:
+            raise InputError("parts of equal size cannot start from init: give only one of them")
         if not self._makes_default_moves or self.structure is Structure.BLOCKS:
             raise InputError(
                 "init is where the default's moves start: leave out method, structure and refine"
@@ -168,11 +193,12 @@ class Settings:
         """k as an int, for a graph in which this many nodes have an edge."""
         k = check_integer("k", k, 1)
         if k > nodes:
-            raise InputError(f"k={k} is more than the {nodes:,} nodes that have an edge: lower k")
+            which = " that have an edge" * (self.imbalance is None)
+            raise InputError(f"k={k} is more than the {nodes:,} nodes{which}: lower k")
         if k > MAX_CLUSTERS and not self.is_default:
             raise InputError(f"k={k} is over the {_LIMIT}: lower k")
-        if self.resolution is not None:
-            raise InputError("resolution stands in place of k: give only one of them")
+        if self.scale:
+            raise InputError(f"{self.scale} stands in place of k: give only one of them")
         if self.is_bounded:
             name = "min_size" if self.max_size is None else "max_size"
             raise InputError(_NO_COUNT.format(bounds=name, count="k"))

@@ -27,15 +27,25 @@ from gpumod.cli.options import (
     writing,
 )
 from gpumod.cli.points import GraphOrPoints
-from gpumod.cli.publishing import SUMMARY_SUFFIXES, content, json_file, publish, table, withhold
+from gpumod.cli.publishing import (
+    SUMMARY_SUFFIXES,
+    content,
+    graph_file,
+    json_file,
+    publish,
+    table,
+    withhold,
+)
 from gpumod.cli.scheduler import Scheduler, check_scheduler, read_by_workers
 from gpumod.cli.terminal import aligned, as_json, progress, show, tell
 from gpumod.errors import InputError
 from gpumod.io import TABLE_SUFFIXES, check_outputs, read_labels
+from gpumod.io.arguments import to_be_clustered
 from gpumod.io.id_counter import counter_path
 from gpumod.io.output import is_stream
 from gpumod.io.source import STANDARD, open_source
 from gpumod.report import REPORT_SUFFIXES, check_report_extra, render_report
+from gpumod.results.markup import GRAPH_SUFFIXES, xml_names
 from gpumod.results.wording import describe_trail
 from gpumod.runtime.progress import Listener, Phases
 from gpumod.settings import Settings
@@ -52,11 +62,19 @@ class Recipe:
         float | None,
         general("Leiden's resolution, in place of -k. Higher gives smaller clusters.", metavar="G"),
     ] = None
+    density: Annotated[
+        float | None,
+        general("The least mean weight between a cluster's members, in place of -k.", metavar="X"),
+    ] = None
     min_size: Annotated[
         int | None, general("The fewest nodes in a cluster. Smaller ones are joined.", metavar="N")
     ] = None
     max_size: Annotated[
         int | None, general("The most nodes in a cluster. Larger ones are split.", metavar="N")
+    ] = None
+    imbalance: Annotated[
+        float | None,
+        general("Make -k parts of equal size, none over the mean by this share.", metavar="X"),
     ] = None
     init: Annotated[
         str | None,
@@ -110,6 +128,12 @@ def cluster(
     report: Annotated[
         str | None, writing("Write a page with the evidence.", "--report", metavar="FILE.html")
     ] = None,
+    graph_output: Annotated[
+        str | None,
+        writing(
+            "Write the graph with its clusters, as .graphml or .gexf.", "--graph", metavar="FILE"
+        ),
+    ] = None,
     recipe: Recipe,
     scheduler: Scheduler = None,
     verbose: Annotated[
@@ -120,18 +144,20 @@ def cluster(
     """Cluster a graph or a table of points, and write each node's cluster.
 
     Clusters are numbered from 0, largest first, or keep the ids of --init.
-    A node with no edge gets -1.
+    A node with no edge gets -1, except with --imbalance.
     """
     settings = Settings.of(**{name: x for name, x in asdict(recipe).items() if name != "init"})
+    settings.check_parts(k)
     if k is not None:
         settings.check_k(k, nodes=k)
     whole = {"levels": levels, "confidence": confidence, "stability": stability, "report": report}
-    check_scheduler(scheduler, file, settings, **whole)
+    check_scheduler(scheduler, file, settings, **whole, graph=graph_output)
     outputs = [(output, TABLE_SUFFIXES), (summary, SUMMARY_SUFFIXES), (report, REPORT_SUFFIXES)]
-    check_outputs(outputs, [file.path])
+    outputs.append((graph_output, GRAPH_SUFFIXES))
+    check_outputs(outputs, file.paths)
     if recipe.init is not None:
         if not is_stream(output):
-            check_outputs([*outputs, (counter_path(output), ())], [file.path])
+            check_outputs([*outputs, (counter_path(output), ())], file.paths)
         settings.check_init()
         _check_init(recipe.init, file.path)
         # Only the new labels may take its place, and only by renaming a whole file.
@@ -142,9 +168,12 @@ def cluster(
     with progress(quiet) as listener:
         phases, page = Phases(listener), ""
         if scheduler is None:
-            graph = file.graph(phases, recipe.device, recipe.seed)
+            with to_be_clustered(recipe.device):
+                graph = file.graph(phases, recipe.device, recipe.seed)
         else:
             graph = read_by_workers(scheduler, file, phases)
+        if graph_output is not None:
+            xml_names(graph)  # refuses a name that cannot be written, before the work
         result = gpumod.cluster(graph, k, **asdict(recipe), progress=listener or False)
         result = replace(result, timings=phases.timings | result.timings)
         later, wants_evidence = Phases(listener), verbose or bool(summary or report)
@@ -174,6 +203,7 @@ def cluster(
         (output, table(columns, result.unused_id)),
         (summary, json_file(facts)),
         (report, content(page.encode())),
+        (graph_output, graph_file(result)),
     )
     added = {"stability": firmness, "columns": ", ".join(columns) * (len(columns) > 2)}
     tell(quiet, log + aligned(added | written))
@@ -259,7 +289,7 @@ def score(
     tell(quiet, describe(graph))
     totals = {"k": len(scores.sizes), **scores.totals()}
     if json:
-        arrays = {name: x.tolist() for name, x in vars(scores).items() if name not in totals}
+        arrays = {name: x.tolist() for name, x in vars(scores).items() if hasattr(x, "tolist")}
         show(as_json(_counts(graph) | totals | arrays))
     else:
         rows = {

@@ -37,7 +37,7 @@ def check_scheduler(
     if settings.device not in ("auto", "dask"):
         raise InputError(f"--scheduler cannot go with device {settings.device}: set --device dask")
     check_shardable(settings, None)
-    for name, value in {"points": file.points, **outputs}.items():
+    for name, value in {"points": file.points, "features": file.features, **outputs}.items():
         if value:
             refuse_on_dask(f"--{name}")
     file = file if file.format != "parquet" else replace(file, format=None)

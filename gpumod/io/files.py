@@ -34,7 +34,7 @@ def read_graph(
     skip_lines: int = 0,
     ignore_quotes: bool = False,
 ) -> Graph:
-    """Read a graph from a file, compressed or not, a folder of parts, or "-" for standard input.
+    r"""Read a graph from a file, compressed or not, a folder of parts, or "-" for standard input.
 
     What is left as None is worked out from the file; `graph.changes` says how it was read.
 
@@ -54,6 +54,21 @@ def read_graph(
         comments: The characters that begin a comment line, or "" for none.
         skip_lines: How many lines to pass over before looking for the table.
         ignore_quotes: Take quotation marks as part of the names.
+
+    Raises:
+        InputError: The file cannot be read, or could be read in two ways.
+        InsufficientMemory: A Parquet table has more rows than would fit.
+
+    Examples:
+        >>> import gpumod, pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "friends.csv")
+        ...     _ = path.write_text("from,to,weight\nann,bob,2\nbob,cy,1\n")
+        ...     graph = gpumod.read_graph(path)
+        >>> graph
+        <Graph: 3 nodes, 2 weighted edges, on cpu>
+        >>> graph.changes.describe()
+        ["columns: source 'from', target 'to', weight 'weight'"]
     """
     options = EdgeOptions(source, target, weight, ignore_weights, log_weights, bipartite, ids)
     style = TextOptions(header, delimiter, decimal, comments, skip_lines, ignore_quotes)
@@ -64,7 +79,7 @@ def read_graph(
 
 def _read(path: FilePath, format: str | None, options: EdgeOptions, style: TextOptions) -> Graph:
     with open_source(path, style.header) as file:
-        from gpumod.io import binary, declared, edge_list, listings, markup, tables  # and Arrow
+        from gpumod.io import binary, declared, edge_list, listings, markup, parquet, tables
 
         if (kind := format or format_of(file)) == "edges":
             if not format and (foreign := foreign_format(file)):
@@ -73,7 +88,7 @@ def _read(path: FilePath, format: str | None, options: EdgeOptions, style: TextO
             return edge_list.read_edge_list(file, options, style)
         _refuse_text_options(style, kind)
         if kind == "parquet":
-            return tables.from_typed(binary.read_parquet(file), options)
+            return tables.from_typed(parquet.read_parquet(file), options)
         if kind == "npz":
             matrix = binary.read_array(file)
             return (from_dense if isinstance(matrix, np.ndarray) else from_sparse)(matrix, options)
@@ -95,6 +110,14 @@ def read_labels(path: FilePath, graph: Graph, *, partial: bool = False) -> np.nd
 
     Whole numbers are kept, and other labels get the next numbers, in sorted order. A node with no
     edge may be left out, and then gets −1. With `partial` any may be, and is a cluster of its own.
+
+    Examples:
+        >>> import gpumod, tempfile
+        >>> graph = gpumod.Graph.from_edges(["a", "b"], ["b", "c"])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = gpumod.io.write_labels(f"{folder}/labels.csv", ["c", "b", "a"], [9, 7, 7])
+        ...     gpumod.io.read_labels(f"{folder}/labels.csv", graph).tolist()
+        [7, 7, 9]
     """
     from gpumod.io.labels import match_labels
 
@@ -124,17 +147,26 @@ def read_data_matrix(
 
     `id_column` holds the samples' names, and the columns in `drop` are left out; each is a name
     or a position from 1. The other settings are those of `read_graph`.
+
+    Examples:
+        >>> import gpumod, pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "points.csv")
+        ...     _ = path.write_text("id,x,y\\na,0.5,1\\nb,2,3")
+        ...     data = gpumod.io.read_data_matrix(path)
+        >>> data.ids.tolist(), data.columns
+        (['a', 'b'], ['x', 'y'])
     """
     style = TextOptions(header, delimiter, decimal, comments, skip_lines, ignore_quotes)
     drop = [drop] if isinstance(drop, str | int) else drop
     with open_source(path, header) as file:
-        from gpumod.io import binary, data_matrix
+        from gpumod.io import data_matrix, parquet
 
         if (kind := format_of(file)) == "edges":
             return data_matrix.from_text(file, id_column, drop, style)
         _refuse_text_options(style, kind)
         if kind == "parquet":
-            return data_matrix.from_table(binary.read_parquet(file), id_column, drop)
+            return data_matrix.from_table(parquet.read_parquet(file), id_column, drop)
         if kind == "npz":
             return data_matrix.from_array(file, id_column, drop)
         raise InputError(f"{file.name} is {kind}: give CSV, Parquet, .npy or .npz")

@@ -33,9 +33,12 @@ def as_graph(
     this machine has no room for.
 
     Examples:
-        >>> import gpumod
-        >>> gpumod.as_graph([[0, 1, 1], [1, 0, 0], [1, 0, 0]]).n_edges
-        2
+        >>> import gpumod, pyarrow
+        >>> edges = pyarrow.table({"source": ["ann", "bob"], "target": ["bob", "cy"]})
+        >>> gpumod.as_graph(edges).nodes.tolist()
+        ['ann', 'bob', 'cy']
+        >>> gpumod.as_graph([[0, 1], [1, 0]])
+        <Graph: 2 nodes, 1 edge, on cpu>
     """
     options = EdgeOptions(source, target, weight, ignore_weights, log_weights, bipartite, ids)
     graph = converted(obj, options, device).declared(geometric)
@@ -80,6 +83,7 @@ def converted(obj: Any, options: EdgeOptions, device: str) -> Graph:
     if nested or any(hasattr(obj, protocol) for protocol in protocols):
         return from_dense(obj, options)
     remedy = "pass a path, a matrix, a NetworkX or igraph graph, an edge table, or Graph.from_edges"
+    remedy = "call gpumod.tl.cluster(adata)" if hasattr(obj, "obsp") else remedy
     raise refusal(f"cannot make a graph of this {type(obj).__name__}", remedy)
 
 

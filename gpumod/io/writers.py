@@ -35,6 +35,14 @@ def write_table(
     "-" is CSV on standard output. Returns how many names were escaped in CSV because a
     spreadsheet would run them. The file appears whole, when `outputs` ends if that is given.
     For a table with the column `cluster`, `unused_id` is where a warm start's new ids will begin.
+
+    Examples:
+        >>> import gpumod, pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "sizes.csv")
+        ...     escaped = gpumod.io.write_table(path, {"cluster": [0, 1], "size": [9, 4]})
+        ...     path.read_text().split()
+        ['cluster,size', '0,9', '1,4']
     """
     return _write(path, columns, TABLE_SUFFIXES, outputs, unused_id)
 
@@ -47,7 +55,16 @@ def write_labels(
     outputs: Outputs | None = None,
     unused_id: int | None = None,
 ) -> int:
-    """`write_table` with the columns node and cluster."""
+    """`write_table` with the columns node and cluster.
+
+    Examples:
+        >>> import gpumod, pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "labels.csv")
+        ...     escaped = gpumod.io.write_labels(path, ["a", "b"], [0, 1])
+        ...     path.read_text().split()
+        ['node,cluster', 'a,0', 'b,1']
+    """
     columns = {"node": nodes, "cluster": labels}
     return write_table(path, columns, outputs=outputs, unused_id=unused_id)
 
@@ -56,6 +73,15 @@ def write_edges(graph: Graph, path: FilePath, *, outputs: Outputs | None = None)
     """`write_table` with each edge once, and its weight unless all are 1.
 
     Nodes with no edge are left out.
+
+    Examples:
+        >>> import gpumod, pathlib, tempfile
+        >>> graph = gpumod.Graph.from_edges([1, 2], [2, 3], [0.5, 2.5])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "edges.csv")
+        ...     _ = gpumod.io.write_edges(graph, path)
+        ...     path.read_text().splitlines()
+        ['source,target,weight', '1,2,0.5', '2,3,2.5']
     """
     matrix, nodes = graph.adjacency.to(CPU), CPU.asarray(graph.nodes)
     rows = matrix.rows()

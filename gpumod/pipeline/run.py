@@ -13,11 +13,11 @@ from gpumod.backend import Csr, Level, select_for_graph
 from gpumod.choices import Basis, Method, Structure
 from gpumod.context import Context, Effort, Thresholds
 from gpumod.graph import Graph
-from gpumod.io.arguments import EdgeOptions
+from gpumod.io.arguments import EdgeOptions, to_be_clustered
 from gpumod.io.objects import converted
 from gpumod.partition import objectives
 from gpumod.partition.components import without_sparse_clusters
-from gpumod.partition.levels import Partition, finest_level
+from gpumod.partition.levels import Partition, finest_level, sized
 from gpumod.partition.scores import Scores, score_partition
 from gpumod.partition.search import Search
 from gpumod.partition.singles import without_single_nodes
@@ -36,6 +36,9 @@ from gpumod.spectral.operator import REGULARIZATION
 from gpumod.spectral.solve import WIDE_BLOCK
 from gpumod.verdict import Diagnosis, Inquiry, find_verdict
 
+# A pair whose weight is exactly the density belongs together, however it was rounded.
+_JUST_UNDER = 1 - 1e-6
+
 
 @contextmanager
 def open_run(
@@ -50,7 +53,7 @@ def open_run(
     with listening(progress) as listener:
         phases = Phases(listener)
         if not isinstance(graph, Graph):
-            with phases.phase("read"):
+            with phases.phase("read"), to_be_clustered(settings.device):
                 graph = converted(graph, EdgeOptions(), settings.device)
         backend = select_for_graph(settings.device, graph.backend, graph.adjacency.entries)
         if not backend.is_whole:
@@ -113,6 +116,10 @@ class Run:
     def search(self, problem: Problem) -> Search:
         """It heeds no size bounds."""
         search = Search.by_modularity(level := self.level(problem.weights), self.context)
+        if problem.goal is Goal.POTTS:
+            unit = level.total / self.matrix.total / self.graph.weight_unit
+            potts = objectives.potts(level.total, _JUST_UNDER * problem.resolution * unit)
+            return search.on(self.once(Goal.POTTS, sized, level)).by(potts)
         if problem.goal is Goal.DESCRIPTION:
             is_counted = problem.weights is Weights.COUNTS  # or else the mean weight is one edge
             edges = self.weigh(problem.weights).edges if is_counted else self.matrix.entries
@@ -181,5 +188,6 @@ class Run:
             labels.k,
             weight_unit=self.graph.weight_unit,
             tau=self.penalty * self.matrix.total / self.matrix.size,
+            density=self.settings.density,
             by_size=self.settings.method is Method.BALANCED,
         )

@@ -1,11 +1,19 @@
 """Targets, against rows worked by hand."""
 
+from unittest.mock import patch
+
 import pytest
 
 from benchmarks.misses import QUALITY_MISSES, SPEED_MISSES
 from benchmarks.quality.tables import Target
 from benchmarks.targets import CPU_TARGETS, GPU_TARGETS, faults, judge
 from benchmarks.workloads import WORKLOADS, under
+
+
+@pytest.fixture(autouse=True)
+def _no_known_misses():
+    with patch.dict(SPEED_MISSES, clear=True):
+        yield
 
 
 def row(workload, program, **fields):
