@@ -44,7 +44,7 @@ class Leader:
         job = self.job
         sizes = len(job.labels), len(job.totals), self._entries, job.threads
         outline = moves._Outline(
-            job.state, job.spans, job.sums, *sizes, job.sweeps, job.settled, job.may_empty
+            job.state, job.spans, job.sums, *sizes, job.sweeps, job.settled, not job.may_empty
         )
         for phase, tasks, _ in moves._phases.py_func(outline):
             if phase not in (moves._PAUSED, moves._SETTLED):
