@@ -9,6 +9,7 @@ QUALITY_MISSES: dict[str, float] = {
     "the lower AMI of clinc and dna with k given": 0.4147,
     "clinc, k given: AMI": 0.4210,
     "dna, k given: AMI": 0.4203,
+    "the least Potts value over igraph's": 0.9822,
     "the share that does on cora at 1% a night": 0.0602,
 }
 
@@ -25,6 +26,8 @@ SPEED_MISSES: dict[tuple[str, str], float] = {
     ("no-k/planted-1m", "times faster than PLM, at its quality"): 1.84,
     ("no-k/planted-1m", "time over a tenth's"): 27.3,
     ("no-k/planted-1m", "memory over a tenth's"): 28.9,
+    ("features/1m", "time over a tenth's"): 18.6,
+    ("table/command/10m/parquet", "bytes an edge at the peak"): 133,
 }
 
 # A time or a peak of memory varies by up to this factor from run to run.

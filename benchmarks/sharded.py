@@ -86,7 +86,7 @@ def _loopback_bytes() -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--edges", type=float, default=20e6)
+    parser.add_argument("--edges", type=float, default=32e6)
     parser.add_argument("--degree", type=float, default=100, help="the mean")
     parser.add_argument("--workers", type=int, default=4)
     parser.add_argument("--memory-limit", default="1GB", help="of each worker")

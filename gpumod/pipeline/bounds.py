@@ -60,7 +60,7 @@ def within_bounds(run: Run, answer: Answer) -> Answer | None:
             # The clusters that fit follow the same weights as those that are cut.
             rng = search.rng(Step.CONSENSUS)
             found = consensus([found, *passes(search.level, objective, 1, rng)], objective, rng)
-            found = v_cycle(found, objective, search.rng(Step.CYCLES), free=True)
+            found = pieces(v_cycle(found, objective, search.rng(Step.CYCLES), free=True))
         found = fitter.fitted(found)
     is_kept = problem == BY_DESCRIPTION or problem.goal is Goal.POTTS
     problem = replace(problem if is_kept else _cutting(run), bounds=bounds)

@@ -12,6 +12,7 @@ import gpumod
 from gpumod.backend.cuda import gpu
 from gpumod.datasets import planted_partition
 from gpumod.estimators import SpectralModularity
+from tests.data import public_graph
 
 
 def assert_within(result, least, most):
@@ -170,3 +171,8 @@ def test_the_estimator_takes_bounds():
     assert set(np.bincount(model.fit_predict(points))) <= set(range(6, 13))
     with pytest.raises(ValueError, match="n_clusters=None"):
         model.set_params(n_clusters=3).fit(points)
+
+
+def test_clusters_stay_connected_if_the_users_own_weights_bring_them_within_the_bound():
+    result = gpumod.cluster(public_graph("astro-ph"), max_size=1000, seed=1, device="cpu")
+    assert (result.basis, result.disconnected) == ("bounds", 0)
