@@ -100,8 +100,10 @@ def from_parquet(path: str | os.PathLike[str], options: EdgeOptions) -> Graph:
 def _spread_frame(workers: Workers, frame: "DataFrame") -> Spread:
     from dask import delayed
 
-    levels = int(frame.index.name is not None)  # a named index is a column, after the others
-    names = [*map(str, frame.columns), *[str(frame.index.name)] * levels]
+    # A named index is a column, after the others. So is each level of one that `groupby` made.
+    index, width = frame._meta.index, len(frame.columns)
+    levels = index.nlevels if index.name is not None or index.nlevels > 1 else 0
+    names = [*map(str, frame.columns), *(str(name or "") for name in index.names[:levels])]
     sample: list[list[str]] = [[] for _ in names]
     for partition in frame.partitions:
         (top,) = workers.gather(
@@ -112,25 +114,29 @@ def _spread_frame(workers: Workers, frame: "DataFrame") -> Spread:
             break
 
     def read(used: list[int], check: Callable[[Cells], Piece]) -> list[Future]:
-        chosen = frame[[frame.columns[at] for at in used if at < len(frame.columns)]]
-        labels = [frame.columns[at] if at < len(frame.columns) else None for at in used]
-        task = delayed(partial(_of_partition, labels, check), name="gpumod-read", pure=False)
+        own = [at for at in used if at < width]
+        chosen = frame[[frame.columns[at] for at in own]]
+        places = [own.index(at) if at < width else len(own) + at - width for at in used]
+        task = delayed(partial(_of_partition, places, check), name="gpumod-read", pure=False)
         return workers.computed([task(x, at) for at, x in enumerate(chosen.to_delayed())])
 
     return Spread(Table("the frame", names, sample, NotImplemented, levels), read)
 
 
 def _top(partition: Any, width: int) -> list[list[str]]:
-    top = partition.head(SAMPLE_ROWS)
-    columns = [*(column for _, column in top.items()), top.index]
-    return [[*map(str, column.tolist())] for column in columns[:width]]
+    return [[*map(str, x.tolist())] for x in _columns(partition.head(SAMPLE_ROWS))[:width]]
+
+
+def _columns(partition: Any) -> list[Any]:
+    levels = map(partition.index.get_level_values, range(partition.index.nlevels))
+    return [*(column for _, column in partition.items()), *levels]
 
 
 def _of_partition(
-    labels: list[Any], check: Callable[[Cells], Piece], partition: Any, number: int
+    places: list[int], check: Callable[[Cells], Piece], partition: Any, number: int
 ) -> Piece:
     try:
-        arrays = [pa.array(partition.index if x is None else partition[x]) for x in labels]
+        arrays = [pa.array(_columns(partition)[at]) for at in places]
     except (pa.ArrowException, OverflowError) as error:
         cause = f"a column of partition {number} must be all numbers or all text"
         raise refusal(f"{cause} ({one_line(error)})", "convert it with astype") from None
@@ -149,9 +155,8 @@ def _spread_parquet(workers: Workers, path: str | os.PathLike[str]) -> Spread:
             files = list(whole.get_fragments())
             schemas = [whole.schema, *(file.physical_schema for file in files)]
             schema = pa.unify_schemas(schemas, promote_options="permissive")
-            top = whole.replace_schema(schema).head(
-                SAMPLE_ROWS, batch_readahead=0, fragment_readahead=0
-            )
+            whole = dataset(os.path.abspath(path), schema, partitioning="hive")  # noqa: PTH100
+            top = whole.head(SAMPLE_ROWS, batch_readahead=0, fragment_readahead=0)
             pieces = [piece for file in files for piece in _runs_of_groups(file)]
 
     def read(used: list[int], check: Callable[[Cells], Piece]) -> list[Future]:

@@ -49,6 +49,7 @@ def converted(obj: Any, options: EdgeOptions, device: str) -> Graph:
     """The graph where it is read. Only Dask's workers read for the device."""
     if not isinstance(obj, Graph):
         select_for_graph(device)  # a missing GPU or cluster should not cost a long read first
+    obj = obj.to_frame() if _is_a(obj, "dask", "Series") else obj
     if _is_a(obj, "dask", "DataFrame"):
         from gpumod.frames import from_frame
 

@@ -81,7 +81,7 @@ def from_labels(
         graph=result.graph.noted(*notes) if notes else result.graph,
         unused_id=int(max(unused, result.unused_id)),
         names=labels.names if isinstance(labels, Result) else matched.names,
-    )
+    )._detached()
 
 
 def _by_node(graph: Graph, labels: Any) -> tuple[Any, Any]:

@@ -116,9 +116,13 @@ class Result(Clusters):
             needed=Needed(kind, verdict, solution, answer.converged, start, objective, plans),
             balance=answer.balance and replace(answer.balance, loads=answer.balance.loads[order]),
         )
-        if not run.has_spectrum:  # so that it still prints once the workers are gone
-            result.disconnected, result.unrefined  # noqa: B018 (each is kept from its first use)
-        return result
+        return result._detached()
+
+    def _detached(self) -> Result:
+        """Itself, with what `print` and `summary` need from Dask's workers, which may then go."""
+        if not self.spectrum_consulted:
+            self.disconnected, self.unrefined  # noqa: B018 (each is kept from its first use)
+        return self
 
     # The evidence. Each piece that the labels did not need is computed on first use, in a run of
     # its own, so the order of reading never matters.

@@ -103,3 +103,20 @@ def test_with_no_client_a_frame_is_gathered_or_refused(monkeypatch):
         InsufficientMemory, match=r"too large for this machine.*distributed\.Client"
     ):
         gpumod.cluster(frame)
+
+
+@pytest.mark.parametrize("how", ["sum", ["count"]])
+def test_the_keys_of_a_grouped_frame_are_the_ends(spread, how):
+    grouped = spread(untidy()).groupby(["source", "target"])["weight"].agg(how)
+    assert_same(gpumod.as_graph(grouped, device="dask"), gpumod.as_graph(grouped.compute()))
+
+
+def test_the_parts_of_a_folder_may_differ_in_their_types(client, tmp_path):
+    table = planted(60, 2, degree=6)
+    table[::2].astype(np.int32).to_parquet(tmp_path / "part-0.parquet", index=False)
+    table[1::2].astype(np.int64).to_parquet(tmp_path / "part-1.parquet", index=False)
+    graph, whole = gpumod.as_graph(tmp_path, device="dask"), gpumod.as_graph(tmp_path)
+    assert_same(graph, whole)
+    reopened = gpumod.from_labels(graph, gpumod.cluster(whole))
+    client.close()
+    assert reopened.summary()["disconnected"] == 0
