@@ -116,8 +116,11 @@ def test_the_headline_and_its_cautions(no_plots, network, settings, headline, ca
 def test_only_a_gap_says_that_the_graph_has_so_many(no_plots):
     result = gpumod.cluster(KARATE, 5)
     assert result.gap < 0.3
-    result = replace(result, settings=result.settings | {"resolution": 2.0, "density": 0.5})
-    headlines = {b: Page(render_report(replace(result, basis=b)))["h1"][0] for b in Basis}
+    headlines = {}
+    for basis in Basis:
+        settings = result.settings | {"density" if basis is Basis.DENSITY else "resolution": 2.0}
+        page = render_report(replace(result, basis=basis, settings=settings))
+        headlines[basis] = Page(page)["h1"][0]
     assert [basis for basis, text in headlines.items() if "graph has" in text] == [Basis.GAP]
     assert headlines[Basis.MODULARITY] == "5 communities: one good cut of many."
     assert len(set(headlines.values())) == len(Basis)

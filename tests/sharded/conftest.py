@@ -16,6 +16,13 @@ def cluster():
         yield started
 
 
+@pytest.fixture(autouse=True)
+def _no_scheduler_set():
+    """A client that is not closed in turn leaves Dask's default scheduler set to itself."""
+    with optional("dask").config.set(scheduler=None):
+        yield
+
+
 @pytest.fixture
 def client(cluster):
     with optional("distributed").Client(cluster) as opened:
