@@ -23,7 +23,7 @@ import numpy as np
 import gpumod
 from benchmarks.graphs import LEAGUE
 from benchmarks.meters import peak_memory, timed
-from benchmarks.quality.tables import Section, Target, markdown, read
+from benchmarks.quality.tables import Section, Target, print_sections, read
 from gpumod.backend import CPU, select_backend
 from gpumod.backend.host import WAIT
 from gpumod.datasets import planted_partition
@@ -185,19 +185,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error(f"no section is called {unknown.pop()}")
     os.environ[WAIT] = "1"
     ours(planted_partition(10_000, 16)[0], options.device)(24, 0)  # loads the compiled steps
-    missed = False
-    for name in options.sections or SECTIONS:
-        section = SECTIONS[name](options)
-        header: Any = next(section)
-        print(f"\n## {SECTIONS[name].__doc__}\n\n{markdown(header)}")
-        print("|---|" + "--:|" * (len(header) - 1))
-        for item in section:
-            if isinstance(item, Target):
-                print(f"\n{item.outcome}: {item.claim}.")
-                missed |= item.outcome == "MISSED"
-            else:
-                print(markdown(item), flush=True)
-    return int(missed)
+    return print_sections([SECTIONS[name] for name in options.sections or SECTIONS], options)
 
 
 if __name__ == "__main__":

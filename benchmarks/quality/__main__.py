@@ -9,7 +9,6 @@ benchmarks/misses.py has that miss on record and it has not grown.
 import argparse
 import os
 from collections.abc import Sequence
-from typing import Any
 
 from benchmarks.quality import (
     ablation,
@@ -23,7 +22,7 @@ from benchmarks.quality import (
     real,
     trust,
 )
-from benchmarks.quality.tables import Options, Target, markdown
+from benchmarks.quality.tables import Options, print_sections
 from gpumod.backend.host import WAIT
 
 SECTIONS = {
@@ -54,19 +53,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no section is called {unknown.pop()}")
     os.environ[WAIT] = "1"  # so that no figure depends on what has been compiled
-    missed = False
-    for name in options.sections or SECTIONS:
-        section = SECTIONS[name](Options(options.device, options.seeds, options.peers))
-        header: Any = next(section)
-        print(f"\n## {SECTIONS[name].__doc__}\n\n{markdown(header)}")
-        print("|---|" + "--:|" * (len(header) - 1))
-        for item in section:
-            if isinstance(item, Target):
-                print(f"\n{item.outcome}: {item.claim}.")
-                missed |= item.outcome == "MISSED"
-            else:
-                print(markdown(item), flush=True)
-    return int(missed)
+    return print_sections(
+        [SECTIONS[name] for name in options.sections or SECTIONS],
+        Options(options.device, options.seeds, options.peers),
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """What a section of the quality benchmark yields, and the public graphs that it reads."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -94,3 +94,20 @@ def markdown(row: Row) -> str:
     """A figure that was not taken is NaN, and is left blank."""
     cells = (f"{x:z.3f}".replace("nan", "") if isinstance(x, float) else str(x) for x in row)
     return f"| {' | '.join(cells)} |"
+
+
+def print_sections(sections: Sequence[Callable[[Any], Section]], options: Any) -> int:
+    """A table for each, under its docstring. Returns 1 if a target was missed, and else 0."""
+    missed = False
+    for make in sections:
+        section = make(options)
+        header: Any = next(section)
+        print(f"\n## {make.__doc__}\n\n{markdown(header)}")
+        print("|---|" + "--:|" * (len(header) - 1))
+        for item in section:
+            if isinstance(item, Target):
+                print(f"\n{item.outcome}: {item.claim}.")
+                missed |= item.outcome == "MISSED"
+            else:
+                print(markdown(item), flush=True)
+    return int(missed)
