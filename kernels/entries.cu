@@ -10,14 +10,15 @@ entry_rows(const Offset* offsets, int rows, int* row_of) {
     for_each_entry(offsets, rows, [&](int row, i64 entry) { row_of[entry] = row; });
 }
 
-// The entries of diag(scale) A diag(scale), rounded once, so that float32 survives any weights.
+// The entries of diag(scale) A diag(column_scale), rounded once, so float32 survives any weights.
 template <typename Real, typename Offset>
 __global__ void __launch_bounds__(THREADS)
 scale_entries(const Offset* offsets, int rows, const int* __restrict__ indices,
               NULLABLE const double* __restrict__ weights, const double* __restrict__ scale,
-              Real* __restrict__ values) {
+              const double* __restrict__ column_scale, Real* __restrict__ values) {
     for_each_entry(offsets, rows, [&](int row, i64 entry) {
-        values[entry] = Real(scale[row] * scale[indices[entry]] * (weights ? weights[entry] : 1.0));
+        const double weight = weights ? weights[entry] : 1.0;
+        values[entry] = Real(scale[row] * column_scale[indices[entry]] * weight);
     });
 }
 

@@ -3,6 +3,7 @@
 //     result = scale (N block - vector along^T) + shift block + carry previous
 //
 // N is CSR with its scaling already in `values`, and along = block^T vector. Blocks are row-major.
+// With no vector and no shift, N may be rectangular.
 //
 // A thread owns one pack of columns: 16 bytes if PACKED, else one number. `span` adjacent threads
 // make a lane, which gathers a row in one coalesced read, and blockIdx.y picks the span. A light
@@ -160,8 +161,8 @@ __global__ void __launch_bounds__(THREADS, BLOCKS)
 product(const Offset* __restrict__ offsets, int rows, const int* __restrict__ indices,
         const Real* __restrict__ values, const int* __restrict__ order,
         NULLABLE const int* __restrict__ heavy, int heavy_rows,
-        NULLABLE const double* __restrict__ piece_sums, const Real* __restrict__ vector,
-        const double* __restrict__ sums, int slabs, const Real* __restrict__ block,
+        NULLABLE const double* __restrict__ piece_sums, NULLABLE const Real* __restrict__ vector,
+        NULLABLE const double* __restrict__ sums, int slabs, const Real* __restrict__ block,
         NULLABLE const Real* previous, int width, int span, Real scale, Real shift, Real carry,
         Real* result, NULLABLE double* __restrict__ next_sums) {
     using Numbers = RowPack<Real, PACKED>;
@@ -178,7 +179,7 @@ product(const Offset* __restrict__ offsets, int rows, const int* __restrict__ in
 
     const auto finish = [&](int row, Numbers sum) {
         const i64 place = i64(row) * seat.packs + seat.pack;
-        const Real factor = vector[row];
+        const Real factor = vector ? vector[row] : Real(0);
         Numbers own = {}, earlier = {};
         if (shift != 0) own = source[place];
         if (previous) earlier = reinterpret_cast<const Numbers*>(previous)[place];

@@ -1,6 +1,6 @@
 """The steps on tall blocks. Dense work goes to BLAS a slab at a time, so it needs no compiler."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -88,15 +88,21 @@ class _Full(NamedTuple):
 
 
 class CompiledBlocks(ReferenceBlocks):
-    def prepare_product(self, matrix: Csr, scale: np.ndarray, dtype: DTypeLike) -> object:
-        prepared = prepare_product(matrix, scale, dtype)
-        if not matrix.is_dense or prepared.values.dtype != np.float64:
+    def prepare_product(
+        self,
+        matrix: Csr,
+        scale: np.ndarray,
+        dtype: DTypeLike,
+        column_scale: np.ndarray | None = None,
+    ) -> object:
+        prepared = prepare_product(matrix, scale, dtype, column_scale)
+        if column_scale is not None or not matrix.is_dense or prepared.values.dtype != np.float64:
             return prepared
         arrays = prepared.values, matrix.indices, matrix.offsets
         return _Full(sparse.csr_array(arrays, (matrix.size,) * 2).toarray())
 
     def product(
-        self, prepared: Any, vector: np.ndarray, block: np.ndarray, fused: Recurrence
+        self, prepared: Any, vector: np.ndarray | None, block: np.ndarray, fused: Recurrence
     ) -> np.ndarray:
         step = super().product if isinstance(prepared, _Full) else product
         return step(prepared, vector, block, fused)
@@ -131,6 +137,12 @@ class CompiledBlocks(ReferenceBlocks):
                 out += plus[rows]
 
         return _by_slabs((len(block), coefficients.shape[1]), block, fill)
+
+    def join(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
+        def fill(rows: slice, out: np.ndarray) -> None:
+            np.concatenate([block[rows] for block in blocks], axis=1, out=out)
+
+        return _by_slabs((len(blocks[0]), sum(x.shape[1] for x in blocks)), blocks[0], fill)
 
     def unit_rows(self, block: np.ndarray) -> np.ndarray:
         plain = super().unit_rows

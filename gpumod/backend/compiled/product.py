@@ -35,6 +35,7 @@ class Prepared(NamedTuple):
     # second miss an entry, and a scaled copy of the block would take about as much memory.
     values: np.ndarray
     tasks: list[tuple[int, int]]  # runs of rows
+    columns: int
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
@@ -55,31 +56,44 @@ def variant(function: Callable[..., Any], *traits: object) -> Any:
     return jit(function)
 
 
-def prepare_product(matrix: Csr, scale: np.ndarray, dtype: DTypeLike) -> Prepared:
-    offsets, values = matrix.offsets.astype(np.int64), np.empty(matrix.entries, dtype)
+def prepare_product(
+    matrix: Csr, scale: np.ndarray, dtype: DTypeLike, column_scale: np.ndarray | None
+) -> Prepared:
+    offsets = matrix.offsets.astype(np.int64)
+    values = np.empty(matrix.entries, dtype)
     work = offsets + _ROW_ENTRIES * np.arange(len(offsets))
     count = int(np.clip(work[-1] // _TASK_ENTRIES, 1, _MOST_TASKS))
     cuts = np.unique(work.searchsorted(np.arange(count + 1) * work[-1] // count))
     tasks = list(pairwise(cuts.tolist()))
 
     weights = np.empty(0) if matrix.weights is None else matrix.weights
-    arrays = (offsets, matrix.indices, weights, np.ascontiguousarray(scale, np.float64), values)
+    scale = np.ascontiguousarray(scale, np.float64)
+    column_scale = scale if column_scale is None else np.ascontiguousarray(column_scale, np.float64)
+    arrays = (offsets, matrix.indices, weights, scale, column_scale, values)
     scale_entries = _scale_entries(values.dtype)
     parallel_map(lambda rows: scale_entries(*rows, *arrays), tasks)
-    return Prepared(offsets, matrix.indices, values, tasks)
+    return Prepared(offsets, matrix.indices, values, tasks, len(column_scale))
 
 
 def product(
-    prepared: Prepared, vector: np.ndarray, block: np.ndarray, fused: Recurrence
+    prepared: Prepared, vector: np.ndarray | None, block: np.ndarray, fused: Recurrence
 ) -> np.ndarray:
-    offsets, indices, values, tasks = prepared
-    dtype, chain, previous = values.dtype, fused.chain, fused.previous
-    check_operands(len(offsets) - 1, vector, block, previous)
+    offsets, indices, values, tasks, columns = prepared
+    dtype = values.dtype
+    previous = fused.previous
+    shape = (len(offsets) - 1, block.shape[1])
+    check_operands((shape[0], columns), vector, block, fused)
+    chain = fused.chain
     sums = chain.sums_of(block) if chain else None
-    vector, block = np.ascontiguousarray(vector, dtype), np.ascontiguousarray(block, dtype)
+    if vector is None:
+        vector = np.empty(0, dtype)
+        sums = np.zeros(shape[1])
+        chain = None
+    vector = np.ascontiguousarray(vector, dtype)
+    block = np.ascontiguousarray(block, dtype)
     carry = 0.0 if previous is None else fused.carry
     earlier = block if previous is None else np.ascontiguousarray(previous, dtype)
-    result = earlier if fused.overwrite and previous is not None else aligned(block.shape, dtype)
+    result = earlier if fused.overwrite and previous is not None else aligned(shape, dtype)
     if not block.size:
         return result
     lanes, edges = tiling(block.shape[1])
@@ -111,14 +125,21 @@ def product(
 @cache
 def _scale_entries(dtype: np.dtype) -> Any:
     def scale_entries(
-        first: int, last: int, offsets: Any, indices: Any, weights: Any, scale: Any, values: Any
+        first: int,
+        last: int,
+        offsets: Any,
+        indices: Any,
+        weights: Any,
+        scale: Any,
+        column_scale: Any,
+        values: Any,
     ) -> None:
         final = len(indices) - 1
         for row in range(first, last):
             for entry in range(offsets[row], offsets[row + 1]):
-                prefetch(scale, indices[np.uint64(min(entry + _AHEAD, final))])
+                prefetch(column_scale, indices[np.uint64(min(entry + _AHEAD, final))])
                 at = np.uint64(entry)
-                value = scale[row] * scale[np.uint32(indices[at])]
+                value = scale[row] * column_scale[np.uint32(indices[at])]
                 values[at] = value * weights[at] if len(weights) else value
 
     return variant(scale_entries, dtype)
@@ -189,7 +210,9 @@ def _multiply(lanes: int, dtype: np.dtype) -> Any:
                     piece = add_scaled(piece, -1.0, add_scaled(total, -1.0, before))
 
                 place = row * width + column
-                total = add_scaled(total, -vector[np.uint64(row)], load(along, column, span, zero))
+                if len(vector):
+                    sums = load(along, column, span, zero)
+                    total = add_scaled(total, -vector[np.uint64(row)], sums)
                 total = add_scaled(zero, scale, total)
                 if shift:
                     total = add_scaled(total, shift, load(block, place, span, zero))

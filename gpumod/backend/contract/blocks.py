@@ -47,12 +47,17 @@ class Recurrence:
 PLAIN = Recurrence()
 
 
-def check_operands(size: int, vector: Array, block: Array, previous: Array | None) -> None:
+def check_operands(
+    shape: tuple[int, int], vector: Array | None, block: Array, fused: Recurrence
+) -> None:
     """Compiled code would read past the end of a short one."""
-    if not len(block) == len(vector) == size or not (
-        previous is None or previous.shape == block.shape
-    ):
-        raise ValueError(f"the product's operands must all have {size} rows and one width")
+    rows, columns = shape
+    if len(block) != columns or (vector is not None and len(vector) != columns):
+        raise ValueError(f"the product's operands must have {columns} rows")
+    if fused.previous is not None and fused.previous.shape != (rows, block.shape[1]):
+        raise ValueError(f"the term that is added must have {rows} rows and the block's width")
+    if rows != columns and (vector is not None or fused.shift):
+        raise ValueError("a rectangular product takes no shift and no rank-one term")
 
 
 def random_scale(rows: int) -> float:
@@ -62,8 +67,13 @@ def random_scale(rows: int) -> float:
 
 class BlockSteps(Device):
     @abstractmethod
-    def product(self, prepared: Any, vector: Array, block: Array, fused: Recurrence) -> Array:
-        """Apply M = N − vector·vectorᵀ to a block, with a solver's recurrence folded in."""
+    def product(
+        self, prepared: Any, vector: Array | None, block: Array, fused: Recurrence
+    ) -> Array:
+        """Apply M = N − vector·vectorᵀ to a block, with a solver's recurrence folded in.
+
+        With no vector, M is N. If there is no shift either, N may be rectangular.
+        """
 
     @abstractmethod
     def random_block(self, rows: int, width: int, seed: int, dtype: DTypeLike) -> Array:

@@ -106,6 +106,11 @@ class Csr:
     def reweighted(self, weights: Array | None) -> Csr:
         return replace(self, weights=weights)
 
+    @property
+    def pattern(self) -> Csr:
+        """The same edges with no weights."""
+        return self if self.weights is None else self.reweighted(None)
+
     def capped(self, times_mean: float) -> Csr:
         if self.weights is None:
             return self
@@ -249,8 +254,14 @@ class Backend(BlockSteps, KMeansSteps, NearestSteps):
         )
 
     @abstractmethod
-    def prepare_product(self, matrix: Csr, scale: Array, dtype: DTypeLike) -> Any:
-        """N = diag(scale)·A·diag(scale) as `product` wants it. `scale` is float64."""
+    def prepare_product(
+        self, matrix: Csr, scale: Array, dtype: DTypeLike, column_scale: Array | None = None
+    ) -> Any:
+        """N = diag(scale)·A·diag(column_scale) as `product` wants it. The scales are float64.
+
+        Left out, `column_scale` is `scale`. Given, it sets the number of columns, and the matrix
+        need not be symmetric or square.
+        """
 
     # Levels
 

@@ -32,21 +32,26 @@ class Prepared(NamedTuple):
     order: Array
     heavy: Array | None
     pieces: Array | None
+    columns: int
 
 
 def _size(name: str) -> int:
     return constant("product.cu", name)
 
 
-def prepare_product(gpu: Gpu, matrix: Csr, scale: Array, dtype: DTypeLike) -> Prepared:
+def prepare_product(
+    gpu: Gpu, matrix: Csr, scale: Array, dtype: DTypeLike, column_scale: Array | None = None
+) -> Prepared:
     if "schedule" not in matrix.plans:
         matrix.plans["schedule"] = _schedule(gpu, matrix)
     order, *tables = matrix.plans["schedule"]
     values = gpu.xp.empty(matrix.entries, dtype)
-    arrays = (matrix.indices, matrix.weights, gpu.dense(scale, np.float64), values)
+    scale = gpu.dense(scale, np.float64)
+    column_scale = scale if column_scale is None else gpu.dense(column_scale, np.float64)
+    arrays = (matrix.indices, matrix.weights, scale, column_scale, values)
     gpu.each_row("scale_entries", matrix.offsets, matrix.entries, *arrays)
     heavy, pieces = (gpu.asarray(table) if len(table) else None for table in tables)
-    return Prepared(matrix, values, order, heavy, pieces)
+    return Prepared(matrix, values, order, heavy, pieces, len(column_scale))
 
 
 def _schedule(gpu: Gpu, matrix: Csr) -> Schedule:
@@ -63,16 +68,22 @@ def _schedule(gpu: Gpu, matrix: Csr) -> Schedule:
     return Schedule(order, heavy.astype(np.int32), pieces.astype(np.int32))
 
 
-def product(gpu: Gpu, prepared: Prepared, vector: Array, block: Array, fused: Recurrence) -> Array:
-    """One launch in a chain, unless the matrix has a giant hub."""
-    matrix, values, order, heavy, pieces = prepared
-    xp, chain = gpu.xp, fused.chain
-    check_operands(matrix.size, vector, block, fused.previous)
+def product(
+    gpu: Gpu, prepared: Prepared, vector: Array | None, block: Array, fused: Recurrence
+) -> Array:
+    """One launch in a chain or with no vector, unless the matrix has a giant hub."""
+    matrix, values, order, heavy, pieces, columns = prepared
+    xp = gpu.xp
+    rows = matrix.size
+    width = block.shape[1]
+    check_operands((rows, columns), vector, block, fused)
+    chain = None if vector is None else fused.chain
     sums = chain.sums_of(block) if chain else None
-    block, vector = gpu.dense(block), gpu.dense(vector, block.dtype)
+    block = gpu.dense(block)
+    vector = None if vector is None else gpu.dense(vector, block.dtype)
     previous = None if fused.previous is None else gpu.dense(fused.previous, block.dtype)
-    result = previous if fused.overwrite and previous is not None else xp.empty_like(block)
-    rows, width = block.shape
+    is_in_place = fused.overwrite and previous is not None
+    result = previous if is_in_place else xp.empty((rows, width), block.dtype)
     if not width:
         return result
 
@@ -85,10 +96,11 @@ def product(gpu: Gpu, prepared: Prepared, vector: Array, block: Array, fused: Re
     resident = max(1, _size("BLOCKS") * gpu.processors // spans)
     blocks = min(ceil_div(rows, _size("THREADS")) + heavy_rows, resident)
 
-    if sums is None:
-        sums, columns = xp.empty((blocks, width)), ceil_div(width, spans)
-        grid = (ceil_div(width, columns), blocks)
-        gpu.launch("column_sums", grid, block, vector, rows, width, columns, sums)
+    if sums is None and vector is not None:
+        sums = xp.empty((blocks, width))
+        summed = ceil_div(width, spans)
+        grid = (ceil_div(width, summed), blocks)
+        gpu.launch("column_sums", grid, block, vector, rows, width, summed, sums)
     piece_sums = None
     if pieces is not None:
         piece_sums = xp.empty((len(pieces), width))
@@ -99,7 +111,7 @@ def product(gpu: Gpu, prepared: Prepared, vector: Array, block: Array, fused: Re
         "product",
         (blocks, spans),
         *(matrix.offsets, rows, matrix.indices, values, order, heavy, heavy_rows, piece_sums),
-        *(vector, sums, len(sums), block, previous, width, span),
+        *(vector, sums, 0 if sums is None else len(sums), block, previous, width, span),
         *(fused.scale, fused.shift, fused.carry, result, next_sums),
         PACKED=packed,
     )

@@ -12,16 +12,33 @@ from gpumod.runtime.threads import slices
 
 
 class ReferenceBlocks(BlockSteps):
-    def prepare_product(self, matrix: Csr, scale: np.ndarray, dtype: DTypeLike) -> object:
-        values = np.repeat(scale, matrix.counts) * scale[matrix.indices] * matrix.values()
-        return sparse.csr_array((values, matrix.indices, matrix.offsets), (matrix.size,) * 2)
+    def prepare_product(
+        self,
+        matrix: Csr,
+        scale: np.ndarray,
+        dtype: DTypeLike,
+        column_scale: np.ndarray | None = None,
+    ) -> object:
+        column_scale = scale if column_scale is None else column_scale
+        values = np.repeat(scale, matrix.counts) * column_scale[matrix.indices] * matrix.values()
+        shape = (matrix.size, len(column_scale))
+        return sparse.csr_array((values, matrix.indices, matrix.offsets), shape)
 
     def product(
-        self, prepared: sparse.csr_array, vector: np.ndarray, block: np.ndarray, fused: Recurrence
+        self,
+        prepared: sparse.csr_array,
+        vector: np.ndarray | None,
+        block: np.ndarray,
+        fused: Recurrence,
     ) -> np.ndarray:
         """In float64, rounded once at the end."""
         x = block.astype(np.float64, copy=False)
-        result = fused.scale * (prepared @ x - np.outer(vector, vector @ x)) + fused.shift * x
+        result = prepared @ x
+        if vector is not None:
+            result -= np.outer(vector, vector @ x)
+        result *= fused.scale
+        if fused.shift:
+            result += fused.shift * x
         if fused.previous is not None:
             result += np.float64(fused.carry) * fused.previous
         return result.astype(block.dtype, copy=False)

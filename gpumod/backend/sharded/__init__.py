@@ -112,7 +112,7 @@ class ShardedBackend(ReferenceBackend):
     def entry_rows(self, matrix: Csr) -> NoReturn:
         refuse_on_dask("a list of the edges")
 
-    def prepare_product(self, matrix: Csr, scale: Array, dtype: Any) -> NoReturn:
+    def prepare_product(self, *arguments: Any, **named: Any) -> NoReturn:
         refuse_on_dask("the spectrum")
 
     def segment_sums(self, offsets: Array, values: Array) -> Array:
