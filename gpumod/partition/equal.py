@@ -132,7 +132,7 @@ def _groups(level: Level, cap: float, rng: Rng) -> tuple[Array, int]:
     favourites = move_nodes(found, by_weight, rng, sweeps=1, may_empty=True, min_gain=min_gain)
     queues = xp.where(counts > 0, favourites.labels, -1)[lone]
     order = queues.argsort(kind="stable")
-    packs = size_ahead(xp, queues, order, own[lone])[order] // (cap / 2)
+    packs = xp.floor(size_ahead(xp, queues, order, own[lone])[order] / (cap / 2))
     queues, begins, labels = queues[order], xp.zeros(len(lone), np.int32), found.labels.copy()
     begins[1:] = (queues[1:] != queues[:-1]) | (packs[1:] != packs[:-1])
     labels[lone[order]] = found.k + xp.cumsum(begins, dtype=np.int32)

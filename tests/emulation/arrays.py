@@ -28,6 +28,8 @@ _SYNCHRONISING = "nonzero flatnonzero argwhere unique union1d bincount compress 
 # NumPy answers these with a Python value, and CuPy with an array.
 _ANSWERING = {"count_nonzero", "allclose", "array_equal"}
 
+_FLOOR_DIVISIONS = {"__floordiv__", "__rfloordiv__", "__ifloordiv__", "floor_divide", "divmod"}
+
 _PLUMBING = (
     *(str(Path(__file__).with_name(x)) for x in ("arrays.py", "stand_in.py")),
     *np.__path__,
@@ -207,6 +209,13 @@ def refuse_inexact_sum(name, values):
         raise TypeError(f"on a GPU, {name} adds floats in no fixed order: {remedy}")
 
 
+def refuse_float_floor_division(name, result):
+    """CuPy's is floor(x / y), and NumPy's rests on fmod. So 1 // 0.1 is 10, or 9."""
+    first = result[0] if isinstance(result, tuple) else result
+    if name in _FLOOR_DIVISIONS and first.dtype.kind == "f":
+        raise TypeError("CuPy rounds // on floats unlike NumPy: use floor(x / y), or integers")
+
+
 def _is_prebuilt(name, dtype, asked):
     """False for a reduction of this type for which CuPy ships no kernel. It never promotes one."""
     if name in ("any", "all", "count_nonzero"):
@@ -255,6 +264,7 @@ def lift(name, function):
             result = function(*arguments[: function.nin], out=arguments[function.nin :], **options)
         else:
             result = function(*arguments, **options)
+        refuse_float_floor_division(name, result)
         results = result if isinstance(result, tuple) else (result,)
         machine.operations += result is None or any(
             one is given for one in results for given in _written(function, arguments, options)
@@ -271,6 +281,7 @@ def _operator(name):
         if others and not isinstance(others[0], (ndarray, np.ndarray, *_SCALARS)):
             return NotImplemented
         result = function(unwrap(self), *map(unwrap, others))
+        refuse_float_floor_division(name, result)
         machine.operations += result is self._host  # in place
         return wrap(result, [self])
 

@@ -142,7 +142,7 @@ def test_a_large_host_array_is_never_pinned(stand_in):
         ("x += 1; x *= x; x.fill(0); x.sort(); x[0] = 1; cupy.copyto(x, x + 1)", 7, 0),
         ("x[1:] += 1", 2, 0),  # Python assigns the slice back
         ("cupy.add(x, x, out=x); cupy.add(x, x, x); x.sum(out=x[0]); x.clip(0, 1, out=x)", 4, 0),
-        ("cupy.divmod(x, 2, out=(x[:], x[:]))", 1, 0),
+        ("cupy.modf(x, out=(x[:], x[:]))", 1, 0),
         (
             "x.copy(); x.astype(int); x.reshape(2, 2).T.ravel(); cupy.ascontiguousarray(x[::2])",
             4,
