@@ -19,8 +19,9 @@ from gpumod.pipeline.eigen import eigenpairs
 from gpumod.pipeline.equal import in_equal_parts
 from gpumod.pipeline.parts import joined
 from gpumod.pipeline.problem import Weights
-from gpumod.pipeline.route import cold_parts, sought, with_k
+from gpumod.pipeline.route import cold_parts
 from gpumod.pipeline.run import open_run
+from gpumod.pipeline.sweep import sweeper
 from gpumod.pipeline.warm import warm_start
 from gpumod.results.memberships import earlier_partition, numbered
 from gpumod.results.padding import pad_rows
@@ -162,15 +163,12 @@ def sweep(
         ks = _checked(settings, ks, run.matrix.size)
         if max(ks) > MAX_CLUSTERS:
             raise InputError(f"a sweep's limit of {MAX_CLUSTERS:,} clusters is passed: use cluster")
-        # The default needs no eigenvectors, so on a large graph its runs share a pass instead.
-        kind, count = sought(run), max(ks) - 1
-        is_costly = count > run.context.effort.columns and not settings.dimensions
-        is_costly |= not run.has_spectrum
-        pairs = None if settings.is_default and is_costly else eigenpairs(run, count, kind)
-        shared, results = run.phases.timings, []
+        answer_at = sweeper(run, max(ks))
+        shared = run.phases.timings
+        results = []
         for k in ks:
             run.phases.timings = dict(shared)
-            answer = with_k(run, k, kind, pairs and pairs.leading(k - 1))
+            answer = answer_at(k)
             results.append(Result.of(run, with_copies_together(run, answer, k), k))
         return results
 

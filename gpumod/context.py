@@ -54,6 +54,10 @@ class Thresholds:
     no_gap: float = 0.1
     clear_gap: float = 0.3
 
+    # If a node that is merged with a neighbour keeps over this share of its edges, a pass's levels
+    # will not shrink, so the spectrum comes first. That takes a mean degree of about 10.
+    kept_edges: float = 0.8
+
     # Among k clusters, one with this share of the mean size counts as one of the k. One with under
     # the second share is only a stray or a whisker.
     sizeable: float = 0.2
@@ -84,6 +88,7 @@ class Effort:
     cycle_gain: float  # a V-cycle that adds under this share of the objective is the last
     columns: int  # a solve for up to this many eigenvectors is made whenever it might help
     coarse_nodes: float = 1000  # with k given, the fewest on the level where clusters are decided
+    spectral_nodes: float = 50_000  # with fewer, a pass is quick even if its levels shrink slowly
 
     @property
     def start_columns(self) -> float:

@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 # Each may import only those before it.
-LAYERS = "backend graph io spectral partition verdict pipeline results api report cli"
+LAYERS = "backend graph io partition spectral verdict pipeline results api report cli"
 
 
 def name_of(path):

@@ -14,7 +14,8 @@ from gpumod.backend import CPU, Array
 from gpumod.mca.operator import Scatter
 from gpumod.runtime.blas import one_blas_thread
 from gpumod.runtime.randomness import Rng
-from gpumod.spectral.solve import Eigenpairs, block_width, is_small
+from gpumod.spectral.pairs import Eigenpairs
+from gpumod.spectral.solve import block_width, is_small
 from gpumod.spectral.subspace import column_norms, verified
 
 Times = Callable[[Array], Array]

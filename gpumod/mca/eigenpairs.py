@@ -154,7 +154,7 @@ def _by_lanczos(
     count, rng = min(request.count, operator.size), Rng(backend, request.seed)
     settings: Any = {"tol": tol, "max_products": request.max_products, "note": request.note}
     pairs = arpack_pairs(operator, count, rng=rng, **settings) if matrix.by_scipy else None
-    pairs = pairs or solve(operator, count, solver="lanczos", rng=rng, **settings)
+    pairs = pairs or solve(operator, count, solver="lanczos", rng=rng, overtime=0, **settings)
     # A product rounds in proportion to X, mean and all, which has unit norm here.
     noise = _ROUNDING * float(np.finfo(_FLOAT64).eps)
     floor = noise * (noise + pairs.norm**0.5)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpumod.backend import CPU, Array, Csr
 from gpumod.backend.contract.moves import SIZE, VOLUME, Objective
+from gpumod.backend.contract.sparse import offset_dtype
 from gpumod.partition.levels import Partition, contract, contracted, renumber, rows_on_host
 from gpumod.partition.multilevel import move_nodes
 from gpumod.partition.objectives import modularity
@@ -92,6 +93,22 @@ def split_by_component(matrix: Csr, least_entries: float) -> list[tuple[np.ndarr
         for nodes in members
     ]
     return sorted(found, key=lambda part: -part[1].entries)
+
+
+def two_sides(matrix: Csr) -> Array | None:
+    """+1 or −1 for each node, so that each edge joins the two signs; or None if there is no way.
+
+    Take two copies of each node, and link each copy to its neighbours' other copies. The two copies
+    of a node are then connected only through a cycle of odd length.
+    """
+    backend = matrix.backend
+    xp = backend.xp
+    offsets = matrix.offsets.astype(offset_dtype(2 * matrix.entries))
+    offsets = xp.concatenate([offsets[:-1], offsets + matrix.entries])
+    indices = xp.concatenate([matrix.indices + matrix.size, matrix.indices])
+    roots = backend.components(Csr(backend, offsets, indices, None))
+    sides = xp.sign(roots[: matrix.size] - roots[matrix.size :])
+    return sides if int(abs(sides).min()) else None
 
 
 def gather_components(matrix: Csr, labels: Array, k: int, free: bool) -> tuple[Array, int]:

@@ -1,4 +1,4 @@
-"""Spending a spare cluster on a split, where a criterion has spent it on a single node."""
+"""Spending a spare cluster on a small group of nodes, and never on a single one."""
 
 from dataclasses import replace
 
@@ -6,13 +6,17 @@ import numpy as np
 
 from gpumod.backend import CPU, Array
 from gpumod.backend.contract.moves import INNER, SIZE
+from gpumod.partition.components import pieces
 from gpumod.partition.levels import Partition, contracted
 from gpumod.partition.merging import merged_down
-from gpumod.partition.multilevel import coarsen, objective_near
+from gpumod.partition.multilevel import coarsen, move_nodes, objective_near
 from gpumod.partition.search import Search
+from gpumod.partition.subgraphs import region, with_region
 from gpumod.runtime.randomness import Rng
 
 _FAIR_SIZE = 10  # nodes in a part that is split off, if there is any such part
+
+_CHOICE = 100  # groups are sought among this many times the nodes that they need
 
 
 def without_single_nodes(found: Partition, search: Search, rng: Rng) -> Partition:
@@ -33,6 +37,23 @@ def without_single_nodes(found: Partition, search: Search, rng: Rng) -> Partitio
         if found.k == before:
             resolution, least = 2 * resolution, max(2, least / 2)
     return without_single_nodes(merged_down(found, k, search.criterion, least=2), search, rng)
+
+
+def with_small_clusters(found: Partition, k: int, search: Search, rng: Rng) -> Partition:
+    """These clusters, and groups that are split off the smallest of them, up to k in all.
+
+    There are fewer if the graph has too few such groups.
+    """
+    if found.k >= k:
+        return found
+    sizes = found.table[:, SIZE]
+    order = np.argsort(sizes, kind="stable")
+    enough = np.cumsum(sizes[order]).searchsorted(_CHOICE * _FAIR_SIZE * (k - found.k))
+    nodes, level = region(found, np.isin(np.arange(found.k), order[: enough + 1]), apart=True)
+    singles = Partition.singletons(level)
+    groups = move_nodes(singles, search.modularity, rng, may_empty=True, cap=2 * _FAIR_SIZE)
+    parts = with_region(found, nodes, pieces(groups))
+    return _peeled(found, parts.labels, k - found.k, _FAIR_SIZE, search)
 
 
 def _count(found: Partition) -> int:

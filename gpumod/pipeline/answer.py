@@ -11,7 +11,7 @@ from gpumod.partition.levels import Partition
 from gpumod.partition.shares import Balance
 from gpumod.pipeline.problem import Problem
 from gpumod.pipeline.trail import Candidate, Outcome
-from gpumod.spectral.solve import Eigenpairs
+from gpumod.spectral.pairs import Eigenpairs
 from gpumod.verdict import Verdict
 
 
@@ -54,6 +54,7 @@ class Answer:
     verdict: Verdict | None = None
     solution: Solution | None = None
     converged: bool = True
+    is_at_gap: bool = False  # whether a given k is known to lie at a gap in the spectrum
     balance: Balance | None = None  # of equal parts, whose labels have a row for every node
 
     def after(self, *losers: Candidate) -> "Answer":

@@ -1,6 +1,7 @@
 """A run's spectral steps: solve, embed and k-means."""
 
 import warnings
+from enum import Enum, auto
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from gpumod.runtime.randomness import Step
 from gpumod.spectral.bounds import SpectralBounds, lanczos_quadrature
 from gpumod.spectral.embedding import embed
 from gpumod.spectral.operator import SparseOperator, modularity_operator, node_weights
-from gpumod.spectral.solve import Band, Eigenpairs, solve, solve_memory
+from gpumod.spectral.pairs import Eigenpairs
+from gpumod.spectral.solve import Band, solve, solve_memory
 
 _ENDS = {1: "positive", -1: "negative", 0: "both"}
 
@@ -28,7 +30,7 @@ _BYTES_AN_ENTRY = 12
 # Moves make as much of k-means at this residual as they do at any smaller one, and they
 # finish what its first few iterations leave.
 _ROUGH = 0.03
-_ROUGH_ITERATIONS = 10
+ROUGH_ITERATIONS = 10
 
 
 def solved_weights(run: Run) -> Weights:
@@ -36,33 +38,47 @@ def solved_weights(run: Run) -> Weights:
     return Weights.CAPPED if run.settings.method is Method.REGULARIZED else Weights.GIVEN
 
 
+class Need(Enum):
+    """What eigenpairs are for, which decides when a solve stops."""
+
+    ROUGH = auto()  # a start for moves, at a loose tolerance
+    START = auto()  # the same at the run's own, so that they can be evidence if they have settled
+    EVIDENCE = auto()  # they describe labels that were found without them, if they settle soon
+    ANSWER = auto()  # they are asked for, or decide the labels, so their values must settle
+
+
+# For each need, the `overtime` of a solve.
+_OVERTIME = {Need.ROUGH: 0.0, Need.START: 0.0, Need.EVIDENCE: 4.0, Need.ANSWER: np.inf}
+
+
 def eigenpairs(
     run: Run,
     count: int,
     kind: Structure = Structure.COMMUNITY,
+    need: Need = Need.ANSWER,
     *,
     start: Array | None = None,
-    rough: bool = False,
     weights: Weights | None = None,
 ) -> Eigenpairs:
-    """Those of the whole graph. `rough` ones will do for a start, but not as evidence."""
+    """Those of the whole graph."""
     with run.phases.phase("solve"):
-        operator = _operator(run, run.weigh(weights or solved_weights(run)).matrix, count)
+        matrix = run.weigh(weights or solved_weights(run)).matrix
         start = None if start is None else start[:, :count].astype(run.settings.dtype)
-        return _solved(run, operator, count, kind, _ROUGH * rough, start=start)
+        return _solved(run, matrix, _operator(run, matrix, count), count, kind, need, start=start)
 
 
-def eigenpairs_at_gap(run: Run, count: int) -> Eigenpairs | None:
+def eigenpairs_at_gap(run: Run, count: int, need: Need) -> Eigenpairs | None:
     """The same, but only if a few Lanczos steps hint at a clear gap after so many.
 
     They stay rough if the gap is not there, since inside a band they would converge slowly.
     """
     with run.phases.phase("solve"):
-        operator = _operator(run, run.weigh(solved_weights(run)).matrix, count)
+        matrix = run.weigh(solved_weights(run)).matrix
+        operator = _operator(run, matrix, count)
         rule = lanczos_quadrature(operator, run.rng(Step.LANCZOS))
         if not rule.hints_at_gap(count, operator.size):
             return None
-        return _solved(run, operator, count, Structure.COMMUNITY, 0, None, rule.bounds)
+        return _solved(run, matrix, operator, count, Structure.COMMUNITY, need, None, rule.bounds)
 
 
 def _operator(run: Run, matrix: Csr, count: int) -> SparseOperator:
@@ -76,21 +92,32 @@ def _operator(run: Run, matrix: Csr, count: int) -> SparseOperator:
 
 def _solved(
     run: Run,
+    matrix: Csr,
     operator: SparseOperator,
     count: int,
     kind: Structure,
-    least_tol: float,
+    need: Need,
     start: Array | None = None,
     bounds: SpectralBounds | None = None,  # of the steps that hinted at a gap
 ) -> Eigenpairs:
     settings = run.settings
+    is_normalized = settings.method is not Method.BALANCED and not settings.regularization
     pairs = solve(
-        operator, count, _ENDS[kind.sign], solver=settings.solver,
-        tol=max(settings.tol or 0, least_tol), rng=run.rng(Step.SOLVE),
-        max_products=settings.max_products, bounds=bounds, start=start, note=run.phases.note,
+        operator,
+        count,
+        _ENDS[kind.sign],
+        solver=settings.solver,
+        tol=max(settings.tol or 0, _ROUGH if need is Need.ROUGH else 0),
+        rng=run.rng(Step.SOLVE),
+        max_products=settings.max_products,
+        bounds=bounds,
+        start=start,
+        note=run.phases.note,
         band=Band(run.thresholds.no_gap, _ROUGH) if bounds else None,
-    )  # fmt: skip
-    if not pairs.converged:
+        overtime=_OVERTIME[need],
+        normalized=matrix if is_normalized and _OVERTIME[need] else None,
+    )
+    if not (pairs.converged if need is Need.ANSWER else pairs.meets_tol):
         warnings.warn(pairs.shortfall(), ConvergenceWarning, stacklevel=callers_depth())
     return pairs
 
@@ -114,7 +141,7 @@ def spectral_clusters(
             return labels, Solution(pairs, pairs.vectors, 0.0)
         points, weights = embedded(run, pairs, kind)
         is_rough = pairs.tol != run.settings.tol
-        restarts, most = (1, _ROUGH_ITERATIONS) if is_rough else (None, MAX_ITERATIONS)
+        restarts, most = (1, ROUGH_ITERATIONS) if is_rough else (None, MAX_ITERATIONS)
         fit = kmeans(backend, points, weights, k, run.rng(Step.KMEANS), None, restarts, most)
         labels = Labels(fit.labels, k)
         if kind.sign > 0:

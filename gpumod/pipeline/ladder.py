@@ -27,7 +27,8 @@ from gpumod.partition.scales import Scale, scale_at, scale_of, shapes_at_a_gap
 from gpumod.partition.starts import is_mostly_sizeable
 from gpumod.partition.tree import Leaves
 from gpumod.pipeline.answer import Answer, Labels
-from gpumod.pipeline.eigen import eigenpairs, spectral_clusters
+from gpumod.pipeline.blocks import Blocks
+from gpumod.pipeline.eigen import Need, eigenpairs, spectral_clusters
 from gpumod.pipeline.parts import Component
 from gpumod.pipeline.planted import accounts_for, following_heavy_edges, misfit, planted_fit, saves
 from gpumod.pipeline.problem import (
@@ -161,6 +162,12 @@ def by_description(run: Run, seen: Survey, fit: Partition) -> Answer:
     return run.answer("description", seen.passes[0], found, BY_DESCRIPTION, Basis.DESCRIPTION)
 
 
+def by_blocks(run: Run, blocks: Blocks) -> Answer:
+    found = following_heavy_edges(run, blocks.found)
+    answer = run.answer("k-means", blocks.start, found, BY_DESCRIPTION, Basis.DESCRIPTION)
+    return replace(answer, verdict=blocks.verdict)
+
+
 def _by_verdict(run: Run, seen: Survey, fit: Partition, plain: Problem, unfit: Candidate) -> Answer:
     """Where moves have found too little, the spectrum says what there is to find."""
     verdict = (diagnosis := run.diagnose()).verdict
@@ -180,8 +187,10 @@ def _by_verdict(run: Run, seen: Survey, fit: Partition, plain: Problem, unfit: C
 
 def _by_count(run: Run, diagnosis: Diagnosis) -> Answer:
     """The description may undo a start that saves no nats, so then Q_τ is tried as well."""
-    k, by_q = diagnosis.verdict.k, run.search(BY_MODULARITY)
-    pairs = eigenpairs(run, k - 1, start=diagnosis.vectors, rough=k > run.context.effort.columns)
+    k = diagnosis.verdict.k
+    by_q = run.search(BY_MODULARITY)
+    need = Need.ROUGH if k > run.context.effort.columns else Need.START
+    pairs = eigenpairs(run, k - 1, need=need, start=diagnosis.vectors)
     labels, solution = spectral_clusters(run, pairs, free=True)
     start = Partition.of(by_q.level, *labels)
     with run.phases.phase("refine"):
@@ -189,5 +198,5 @@ def _by_count(run: Run, diagnosis: Diagnosis) -> Answer:
         ends = {problem: run.search(problem).moves(start) for problem in problems}
     problem = max(ends, key=lambda problem: by_q.value(ends[problem]))
     answer = run.answer("k-means", start, ends[problem], replace(problem, k=start.k), Basis.COUNT)
-    describes = answer.labels.k == k and pairs.tol == run.settings.tol
-    return replace(answer, solution=solution if describes else None, converged=pairs.converged)
+    describes = answer.labels.k == k and pairs.settled and pairs.tol == run.settings.tol
+    return replace(answer, solution=solution if describes else None, converged=pairs.meets_tol)

@@ -14,7 +14,7 @@ from gpumod.pipeline.problem import Goal, Problem
 from gpumod.pipeline.run import Run
 from gpumod.pipeline.trail import Candidate
 from gpumod.runtime.randomness import Step
-from gpumod.spectral.solve import Eigenpairs
+from gpumod.spectral.pairs import Eigenpairs
 from gpumod.verdict import Verdict
 
 

@@ -6,11 +6,12 @@ from gpumod.choices import Basis, Structure
 from gpumod.partition.levels import Partition
 from gpumod.partition.merging import merged_down
 from gpumod.pipeline.answer import Answer, Labels
+from gpumod.pipeline.blocks import blocks_of
 from gpumod.pipeline.bounds import within_bounds
 from gpumod.pipeline.eigen import eigenpairs
 from gpumod.pipeline.equal import in_equal_parts
 from gpumod.pipeline.given_k import given_k
-from gpumod.pipeline.ladder import by_description, by_shapes, ladder, survey
+from gpumod.pipeline.ladder import by_blocks, by_description, by_shapes, ladder, survey
 from gpumod.pipeline.paper import by_spectrum, by_verdict
 from gpumod.pipeline.parts import Part, by_component, joined
 from gpumod.pipeline.planted import planted_fit
@@ -18,7 +19,7 @@ from gpumod.pipeline.problem import BY_MODULARITY, Goal, Problem, at_given_scale
 from gpumod.pipeline.run import Run
 from gpumod.pipeline.scaled import at_scale
 from gpumod.pipeline.trail import Outcome
-from gpumod.spectral.solve import Eigenpairs
+from gpumod.spectral.pairs import Eigenpairs
 
 
 def cold_parts(run: Run, k: int | None) -> list[Part]:
@@ -56,6 +57,8 @@ def solved(run: Run, problem: Problem) -> Answer:
         return with_k(run, problem.k, problem.kind)
     if problem.goal is not Goal.DESCRIPTION:
         return at_scale(run, problem)
+    if blocks := blocks_of(run):
+        return by_blocks(run, blocks)
     seen = survey(run, finest=True)
     return by_description(run, seen, planted_fit(run, seen.passes[0], seen.scale.groups))
 
@@ -66,7 +69,10 @@ def _communities(run: Run) -> list[Part]:
         return [Part(run, shapes)]
     parts = []
     for each in by_component(run):
-        answer = ladder(each, seen if seen and each.run is run else survey(each.run))
+        if not each.is_pool and (blocks := blocks_of(each.run)):
+            answer = by_blocks(each.run, blocks)
+        else:
+            answer = ladder(each, seen if seen and each.run is run else survey(each.run))
         kept = each.run if run.has_spectrum else replace(each.run)  # a client drops its levels
         parts.append(Part(kept, answer, each.nodes, each.is_pool))
     parts[0] = parts[0]._replace(answer=parts[0].answer.after(*shapes))

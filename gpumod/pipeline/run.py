@@ -34,7 +34,7 @@ from gpumod.runtime.randomness import Rng, Step
 from gpumod.settings import Settings
 from gpumod.spectral.operator import REGULARIZATION
 from gpumod.spectral.solve import WIDE_BLOCK
-from gpumod.verdict import Diagnosis, Inquiry, find_verdict
+from gpumod.verdict import Diagnosis, Glance, Inquiry, find_verdict
 
 # A pair whose weight is exactly the density belongs together, however it was rounded.
 _JUST_UNDER = 1 - 1e-6
@@ -167,12 +167,21 @@ class Run:
         return Answer(Labels.of(found), problem, basis, trail, Labels.of(start))
 
     def diagnose(self, sought: Structure | None = None) -> Diagnosis:
+        return self.conclude(self.glance(sought))
+
+    def glance(self, sought: Structure | None = None) -> Glance:
+        """The cheap first half of a verdict."""
         most = min(self.settings.max_k or WIDE_BLOCK, MAX_CLUSTERS, self.matrix.size)
-        sought, rng = sought or self.settings.structure, self.rng(Step.VERDICT)
+        sought = sought or self.settings.structure
+        has_sides = self.graph.bipartite and sought is Structure.AUTO
+        rng = self.rng(Step.VERDICT)
         with self.phases.phase("diagnose"):
-            has_sides = self.graph.bipartite and sought is Structure.AUTO
             asked = Inquiry(sought, has_sides, most, self.context, rng, self.phases.note)
-            return find_verdict(self.graph, self.matrix, asked)
+            return Glance.at(self.matrix.pattern, asked)
+
+    def conclude(self, glance: Glance) -> Diagnosis:
+        with self.phases.phase("diagnose"):
+            return find_verdict(self.graph, self.matrix, glance)
 
     def score(self, labels: Labels, matrix: Csr | None = None) -> Scores:
         """`matrix` is for labels that the nodes with no edge have too."""

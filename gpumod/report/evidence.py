@@ -7,7 +7,7 @@ import numpy as np
 
 from gpumod.backend import CPU, Array
 from gpumod.errors import ConvergenceWarning
-from gpumod.pipeline.eigen import eigenpairs, embedded
+from gpumod.pipeline.eigen import Need, eigenpairs, embedded
 from gpumod.pipeline.run import open_run
 from gpumod.results.result import Result
 from gpumod.runtime.memory import frees_on_shortage
@@ -115,7 +115,7 @@ def _unscaled_column(result: Result) -> Array:
     settings = Settings.of(**{name: x for name, x in result.settings.items() if name != "k"})
     quiet = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)  # said already
     with quiet, open_run(result.graph, settings) as run:
-        pairs = eigenpairs(run, 1, result.structure)
+        pairs = eigenpairs(run, 1, result.structure, Need.START)
         _, weights = embedded(run, pairs, result.structure)
         return pairs.vectors / weights[:, None] ** 0.5
 

@@ -47,6 +47,7 @@ class Needed:
     start: Labels | None  # of refinement, unless that is the labels themselves
     objective: str | None
     plans: tuple[Plan, ...]
+    is_at_gap: bool  # whether a given k is known to lie at a gap in the spectrum
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,7 +114,9 @@ class Result(Clusters):
             bound=solution.pairs.bound(kind.sign) if solution and is_bounded else None,
             settings={"k": k, **_settled(run.settings, answer, k).as_keywords()},
             timings=dict(run.phases.timings),
-            needed=Needed(kind, verdict, solution, answer.converged, start, objective, plans),
+            needed=Needed(
+                kind, verdict, solution, answer.converged, start, objective, plans, answer.is_at_gap
+            ),
             balance=answer.balance and replace(answer.balance, loads=answer.balance.loads[order]),
         )
         return result._detached()
@@ -189,8 +192,9 @@ class Result(Clusters):
     def _solution(self) -> Solution:
         if self.needed.solution:
             return self.needed.solution
+        basis = Basis.GAP if self.needed.is_at_gap else self.cold_basis
         with self._reopened(whole="the spectrum, for eigenvalues or an embedding,") as run:
-            return solution_for(run, self._linked_labels, self.needed.kind, self.cold_basis)
+            return solution_for(run, self._linked_labels, self.needed.kind, basis)
 
     @property
     def eigenvalues(self) -> np.ndarray:

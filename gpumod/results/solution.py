@@ -12,18 +12,22 @@ from gpumod.backend.contract.moves import INNER, SIZE, VOLUME
 from gpumod.choices import Basis, Method, Structure
 from gpumod.partition.levels import Partition, contract
 from gpumod.pipeline.answer import Labels, Solution
-from gpumod.pipeline.eigen import eigenpairs, spectral_clusters
+from gpumod.pipeline.eigen import Need, eigenpairs, spectral_clusters
 from gpumod.pipeline.problem import Weights
 from gpumod.pipeline.run import Run
 from gpumod.spectral.embedding import embed
-from gpumod.spectral.solve import NARROW_BLOCK, WIDE_BLOCK, dense_pairs
+from gpumod.spectral.pairs import dense_pairs
+from gpumod.spectral.solve import NARROW_BLOCK, WIDE_BLOCK
 
 
 def solution_for(run: Run, labels: Labels, kind: Structure, basis: Basis) -> Solution:
     """Where the level is one of many, a large graph's eigenvectors sit on a few nodes each."""
     count, stands_out = labels.k - 1, basis in (Basis.DESCRIPTION, Basis.GAP, Basis.COUNT)
     if count < NARROW_BLOCK and (stands_out or count <= run.context.effort.columns):
-        return spectral_clusters(run, eigenpairs(run, count, kind), kind)[1]
+        pairs = eigenpairs(run, count, kind, Need.EVIDENCE)
+        # On a long chain, a full solve would take far longer than the labels did to settle.
+        if pairs.settled or not pairs.meets_tol:
+            return spectral_clusters(run, pairs, kind)[1]
     with run.phases.phase("solve"):
         return _contracted(run, Partition.of(run.level(Weights.CAPPED), *labels), kind.sign)
 

@@ -25,6 +25,7 @@ class Step(IntEnum):
     GROUPING = 8
     SPLITTING = 9
     STABILITY = 10
+    SAMPLE = 11
 
 
 @lru_cache(maxsize=256)

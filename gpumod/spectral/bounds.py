@@ -66,7 +66,27 @@ class Quadrature:
         ends = (values[0] - slack[0], values[0], values[-1], values[-1] + slack[-1])
         return SpectralBounds(*map(float, ends))
 
-    def hints_at_gap(self, count: int, size: int) -> bool:
+    def negated(self) -> Quadrature:
+        return Quadrature(-self.values[::-1], self.residuals[::-1], self.weights[::-1])
+
+    def distances_from_one(self, count: int, size: int) -> tuple[float, float]:
+        """About how far under 1 the first and the last of the `count` largest eigenvalues lie.
+
+        The number within a distance grows as a power of it, which the top two values give. Both
+        estimates are infinite unless the top value stands for many more eigenvalues than `count`.
+        """
+        if len(self.values) < 2 or size * self.weights[-1] < 2 * _DEVIATIONS * count:
+            return np.inf, np.inf
+        first, second = 1 - self.values[:-3:-1]
+        if not 0 < first < second:
+            return 0.0, 0.0
+        within_first = self.weights[-1] / 2
+        within_second = self.weights[-1] + self.weights[-2] / 2
+        power = np.log(second / first) / np.log(within_second / within_first)
+        nearest = first / (size * within_first) ** power
+        return float(nearest), float(nearest * count**power)
+
+    def hints_at_gap(self, count: float, size: int) -> bool:
         """Whether a band of eigenvalues seems to begin well below about the `count` largest.
 
         A Gauss rule's values crowd at a band's edge, so a gap is far wider than the step after it.

@@ -20,7 +20,7 @@ from gpumod.spectral.subspace import Ritz, near_orthonormal_basis, rayleigh_ritz
 
 # Rounds start short, while the damped interval is a guess, and lengthen as it settles.
 FIRST_DEGREE = 12
-_LAST_DEGREE = 192
+_LAST_DEGREE = 1536
 
 # The interval ends far enough below the wanted eigenvalues for a round to lift them by e⁴/2.
 # Without this, an eigenvalue repeated more often than the block is wide would stall the filter.
@@ -30,6 +30,8 @@ _LEAST_GROWTH = 4.0
 # Rows of these widths straddle none, so there one guard is much cheaper than four.
 _UNCACHED = 1 << 25
 _LEAN_WIDTHS = (4, 8, 16, 32)
+
+_QUICK_FALL = 8  # of the residuals in one round
 
 
 @dataclass(frozen=True)
@@ -91,10 +93,15 @@ def first_round(problem: Problem) -> Ritz:
     return filtered_ritz(problem, block, _guessed_noise(problem), FIRST_DEGREE)
 
 
-def converge(problem: Problem, ritz: Ritz) -> Ritz:
-    """Filter until the problem is finished, damping what lies below the block's own values."""
+def converge(problem: Problem, ritz: Ritz, highest: float = math.inf) -> Ritz:
+    """Filter until the problem is finished, damping what lies below the block's own values.
+
+    It gives up if all the wanted values turn out to lie above `highest`.
+    """
     limit = 2 * FIRST_DEGREE
-    while not problem.finished(ritz.residuals):
+    while not problem.finished(ritz.values, ritz.residuals):
+        if ritz.values[problem.count - 1] > highest:
+            break
         damped = _unwanted(problem, ritz, limit)
         block, degree = ritz.vectors, _degree_needed(problem, ritz, damped)
         if degree > limit and block.shape[1] < problem.width:
@@ -102,8 +109,12 @@ def converge(problem: Problem, ritz: Ritz) -> Ritz:
             block = problem.widened(block, problem.width)
             damped, degree = _guessed_noise(problem), FIRST_DEGREE
         before = problem.products
+        earlier = ritz.residuals[: problem.count].max()
         ritz = filtered_ritz(problem, block, damped, min(limit, degree))
-        if problem.products - before > limit:
+        # A repeated eigenvalue settles quickly, and longer rounds would gain no more each.
+        worst = ritz.residuals[: problem.count].max()
+        is_settling = worst <= min(problem.target, earlier / _QUICK_FALL)
+        if problem.products - before > limit and not is_settling:
             limit = min(2 * limit, _LAST_DEGREE)
     return ritz
 
@@ -126,10 +137,14 @@ def _degree_needed(problem: Problem, ritz: Ritz, damped: Interval) -> int:
     # A guard beyond a gap is a blend of noise. Some of that lies above it, and is raised too.
     last, guard, doubt = ritz.values[problem.count - 1], ritz.values[-1], ritz.residuals[-1]
     noise = damped.growth(math.hypot(guard, doubt)) if 0 < 2 * doubt < last - abs(guard) else 0
-    pairs = zip(ritz.values[: problem.count], ritz.residuals, strict=False)
-    needs = (
-        math.acosh(1.5 * residual / problem.target) / max(damped.growth(value) - noise, 1e-9)
-        for value, residual in pairs
-        if residual > problem.target
-    )
-    return max(2, math.ceil(max(needs)))
+    targets = np.full(problem.count, problem.target)
+    if problem.overtime:
+        # Under the floor, only the lapse of more products can show that the values have settled.
+        telling = problem.telling_residuals(ritz.values, ritz.residuals)
+        targets = np.minimum(targets, telling.clip(problem.floor))
+    needs = [
+        math.acosh(1.5 * residual / target) / max(damped.growth(value) - noise, 1e-9)
+        for value, residual, target in zip(ritz.values, ritz.residuals, targets, strict=False)
+        if residual > target
+    ]
+    return max(2, math.ceil(max(needs, default=problem.products / 4)))

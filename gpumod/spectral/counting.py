@@ -104,8 +104,15 @@ class Counter:
         if count <= len(known.values):
             return known.values
         self._require_memory(count)
-        tol, start = self._tol(known.threshold), known.vectors
-        pairs = solve(self.operator, count, tol=tol, rng=self.rng, bounds=self.bounds, start=start)
+        pairs = solve(
+            self.operator,
+            count,
+            tol=self._tol(known.threshold),
+            rng=self.rng,
+            bounds=self.bounds,
+            start=known.vectors,
+            overtime=0,
+        )
         return pairs.values
 
     def _tol(self, threshold: float) -> float:

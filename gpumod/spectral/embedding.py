@@ -4,7 +4,7 @@ import numpy as np
 
 from gpumod.backend import Array, Backend
 from gpumod.choices import Method
-from gpumod.spectral.solve import Eigenpairs
+from gpumod.spectral.pairs import Eigenpairs
 
 
 def embed(backend: Backend, weights: Array, pairs: Eigenpairs, method: Method, sign: int) -> Array:

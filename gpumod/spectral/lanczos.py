@@ -35,11 +35,13 @@ def lanczos(problem: Problem) -> Array:
 
         room = operator.size - len(projected)
         if room == 0:
+            problem.settled = True
             return combine(backend, basis, leading)
         # M·V = V·T + N·(NᵀM·newest), so a Ritz vector's residual lies in the next block N.
         following = full_basis(backend, image, min(width, room), problem.rng, basis)[:, :room]
         coupling = backend.gram(following, image)
-        if problem.finished(np.linalg.norm(coupling @ leading[newest], axis=0)):
+        residuals = np.linalg.norm(coupling @ leading[newest], axis=0)
+        if problem.finished(values[:width], residuals):
             return combine(backend, basis, leading)
 
         if len(projected) + width > capacity:

@@ -59,7 +59,7 @@ def noise_model(matrix: Csr, rng: Rng) -> NoiseModel:
     bounds = spectral_bounds(whole, rng)
     # In a very sparse graph it barely leaves the noise, and a rough vector would not remove it.
     error = np.clip((bounds.highest - upper) / 4, margin / 4, 0.01 * upper)
-    first = solve(whole, 1, tol=error / bounds.norm, rng=rng, bounds=bounds)
+    first = solve(whole, 1, tol=error / bounds.norm, rng=rng, bounds=bounds, overtime=0)
     deflation = backend.asarray(first.vectors[:, 0] * math.sqrt(first.values[0]))
     return NoiseModel(links, diagonal, replace(whole, vector=deflation), upper, lower)
 

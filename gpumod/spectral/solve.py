@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from gpumod.backend import Array
+from gpumod.backend import Array, Csr
 from gpumod.runtime.randomness import Rng
-from gpumod.spectral.bounds import SpectralBounds, spectral_bounds
+from gpumod.spectral.bounds import Quadrature, SpectralBounds, lanczos_quadrature
 from gpumod.spectral.chebyshev import converge, first_round
 from gpumod.spectral.lanczos import lanczos
+from gpumod.spectral.laplacian import Laplacian, is_blurred
 from gpumod.spectral.lobpcg import lobpcg
 from gpumod.spectral.operator import Negated, Operator
+from gpumod.spectral.pairs import Eigenpairs, by_magnitude
 from gpumod.spectral.problem import Problem
-from gpumod.spectral.subspace import Ritz, combine, descending_eigh, full_basis, padded, verified
+from gpumod.spectral.subspace import Ritz, descending_eigh, full_basis, padded, verified
 
 SOLVERS = ("auto", "chebyshev", "lobpcg", "lanczos", "dense")
 
@@ -30,63 +32,20 @@ NARROW_BLOCK, WIDE_BLOCK = 64, 256
 # Up to this size, one dense decomposition is quicker than iterating.
 _DENSE_SIZE = 300
 
+# A filter needs about 10/√(1 − β) products for B_D's eigenvalue β. Within this distance of 1, that
+# costs more than a multigrid does.
+_CROWDED = 7e-4
+
+# A filter that has begun goes on up to this eigenvalue, since much of its cost is then spent.
+_HIGHEST_FILTERED = 1 - _CROWDED / 3
+
+# If a graph is bipartite, a few Lanczos steps find an eigenvalue of B_D at least this far below 0.
+_NEAR_ONE = 0.9
+
 # The most blocks that each solver holds at once.
 _BLOCKS_HELD = {"lobpcg": 13, "lanczos": 13}
 _BLOCKS_HELD_BY_DEFAULT = 6
 _DENSE_COPIES = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Eigenpairs:
-    """Eigenpairs, the most extreme first."""
-
-    values: np.ndarray
-    vectors: Array  # orthonormal columns, on the operator's device
-    residuals: np.ndarray  # ‖Mu − βu‖, from a product of the final block
-    following: float  # an estimate of the next eigenvalue, which no tolerance covers
-    norm: float  # an estimate of ‖M‖
-    tol: float
-    solver: str
-    products: int
-
-    @property
-    def converged(self) -> bool:
-        return bool((self.residuals <= self.tol * self.norm).all())
-
-    @property
-    def rounding(self) -> float:
-        """The error that the operator's own precision leaves in an eigenvalue."""
-        return 64 * float(np.finfo(self.vectors.dtype).eps) * self.norm
-
-    def bound(self, sign: float) -> float:
-        """The sum of the eigenvalues, pushed outward by as much as each could be short."""
-        return float((self.values + sign * (self.residuals + self.rounding)).sum())
-
-    def shortfall(self) -> str:
-        return (
-            f"the eigensolver did not converge: after {self.products:,} products its residual is "
-            f"{self.residuals.max() / self.norm:.1e}, above tol={self.tol:g}. "
-            "Raise max_products or tol, or use dtype float64."
-        )
-
-    @property
-    def gap(self) -> float:
-        """How far the next eigenvalue falls short of the last one, as a share of the last."""
-        last = float(self.values[-1])
-        if abs(last) <= self.tol * self.norm:
-            return 0.0
-        return min(1.0, max(0.0, 1 - self.following / last))
-
-    def leading(self, count: int) -> Eigenpairs:
-        if count >= len(self.values):
-            return self
-        return replace(
-            self,
-            values=self.values[:count],
-            vectors=self.vectors[:, :count],
-            residuals=self.residuals[:count],
-            following=float(self.values[count]),
-        )
 
 
 class Band(NamedTuple):
@@ -127,60 +86,110 @@ def solve(
     start: Array | None = None,
     note: Callable[[str], None] = lambda detail: None,
     band: Band | None = None,
+    overtime: float = math.inf,
+    normalized: Csr | None = None,
 ) -> Eigenpairs:
     """`count` eigenpairs from the "positive" end, the "negative" end, or "both" by magnitude.
 
     An iterative solver begins from the columns of `start`, the likeliest first, which need not be
-    orthonormal or even independent.
+    orthonormal or even independent. It stops when the residuals meet `tol` and the values have
+    settled, and spends at most `overtime` times as many products on the second as on the first.
+
+    If the operator is the B_D of a graph, give that as `normalized`, which allows a multigrid.
     """
     if count == 0:
         nothing = operator.backend.xp.zeros((operator.size, 0), operator.dtype)
         return Eigenpairs(np.zeros(0), nothing, np.zeros(0), 0.0, 0.0, tol, solver, 0)
     width = block_width(count, operator.size)
-    if solver == "auto":
-        solver = "dense" if is_small(operator.size, width) else "chebyshev"
-    known = bounds or spectral_bounds(operator, rng)
+    is_dense = solver == "dense" or (solver == "auto" and is_small(operator.size, width))
+    rule = None
+    if bounds is None:
+        rule = lanczos_quadrature(operator, rng)
+        bounds = rule.bounds
 
     def one_end(sign: int) -> Eigenpairs:
-        side, its = (operator, known) if sign > 0 else (Negated(operator), known.negated())
-        problem = Problem(side, count, width, its, tol, max_products, rng, note, start)
-        return _wanted(problem, _largest(problem, solver, band), solver, sign)
+        side = operator if sign > 0 else Negated(operator)
+        its = bounds if sign > 0 else bounds.negated()
+        problem = Problem(side, count, width, its, tol, max_products, rng, note, start, overtime)
+        if is_dense:
+            return _wanted(problem, _largest(problem, "dense"), "dense", sign)
+        if normalized is not None and rule is not None:
+            return _of_normalized(problem, solver, normalized, rule, sign)
+        return _wanted(
+            problem, _largest(problem, _iterative(solver), band), _iterative(solver), sign
+        )
 
     if end == "both":
-        return _by_magnitude(operator, one_end(1), one_end(-1))
+        return by_magnitude(operator, one_end(1), one_end(-1))
     return one_end({"positive": 1, "negative": -1}[end])
-
-
-def dense_pairs(matrix: np.ndarray, count: int, sign: int, tol: float) -> Eigenpairs:
-    """The `count` pairs at one end of a small matrix on the host, which has more rows than that."""
-    values, vectors = descending_eigh(sign * matrix)
-    values, vectors = sign * values, np.ascontiguousarray(vectors[:, :count])
-    residuals = np.linalg.norm(matrix @ vectors - vectors * values[:count], axis=0)
-    # The matrix is a difference of terms of norm up to 1, so it is known no better than they are.
-    return Eigenpairs(
-        values[:count], vectors, residuals, float(values[count]), 1.0, tol, "dense", 0
-    )
 
 
 def _dense(problem: Problem) -> Array:
     operator, backend = problem.operator, problem.operator.backend
     matrix = backend.to_host(operator.apply(backend.xp.eye(operator.size, dtype=operator.dtype)))
     vectors = descending_eigh(matrix.astype(np.float64))[1]
+    problem.settled = True
     return backend.asarray(vectors[:, : problem.width], operator.dtype)
 
 
 def _any_basis(problem: Problem) -> Array:
     """Every vector is an eigenvector of the zero matrix."""
     block = problem.first_block(problem.width)
+    problem.settled = True
     return full_basis(problem.operator.backend, block, problem.width, problem.rng)
 
 
-def _largest(problem: Problem, solver: str, band: Band | None) -> Ritz:
+def _iterative(solver: str) -> str:
+    return "chebyshev" if solver == "auto" else solver
+
+
+def _of_normalized(
+    problem: Problem, solver: str, matrix: Csr, rule: Quadrature, sign: int
+) -> Eigenpairs:
+    """One end of B_D. If it lies at ±1, the eigenvalues are judged by their distance from there."""
+    is_near_one = sign > 0 or problem.bounds.highest > _NEAR_ONE
+    laplacian = Laplacian.at_end(matrix, sign) if is_near_one else None
+    plain = _iterative(solver)
+    if laplacian:
+        problem.ones = laplacian.ones
+    is_free = solver in ("auto", "lobpcg") and not is_small(matrix.size, problem.width)
+    if laplacian and is_free:
+        ritz, used = _near_one(problem, plain, laplacian, rule if sign > 0 else rule.negated())
+        return _wanted(problem, ritz, used, sign)
+    return _wanted(problem, _largest(problem, plain), plain, sign)
+
+
+def _near_one(
+    problem: Problem, solver: str, laplacian: Laplacian, rule: Quadrature
+) -> tuple[Ritz, str]:
+    """The pairs, and their solver. The multigrid is for values that the other cannot part."""
+    count = problem.count
+    dtype = problem.operator.dtype
+    if laplacian.ones > count:
+        return laplacian.of_components(problem), "lobpcg"
+    if laplacian.ones == count:  # only the next eigenvalue is still unknown
+        problem.start = laplacian.exact_vectors(count, dtype)
+        return _largest(problem, solver), solver
+    nearest, furthest = rule.distances_from_one(count, problem.operator.size)
+    if furthest > _CROWDED and not is_blurred(nearest, dtype):
+        ritz = _largest(problem, solver, highest=_HIGHEST_FILTERED)
+        is_done = problem.settled or ritz.values[count - 1] <= _HIGHEST_FILTERED
+        if is_done and not is_blurred(1 - ritz.values[laplacian.ones], dtype):
+            return ritz, solver
+        del ritz
+    if found := laplacian.by_multigrid(problem):
+        return found, "lobpcg"
+    return _largest(problem, solver), solver
+
+
+def _largest(
+    problem: Problem, solver: str, band: Band | None = None, highest: float = math.inf
+) -> Ritz:
     if solver == "chebyshev" and problem.bounds.norm:
         last, *guards = (ritz := first_round(problem)).values[problem.count - 1 :]
         if band and guards and guards[0] > (1 - band.gap) * last:
             problem.tol = max(problem.tol, band.tol)
-        return converge(problem, ritz)
+        return converge(problem, ritz, highest)
     methods = {"dense": _dense, "lobpcg": lobpcg, "lanczos": lanczos}
     basis = methods[solver](problem) if problem.bounds.norm else _any_basis(problem)
     problem.products += 1
@@ -201,20 +210,5 @@ def _wanted(problem: Problem, ritz: Ritz, solver: str, sign: int) -> Eigenpairs:
         tol=problem.tol,
         solver=solver,
         products=problem.products,
-    )
-
-
-def _by_magnitude(operator: Operator, top: Eigenpairs, bottom: Eigenpairs) -> Eigenpairs:
-    backend, count = operator.backend, len(top.values)
-    values = np.concatenate([top.values, bottom.values])
-    order = np.argsort(-np.concatenate([top.values, -bottom.values]), kind="stable")
-    chosen = order[:count]
-    return replace(
-        top,
-        values=values[chosen],
-        vectors=combine(backend, [top.vectors, bottom.vectors], np.eye(2 * count)[:, chosen]),
-        residuals=np.concatenate([top.residuals, bottom.residuals])[chosen],
-        following=float(max(values[order[count]], top.following, bottom.following, key=abs)),
-        norm=max(top.norm, bottom.norm),
-        products=top.products + bottom.products,
+        settled=problem.settled,
     )

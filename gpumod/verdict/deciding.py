@@ -11,7 +11,7 @@ from gpumod.graph import Graph
 from gpumod.spectral.counting import Count
 from gpumod.spectral.ideal import count_cliques, count_even_components, count_parts
 from gpumod.spectral.solve import NARROW_BLOCK
-from gpumod.verdict.ends import BALANCE, DOUBT, FEW, End, Inquiry, count_ends
+from gpumod.verdict.ends import BALANCE, DOUBT, FEW, End, Glance, Inquiry, count_ends
 from gpumod.verdict.evidence import Verdict
 from gpumod.verdict.finding import Finding, PureCase, Shape
 from gpumod.verdict.reasons import reason
@@ -35,9 +35,9 @@ class Diagnosis(NamedTuple):
     vectors: Array | None  # of the top end's eigenvalues, which are near those of the default's M
 
 
-def find_verdict(graph: Graph, matrix: Csr, asked: Inquiry) -> Diagnosis:
-    """Of some whole components of the graph."""
-    found = _decide(matrix, asked)
+def find_verdict(graph: Graph, matrix: Csr, glance: Glance) -> Diagnosis:
+    """Of some whole components of the graph, after a glance at their edges with no weights."""
+    found = _decide(matrix, glance)
     verdict = Verdict(
         structure=found.structure,
         k=found.k,
@@ -52,15 +52,16 @@ def find_verdict(graph: Graph, matrix: Csr, asked: Inquiry) -> Diagnosis:
     return Diagnosis(verdict, None if found.pure or found.hubs else found.top.vectors)
 
 
-def _decide(matrix: Csr, asked: Inquiry) -> Finding:
+def _decide(matrix: Csr, glance: Glance) -> Finding:
     """Count on the edges alone and then on their weights. The larger count stands."""
-    pattern = matrix if matrix.weights is None else matrix.reweighted(None)
-    found = _count(pattern, asked)
+    asked = glance.asked
+    found = _count(glance)
     if matrix.weights is not None and not found.saturated:
-        found = max(found, _count(matrix.capped(_COUNTING_CAP), asked), key=lambda each: each.k)
+        weighed = _count(Glance.at(matrix.capped(_COUNTING_CAP), asked))
+        found = max(found, weighed, key=lambda each: each.k)
     # A pure case has no noise to count against, but its weights may hold more structure.
     is_asked = found.k == 1 or matrix.weights is None
-    if not (is_asked and (pure := _pure_case(pattern, asked, found.k == 1))):
+    if not (is_asked and (pure := _pure_case(glance.matrix, asked, found.k == 1))):
         return found
     structure = Structure.ANTICOMMUNITY if pure.shape is Shape.MULTIPARTITE else Structure.COMMUNITY
     if asked.sought is Structure.BLOCKS:
@@ -82,14 +83,17 @@ def _pure_case(pattern: Csr, asked: Inquiry, nothing_found: bool) -> PureCase | 
     return None
 
 
-def _count(matrix: Csr, asked: Inquiry) -> Finding:
+def _count(glance: Glance) -> Finding:
     """Count both ends, weigh them to choose the structure, and read k from the end chosen."""
-    sought, most, (top, bottom) = asked.sought, asked.most, count_ends(matrix, asked)
+    asked = glance.asked
+    sought = asked.sought
+    most = asked.most
+    top, bottom = count_ends(glance)
     structure = _weigh(top, bottom)
     if asked.has_sides and structure is Structure.ANTICOMMUNITY:
         structure = Structure.MIXED if len(top.excess) else Structure.RANDOM
     doubtful = structure is not Structure.COMMUNITY or len(top.excess) < top.count.found
-    if doubtful and sought.sign > 0 and (rest := _beside_hubs(matrix, bottom, asked)):
+    if doubtful and sought.sign > 0 and (rest := _beside_hubs(glance.matrix, bottom, asked)):
         return rest
 
     found = Finding(
@@ -152,7 +156,7 @@ def _beside_hubs(matrix: Csr, bottom: End, asked: Inquiry) -> Finding | None:
     rest = matrix.backend.inside_clusters(matrix, apart)
     if rest.entries < matrix.size:
         return None
-    found = _count(rest.without_isolated(), asked)
+    found = _count(Glance.at(rest.without_isolated(), asked))
     is_found = found.structure is Structure.COMMUNITY
     return replace(found, hubs=found.hubs + hubs) if is_found else None
 

@@ -5,23 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpumod.backend import CPU, Array, Csr
-from gpumod.backend.contract.moves import INNER
+from gpumod.backend import Array, Csr
 from gpumod.choices import Structure
 from gpumod.context import Context
-from gpumod.partition.levels import contracted, finest_level
-from gpumod.partition.multilevel import coarsen
-from gpumod.partition.scales import scale_of
-from gpumod.partition.search import Search
-from gpumod.partition.tree import Leaves
 from gpumod.runtime.randomness import Rng
-from gpumod.spectral.bounds import lanczos_quadrature
+from gpumod.spectral.bounds import Quadrature, lanczos_quadrature
 from gpumod.spectral.counting import Count, Counter
 from gpumod.spectral.noise import NoiseModel, noise_model
 from gpumod.spectral.operator import Negated
-from gpumod.spectral.solve import NARROW_BLOCK, WIDE_BLOCK
+from gpumod.spectral.solve import NARROW_BLOCK
 
-_LANCZOS_STEPS = 20
+# Lanczos steps: for a first estimate, and for one that tells a gap from a slope.
+_STEPS = 20
+_MORE_STEPS = 60
 
 # Two ends whose masses are within this factor of each other are balanced.
 BALANCE = 2.0
@@ -68,39 +64,81 @@ class End:
         return max(self.excess.sum(), self.count.estimated_mass * self.count.saturated)
 
 
-def count_ends(matrix: Csr, asked: Inquiry) -> tuple[End, End]:
-    """The top end and the bottom."""
-    model = noise_model(matrix, asked.rng)
-    rule = lanczos_quadrature(model.operator, asked.rng, _LANCZOS_STEPS)
-    low_effort = asked.context.effort.columns < NARROW_BLOCK
-    upward = Counter(model.operator, rule.bounds, asked.rng, asked.note, low_effort)
-    downward = replace(upward, operator=Negated(model.operator), bounds=rule.bounds.negated())
+@dataclass(frozen=True, eq=False)
+class Glance:
+    """What Lanczos steps from one random vector show of the eigenvalues outside the noise."""
 
-    above = Count.estimated(rule, 1, model.upper, matrix.size)
-    top = End.of(matrix, upward, _count_top(model, upward, above, asked))
+    matrix: Csr
+    asked: Inquiry
+    model: NoiseModel
+    rule: Quadrature
+
+    @classmethod
+    def at(cls, matrix: Csr, asked: Inquiry) -> "Glance":
+        model = noise_model(matrix, asked.rng)
+        return cls(matrix, asked, model, lanczos_quadrature(model.operator, asked.rng, _STEPS))
+
+    def closer(self) -> "Glance":
+        rule = lanczos_quadrature(self.model.operator, self.asked.rng, _MORE_STEPS)
+        return replace(self, rule=rule)
+
+    @property
+    def above(self) -> Count:
+        return Count.estimated(self.rule, 1, self.model.upper, self.matrix.size)
+
+    @property
+    def below(self) -> Count:
+        return Count.estimated(self.rule, -1, self.model.lower, self.matrix.size)
+
+    @property
+    def shows_a_gap(self) -> bool:
+        """Whether the eigenvalues above the noise stand apart from it, as planted blocks' do."""
+        likely = self.above.likely
+        return likely > 0 and self.rule.hints_at_gap(likely, self.matrix.size)
+
+    @property
+    def shows_a_few(self) -> bool:
+        """Whether some eigenvalues lie above the noise, and a narrow block may hold them all."""
+        above = self.above
+        return above.likely > 0 and (
+            above.least < NARROW_BLOCK or above.likely < DOUBT * NARROW_BLOCK
+        )
+
+
+def count_ends(glance: Glance) -> tuple[End, End]:
+    """The top end and the bottom."""
+    asked = glance.asked
+    operator = glance.model.operator
+    bounds = glance.rule.bounds
+    low_effort = asked.context.effort.columns < NARROW_BLOCK
+    upward = Counter(operator, bounds, asked.rng, asked.note, low_effort)
+    downward = replace(upward, operator=Negated(operator), bounds=bounds.negated())
+
+    top = End.of(glance.matrix, upward, _count_top(glance, upward))
     # On a large graph the bottom end stays an estimate, unless it could change the verdict.
-    below = Count.estimated(rule, -1, model.lower, matrix.size)
+    below = glance.below
     outweighed = top.count.saturated or top.excess.sum() > DOUBT * BALANCE * below.estimated_mass
     if asked.sought.sign < 1 or not (low_effort and outweighed):
         below = _count_end(downward, below, asked.most, wide=not top.count.saturated)
-    return top, End.of(matrix, downward, below)
+    return top, End.of(glance.matrix, downward, below)
 
 
-def _count_top(model: NoiseModel, counter: Counter, end: Count, asked: Inquiry) -> Count:
-    """Only a planted partition needs a wide block, and not if moves can find its clusters."""
-    context, most = asked.context, asked.most
-    if end.likely <= max(NARROW_BLOCK, context.effort.columns) or end.least > DOUBT * most:
+def _count_top(glance: Glance, counter: Counter) -> Count:
+    """A wide block is filled only if that is cheap, or if the count would end at a gap."""
+    most = glance.asked.most
+    end = glance.above
+    is_cheap = not counter.low_effort and end.likely <= glance.asked.context.effort.columns
+    if is_cheap or most <= NARROW_BLOCK or end.least > DOUBT * most:
         return _count_end(counter, end, most, wide=True)
-    by_q = Search.by_modularity(finest_level(model.links.reweighted(None)), context)
-    by_length = by_q.by_description(model.links.entries)
-    scale = scale_of(coarsen(by_q.level, by_q.criterion, asked.rng), by_length)
-    if scale.is_nested:
-        return _count_end(counter, end, most, wide=False)
-    leaves = Leaves(by_length.moves(scale.groups, free=True))
-    restricted = replace(end, values=_values_on_groups(model, leaves, context))
-    if restricted.found * DOUBT > end.likely:
-        return replace(restricted, saturated=restricted.found >= most)
-    return _count_end(counter, end, most, wide=True)
+    if end.likely <= NARROW_BLOCK or 2 * end.least < NARROW_BLOCK:
+        end = counter.count(end, NARROW_BLOCK)
+        is_worth_widening = end.saturated and glance.closer().shows_a_gap
+        return counter.count(end, most) if is_worth_widening else end
+    closer = glance.closer()
+    # The two ends are weighed against each other, so both masses come from one random vector.
+    above = closer.above
+    end = replace(above, likely=max(above.likely, NARROW_BLOCK), estimated_mass=end.estimated_mass)
+    return _count_end(counter, end, most, wide=closer.shows_a_gap)
 
 
 def _count_end(counter: Counter, end: Count, most: int, wide: bool) -> Count:
@@ -112,19 +150,6 @@ def _count_end(counter: Counter, end: Count, most: int, wide: bool) -> Count:
     if wide and end.saturated and end.found < most and end.likely < DOUBT * most:
         return counter.count(end, most)
     return end
-
-
-def _values_on_groups(model: NoiseModel, leaves: Leaves, context: Context) -> np.ndarray:
-    """Lower bounds on the eigenvalues, from vectors that are constant on the clusters of moves."""
-    level, backend = finest_level(model.links), model.links.backend
-    cut = leaves.tree.cut(2 * WIDE_BLOCK, context.thresholds.tiny * level.size / WIDE_BLOCK)
-    groups = leaves.prolonged(leaves.grouped(cut))
-    coarse = contracted(level, groups.labels, groups.k)[0].to(CPU)
-    matrix = np.diag(coarse.totals[:, INNER])
-    matrix[coarse.links.rows(), coarse.links.indices] = coarse.links.values()
-    sums = backend.group_sums(backend.asarray(groups.labels), model.diagonal, groups.k)
-    roots = np.sqrt(backend.to_host(sums) * level.total / model.links.total)
-    return np.linalg.eigvalsh(matrix / np.outer(roots, roots))[-2::-1]
 
 
 def _is_of_hubs(matrix: Csr, vector: Array) -> bool:

@@ -23,21 +23,25 @@ def largest_gap(matrix: Csr, verdict: Verdict, start: Array | None, rng: Rng) ->
 
     None if the count was saturated, and so a wider gap could lie beyond those eigenvalues.
     """
-    operator, unseen = modularity_operator(matrix, matrix.degrees, np.float32), 0.0
-    rule, gaps = lanczos_quadrature(operator, rng, _STEPS), list[LargestGap]()
+    if verdict.saturated:
+        return None
+    operator = modularity_operator(matrix, matrix.degrees, np.float32)
+    rule = lanczos_quadrature(operator, rng, _STEPS)
+    widest = None
     for structure in sorted(_ENDS, key=lambda each: each.sign != verdict.structure.sign):
-        clustered, end = structure.sign == verdict.structure.sign, _ENDS[structure]
-        count = min(max(12, len(getattr(verdict, end)), verdict.k * clustered), matrix.size)
-        if gaps and _reach(rule, structure.sign, count / matrix.size) < gaps[0].width:
+        end = _ENDS[structure]
+        clusters = verdict.k if structure.sign == verdict.structure.sign else 0
+        count = min(max(12, len(getattr(verdict, end)), clusters), matrix.size)
+        if widest and _reach(rule, structure.sign, count / matrix.size) < widest.width:
             break
         first = start if end == "positive" else None
-        pairs = solve(operator, count, end, tol=1e-2, rng=rng, bounds=rule.bounds, start=first)
-        values = structure.sign * pairs.values
-        falls = -np.diff(np.maximum(values, 0))
-        gaps.append(LargestGap(structure, int(falls.argmax()) + 2, float(falls.max())))
-        unseen = max(unseen, values[-1] * (clustered and verdict.saturated))
-    widest = max(gaps, key=lambda gap: gap.width)
-    return widest if widest.width >= unseen else None
+        pairs = solve(
+            operator, count, end, tol=1e-2, rng=rng, bounds=rule.bounds, start=first, overtime=0
+        )
+        falls = -np.diff(np.maximum(structure.sign * pairs.values, 0))
+        if not widest or falls.max() > widest.width:
+            widest = LargestGap(structure, int(falls.argmax()) + 2, float(falls.max()))
+    return widest
 
 
 def _reach(rule: Quadrature, sign: int, share: float) -> float:

@@ -1,0 +1,95 @@
+"""The spectrum first, on a large graph whose edges close few triangles.
+
+Moves are the wrong tool there. Their first groups share hardly any edges, so the levels do not
+shrink, and the groups that outgrow the others do so across blocks, which then stay merged.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpumod.backend import Array
+from gpumod.backend.contract.blocks import PLAIN
+from gpumod.choices import Structure
+from gpumod.partition.kmeans import kmeans
+from gpumod.partition.levels import Partition, contract
+from gpumod.partition.scales import nats_between
+from gpumod.partition.shrinking import share_kept_by_pairing
+from gpumod.pipeline.eigen import ROUGH_ITERATIONS
+from gpumod.pipeline.planted import saves
+from gpumod.pipeline.problem import BY_DESCRIPTION, Weights
+from gpumod.pipeline.run import Run
+from gpumod.runtime.randomness import Step
+from gpumod.verdict import Verdict
+
+
+class Blocks(NamedTuple):
+    start: Partition  # from k-means
+    found: Partition  # after moves
+    verdict: Verdict
+
+
+def resists_contraction(run: Run) -> bool:
+    """Whether the spectrum should come before a pass."""
+    if not run.has_spectrum or run.matrix.size < run.context.effort.spectral_nodes:
+        return False
+    kept = run.once("kept", share_kept_by_pairing, run.matrix, run.rng(Step.SAMPLE))
+    return kept > run.thresholds.kept_edges
+
+
+def blocks_of(run: Run) -> Blocks | None:
+    """As many blocks as the verdict counts, if they are all the structure that the graph has."""
+    return run.once("blocks", _counted_blocks, run) if resists_contraction(run) else None
+
+
+def _counted_blocks(run: Run) -> Blocks | None:
+    glance = run.glance()
+    if not glance.shows_a_few:
+        return None
+    diagnosis = run.conclude(glance)
+    del glance
+    verdict = diagnosis.verdict
+    has_communities = verdict.structure in (Structure.COMMUNITY, Structure.MIXED) and verdict.k > 1
+    if not has_communities or verdict.saturated or diagnosis.vectors is None:
+        return None
+    start = _by_kmeans(run, diagnosis.vectors, verdict.k)
+    del diagnosis
+    with run.phases.phase("refine"):
+        found = run.search(BY_DESCRIPTION).moves(start, free=True)
+        is_whole = found.k == verdict.k and are_planted(run, found)
+    return Blocks(start, found, verdict) if is_whole else None
+
+
+def are_planted(run: Run, found: Partition) -> bool:
+    """Whether these clusters save nats, and the links between them are noise."""
+    if not saves(run, found):
+        return False
+    edges = run.weigh(Weights.COUNTS).edges
+    between = nats_between(contract(found)[0], edges, run.rng(Step.GROUPING))
+    return between < run.thresholds.noise_nats
+
+
+def _by_kmeans(run: Run, vectors: Array, k: int) -> Partition:
+    """Cluster the directions of the eigenvectors' rows, each weighted by its squared length.
+
+    Every block then weighs about the same, so a small one is not lost to a cut through a large one.
+    """
+    backend = run.matrix.backend
+    with run.phases.phase("k-means"):
+        rows = backend.rotate(vectors, np.eye(vectors.shape[1], k - 1))
+        weights = backend.rotate(rows * rows, np.ones((k - 1, 1)))[:, 0]
+        points = _among_neighbours(run, backend.unit_rows(rows))
+        del rows
+        fit = kmeans(backend, points, weights, k, run.rng(Step.KMEANS), None, 1, ROUGH_ITERATIONS)
+        return Partition.of(run.level(Weights.COUNTS), fit.labels, k)
+
+
+def _among_neighbours(run: Run, directions: Array) -> Array:
+    """The mean direction of each node's neighbours, in which a hub counts for no more than a leaf.
+
+    Moves cannot make up for this: they end near their start, since they see only hard labels.
+    """
+    matrix = run.weigh(Weights.COUNTS).matrix
+    backend = matrix.backend
+    prepared = backend.prepare_product(matrix, backend.xp.ones(matrix.size), directions.dtype)
+    return backend.unit_rows(backend.product(prepared, None, directions, PLAIN))
