@@ -82,6 +82,23 @@ def with_hierarchy(network: Network) -> Trial:
     return Trial(call, lambda hierarchy: {"k": max(hierarchy.levels)})
 
 
+def sweep(network: Network) -> Trial:
+    """At half the true k, at it and at twice it. The figures are those of the second."""
+
+    def call(phases: Phases) -> list[gpumod.Result]:
+        ks = [network.k // 2, network.k, 2 * network.k]
+        return gpumod.sweep(network.fresh(), ks, device=network.backend.name)
+
+    return Trial(call, lambda results: quality(network, results[1].labels))
+
+
+def diagnose(network: Network) -> Trial:
+    def call(phases: Phases) -> gpumod.Verdict:
+        return gpumod.diagnose(network.fresh(), device=network.backend.name)
+
+    return Trial(call, lambda verdict: {"k": verdict.k})
+
+
 def stock_pipeline(solver: Callable[..., Any], ladders: list[Any], network: Network) -> Trial:
     """Our default operator and embedding, a library's solver, and k-means. Nothing is refined."""
     backend, matrix = network.backend, network.matrix
@@ -176,7 +193,9 @@ def our_solver(solver: str, network: Network) -> Trial:
         matrix = network.fresh().adjacency
         operator = modularity_operator(matrix, matrix.degrees, np.float32)
         rng = Rng(matrix.backend, 0)
-        return solve(operator, network.k - 1, solver=solver, tol=TOLERANCE, rng=rng).vectors
+        # RAFT stops at a residual, so the values get no time to settle.
+        pairs = solve(operator, network.k - 1, solver=solver, tol=TOLERANCE, rng=rng, overtime=0)
+        return pairs.vectors
 
     return Trial(call, partial(stock.judge, network.matrix, "normalized"), tolerance=TOLERANCE)
 
@@ -213,6 +232,8 @@ OURS_WITHOUT_K = {"gpumod": Program(partial(ours, k_given=False))}
 OURS_LOADED = {"gpumod": Program(once_loaded)}
 OURS_BOTH_WAYS = OURS_WITHOUT_K | {"gpumod-k-16": Program(ours)}
 OURS_IN_THE_LEAGUE = OURS_BOTH_WAYS | {"gpumod-1-core": Program(on_one_core, only_on_cpu=True)}
+SWEEPING = OURS | {"gpumod-sweep": Program(sweep)}
+DIAGNOSING = {"gpumod": Program(diagnose)}
 HIERARCHY = {"gpumod": Program(with_hierarchy)}
 NETWORKX = {"networkx": Program(louvain, "networkx", "cpu")}
 STOCK = {

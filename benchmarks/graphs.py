@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.datasets import make_swiss_roll
 
 import gpumod
 from benchmarks import families
@@ -142,6 +143,7 @@ class Planted:
     edges: int
     k: int
     mixing: float = 0.3
+    seed: int = 0
 
     def scaled(self, scale: float) -> "Planted":
         """Smaller blocks; or fewer, if they are tiny already."""
@@ -156,8 +158,9 @@ class Planted:
     @_stored
     def __call__(self, case: Case) -> Network:
         size = self.scaled(case.scale)
+        degree = 2 * self.edges / self.nodes
         graph, truth = gpumod.datasets.planted_partition(
-            size.nodes, size.k, 2 * self.edges / self.nodes, self.mixing, device=case.backend.name
+            size.nodes, size.k, degree, self.mixing, self.seed, device=case.backend.name
         )
         return Network.of(graph, size.k, CPU.asarray(truth))
 
@@ -191,6 +194,33 @@ class Public:
     @_stored
     def __call__(self, case: Case) -> Network:
         return Network.of(gpumod.read_graph(self.file), self.k)
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The graph that `neighbors` makes of a public set of points, whole at any scale."""
+
+    file: Path
+    metric: str = "euclidean"
+
+    @_stored
+    def __call__(self, case: Case) -> Network:
+        with np.load(self.file) as data:
+            graph = gpumod.neighbors(data["X"], metric=self.metric, device="cpu")
+            return Network.of(graph, len(np.unique(data["y"])))
+
+
+@dataclass(frozen=True)
+class SwissRoll:
+    """The graph that `neighbors` makes of points on scikit-learn's rolled-up sheet."""
+
+    points: int
+
+    @_stored
+    def __call__(self, case: Case) -> Network:
+        count = max(round(self.points * case.scale), _LEAST_BLOCK)
+        points, _ = make_swiss_roll(count, random_state=0)
+        return Network.of(gpumod.neighbors(points, device="cpu"), 1)
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from benchmarks.clustering import LOUVAIN_LIKE, SCIKIT_LEARN, STOCK
 from benchmarks.graphs import LARGEST, LEAST_Q, LEIDEN_Q
 from benchmarks.misses import SPEED_MISSES, SPEED_NOISE
 from benchmarks.model import Row, is_ours
+from benchmarks.normalized import CROWDED_PEERS
 from benchmarks.tables import TABLES
 from benchmarks.workloads import REAL, WORKLOADS, under
 
@@ -181,6 +182,31 @@ def _outside_steps(name: str) -> Target:
     )
 
 
+def _over_mixings(ours: str, times: float) -> list[Target]:
+    """On planted-1m, over every mixing and seed."""
+    names = under("mixing")
+    speed = partial(_speedup, ["plm"], combine=median, ours=ours)
+
+    def wrong(*each: Rows) -> float:
+        return sum(rows[ours]["k"] != 16 or rows[ours]["nmi"] < rows["plm"]["nmi"] for rows in each)
+
+    def slowest(*each: Rows) -> float:
+        seconds = [rows[ours]["seconds"] for rows in each]
+        return max(seconds) / median(seconds)
+
+    return [
+        Target(names, f"times faster than PLM, median, as {ours}", speed, times, peers=["plm"]),
+        Target(names, f"the slowest run over the median, as {ours}", slowest, most=2),
+        Target(names, f"runs without 16 clusters or PLM's NMI, as {ours}", wrong, most=0),
+    ]
+
+
+def _beside_the_best_solver(combine: Callable[..., float], title: str) -> Target:
+    claim = f"times faster than the best other solver, {title}"
+    figure = partial(_speedup, CROWDED_PEERS, combine=combine)
+    return Target(under("normalized"), claim, figure, 2, peers=CROWDED_PEERS)
+
+
 _LARGEST = [f"league/{name}" for name in LARGEST]
 _SCALED = ("planted-1m", "no-k/planted-1m", "many-200k", "lfr-500k", "k-1024")
 
@@ -215,6 +241,18 @@ GPU_TARGETS = [
 CPU_TARGETS = [
     _beside("planted-1m", "plm", 3),
     _aim(_beside("planted-1m", "plm", 4)),
+    *_over_mixings("gpumod-k-16", 4),
+    *_over_mixings("gpumod", 2.5),
+    Target(
+        ["sweep/planted-1m"],
+        "a sweep of three k, in runs with k given",
+        partial(_speedup, ["gpumod-sweep"]),
+        most=4,
+    ),
+    _beside_the_best_solver(geometric_mean, "geometric mean"),
+    _beside_the_best_solver(min, "at worst"),
+    _on_average(under("diagnose"), "leiden", 1),
+    _faster(under("diagnose"), "Leiden, at worst", ["leiden"], 1 / 3),
     _aim(_nmi_above("planted-1m", "PLM", ["plm"])),
     *(_beside(name, "leiden", 1, LEAST_Q[name]) for name in REAL),
     *_with_aim(partial(_on_average, under("league"), "plm"), 1.3, 2),

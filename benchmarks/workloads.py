@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from benchmarks.clustering import (
+    DIAGNOSING,
     HIERARCHY,
     LOUVAIN_LIKE,
     NETWORKX,
@@ -16,14 +17,27 @@ from benchmarks.clustering import (
     SCIKIT_LEARN,
     SOLVERS,
     STOCK,
+    SWEEPING,
 )
 from benchmarks.components import ANALYSES, AT_THE_DEFAULT, documents, images, noise
 from benchmarks.features import COMBINING, WithFeatures
 from benchmarks.files import COMMANDS, CROWDS, READERS, EdgeFile
-from benchmarks.graphs import LEAGUE, MEDIUM, SMALL, HubOfCliques, Lfr, Planted, Public
+from benchmarks.graphs import (
+    GRAPHS,
+    LEAGUE,
+    MEDIUM,
+    SMALL,
+    HubOfCliques,
+    Lfr,
+    Neighbours,
+    Planted,
+    Public,
+    SwissRoll,
+)
 from benchmarks.kernels import KMEANS_STEPS, PRODUCTS, Blobs, Product
 from benchmarks.model import Program, Workload
 from benchmarks.nightly import RERUNS, Nights
+from benchmarks.normalized import CROWDED
 from benchmarks.points import ALONE, SEARCHES, Mixture
 from benchmarks.tables import TABLE_JOBS, TABLES
 
@@ -36,7 +50,15 @@ PLANTED = {
 }
 REAL = {name: Public.named(name) for name in ("com-dblp", "web-cnr-2000", "road-fla")}
 RACED = PLANTED | REAL
+MIXINGS = (0.3, 0.35, 0.4, 0.45, 0.5, 0.55)
+SEEDS = range(5)
 WIDTHS = (16, 32, 64, 128)
+
+_ROADS_AND_MESHES = ("road-fla", "mesh-mdual", "mesh-wing", "mesh-4elt")
+_POINTS = {
+    name: Neighbours(GRAPHS.parent / f"points/{name}.npz", metric)
+    for name, metric in (("clinc", "cosine"), ("pendigits", "euclidean"))
+}
 
 _LIKE_KARATE = Planted(34, 78, 2, mixing=0.1)
 _LIKE_CORA = Planted(2708, 5278, 7, mixing=0.2)
@@ -63,6 +85,21 @@ WORKLOADS = {
     **_with_tenth("planted-10m", Workload(PLANTED["planted-10m"], _EVERYONE)),
     **{name: _public(name, _EVERYONE) for name in REAL},
     **_with_tenth("no-k/planted-1m", Workload(PLANTED["planted-1m"], _WITHOUT_K)),
+    **{
+        f"mixing/{mixing}/{seed}": Workload(
+            Planted(M, 10 * M, 16, mixing, seed), OURS_BOTH_WAYS | {"plm": LOUVAIN_LIKE["plm"]}
+        )
+        for mixing in MIXINGS
+        for seed in SEEDS
+    },
+    "sweep/planted-1m": Workload(PLANTED["planted-1m"], SWEEPING),
+    **{f"normalized/{name}": _public(name, CROWDED) for name in _ROADS_AND_MESHES},
+    **{f"normalized/{name}": Workload(x, CROWDED, file=x.file) for name, x in _POINTS.items()},
+    "normalized/swiss-roll": Workload(SwissRoll(M // 10), CROWDED),
+    **{
+        f"diagnose/{name}": _public(name, DIAGNOSING | {"leiden": LOUVAIN_LIKE["leiden"]})
+        for name in LEAGUE
+    },
     **{f"league/{name}": _public(name, OURS_IN_THE_LEAGUE | LOUVAIN_LIKE) for name in LEAGUE},
     **{f"medium/{name}": _public(name, OURS_BOTH_WAYS | LOUVAIN_LIKE, True) for name in MEDIUM},
     **{

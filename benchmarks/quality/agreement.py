@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 from sklearn.metrics import adjusted_mutual_info_score, normalized_mutual_info_score
 
-import gpumod
 from benchmarks import families, spoilers
 from benchmarks.quality import peers
 from benchmarks.quality.tables import Options, Row, Section, Target, published_labels, read
+from benchmarks.workloads import MIXINGS, SEEDS
+from gpumod.datasets import planted_partition
 
 CLASSIC = (
     "karate", "dolphins", "polbooks", "football", "polblogs", "email-eu-core",
@@ -158,15 +160,36 @@ def kinds(options: Options) -> Section:
 
 def faint(options: Options) -> Section:
     """NMI on 200,000 planted nodes of degree 12, at mixing 0.55"""
-    draws = {
-        f"{k} blocks": partial(gpumod.datasets.planted_partition, 200_000, k, 12, 0.55)
-        for k in (32, 64)
-    }
+    draws = {f"{k} blocks": partial(planted_partition, 200_000, k, 12, 0.55) for k in (32, 64)}
     table = _Table(draws, options, normalized_mutual_info_score)
     yield from table.rows()
     yield Target(
         "NMI ≥ 0.73 with k and without", min(table.least(_GIVEN), table.least(_FREE)) >= 0.73
     )
+
+
+def blocks(options: Options) -> Section:
+    """Planted graphs of 200,000 nodes and degree 20, at six mixings from 0.3 to 0.55"""
+    yield "blocks", "largest over smallest", "right k", "of", "the least NMI over that with k given"
+    are_right = True
+    worst = np.inf
+    for k, spread in ((16, 1), (5, 1), (50, 1), (16, 10), (50, 10)):
+        shares = np.geomspace(1, spread, k)
+        sizes = (200_000 * shares / shares.sum()).astype(int).tolist()
+        right = []
+        leads = []
+        for mixing, seed in product(MIXINGS, SEEDS):
+            graph, truth = planted_partition(sum(sizes), k, 20, mixing, seed, sizes=sizes)
+            free = options.cluster(graph, seed=seed)
+            given = options.cluster(graph, k, seed=seed)
+            scores = _scores(truth, normalized_mutual_info_score, free.labels, given.labels)
+            right.append(free.k - free.small_components == k)
+            leads.append(scores[0] - scores[1])
+        yield k, spread, sum(right), len(right), min(leads)
+        are_right &= all(right)
+        worst = min(worst, *leads)
+    yield Target("every run finds the number of blocks", are_right)
+    yield Target.at_least("the NMI with no k over that with k", worst, -0.003)
 
 
 def awkward(options: Options) -> Section:
@@ -202,4 +225,4 @@ def robustness(options: Options) -> Section:
     yield Target.at_most("the largest fall", worst, 0.05)
 
 
-SECTIONS = (labelled, lfr, faint, challenge, kinds, awkward, robustness)
+SECTIONS = (labelled, lfr, faint, blocks, challenge, kinds, awkward, robustness)

@@ -51,9 +51,9 @@ def with_small_clusters(found: Partition, k: int, search: Search, rng: Rng) -> P
     enough = np.cumsum(sizes[order]).searchsorted(_CHOICE * _FAIR_SIZE * (k - found.k))
     nodes, level = region(found, np.isin(np.arange(found.k), order[: enough + 1]), apart=True)
     singles = Partition.singletons(level)
-    groups = move_nodes(singles, search.modularity, rng, may_empty=True, cap=2 * _FAIR_SIZE)
+    groups = move_nodes(singles, search.modularity, rng, may_empty=True, cap=_FAIR_SIZE)
     parts = with_region(found, nodes, pieces(groups))
-    return _peeled(found, parts.labels, k - found.k, _FAIR_SIZE, search)
+    return _peeled(found, parts.labels, k - found.k, _FAIR_SIZE / 2, search)
 
 
 def _count(found: Partition) -> int:

@@ -115,7 +115,9 @@ class Laplacian:
         vectors = backend.rotate(found.vectors, rotation).astype(problem.operator.dtype, copy=False)
         squares = rotation * (backend.gram(found.residual, found.residual) @ rotation)
         residuals = np.sqrt(squares.sum(axis=0).clip(0))
-        return Ritz(1 + np.minimum(values, 0), self._signed(vectors), residuals)
+        values = 1 + np.minimum(values, 0)
+        values[: self.ones] = 1
+        return Ritz(values, self._signed(vectors), residuals)
 
     def _lowest(self, asked: Problem, count: int) -> Iterate | None:
         """At least `count` of the largest eigenpairs of −L, with those of eigenvalue 0."""

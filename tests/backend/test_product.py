@@ -89,6 +89,50 @@ def test_operands_of_another_size_are_refused(cuda):
         multiply(cuda, csr.to(cuda), scale, vector, block[1:], PLAIN)
 
 
+def rectangle(rows, columns):
+    """Random entries, with an empty row and one that is summed in pieces."""
+    kept = np.random.default_rng(0).random((rows, columns)) < 3 / columns
+    kept[0] = False
+    kept[1] = True
+    offsets = np.r_[0, kept.sum(axis=1).cumsum()].astype(np.int32)
+    return Csr(CPU, offsets, kept.nonzero()[1].astype(np.int32), None), kept
+
+
+def multiply_rectangle(backend, csr, scale, column_scale, block, fused):
+    prepared = backend.prepare_product(csr, scale, block.dtype, column_scale)
+    return backend.product(prepared, None, block, fused)
+
+
+@pytest.mark.parametrize("width", [3, 12])
+@pytest.mark.parametrize(("rows", "columns"), [(40, 9000), (700, 30)])
+def test_a_rectangular_product(cuda, rows, columns, width):
+    random = np.random.default_rng(1)
+    csr, kept = rectangle(rows, columns)
+    scale = random.random(rows)
+    column_scale = random.random(columns)
+    block = random.normal(size=(columns, width)).astype(np.float32)
+    previous = random.normal(size=(rows, width)).astype(np.float32)
+    arguments = (csr, scale, column_scale, block, Recurrence(1.7, carry=1, previous=previous))
+    expected = 1.7 * (scale[:, None] * kept * column_scale) @ block + previous
+    on_gpu = assert_matches_twin(cuda, multiply_rectangle, *arguments, tolerance=3e-6)
+    for got in (on_gpu, multiply_rectangle(COMPILED, *arguments)):
+        np.testing.assert_allclose(got, expected, atol=3e-6 * abs(expected).max())
+
+
+@pytest.mark.parametrize(
+    ("rows", "fused", "message"),
+    [
+        (40, PLAIN, "30 rows"),
+        (30, Recurrence(shift=1), "no shift"),
+        (30, Recurrence(carry=1, previous=np.ones((30, 4))), "40 rows"),
+    ],
+)
+def test_a_rectangular_product_refuses_what_does_not_fit(rows, fused, message):
+    csr, _ = rectangle(40, 30)
+    with pytest.raises(ValueError, match=message):
+        multiply_rectangle(COMPILED, csr, np.ones(40), np.ones(30), np.ones((rows, 4)), fused)
+
+
 def chained(backend, csr, scale, vector, block):
     """Four terms of a recurrence, the later ones in place."""
     prepared, chain = backend.prepare_product(csr, scale, block.dtype), Chain()

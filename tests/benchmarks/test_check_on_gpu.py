@@ -39,6 +39,16 @@ def test_a_failure_costs_only_its_own_stage_and_the_report_is_written_as_it_goes
     assert "| last | passed" in report
 
 
+@pytest.mark.parametrize(
+    "lacking",
+    [stage("lacking", "", needs=("no_such_module",)), check.Stage("lacking", 1, ["no-tool"])],
+)
+def test_a_skipped_stage_fails_the_check(tmp_path, capsys, lacking):
+    passed, report = run_all([lacking, stage("last", "")], tmp_path)
+    assert not passed and "| last | passed" in report
+    assert "The check fails, since it skipped lacking." in capsys.readouterr().out
+
+
 def test_a_stage_that_hangs_is_killed_with_all_that_it_started(tmp_path):
     program = f"""if True:
         import os, signal, time

@@ -133,6 +133,16 @@ def test_a_large_host_array_is_never_pinned(stand_in):
 
 
 @pytest.mark.parametrize(
+    "code", ["x // 2", "i // 0.5", "1 // (x + 1)", "x //= 2", "cupy.floor_divide(x, 2)"]
+)
+def test_floor_division_of_floats_is_refused(stand_in, code):
+    names = {"cupy": cupy, "x": cupy.arange(4.0), "i": cupy.arange(4)}
+    assert (names["i"] // 2).tolist() == [0, 0, 1, 1]
+    with pytest.raises(TypeError, match="rounds // on floats"):
+        exec(code, names)
+
+
+@pytest.mark.parametrize(
     ("code", "operations", "waits"),
     [
         ("cupy.empty(3); cupy.empty_like(x); x[1:]; x[0]; x.reshape(2, 2).T; x.view(int)", 0, 0),

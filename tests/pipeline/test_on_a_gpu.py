@@ -1,5 +1,6 @@
 """What a whole run asks of a GPU, and that it answers as the CPU does."""
 
+import numpy as np
 import pytest
 from pytest import approx
 
@@ -38,6 +39,14 @@ def test_equal_parts_keep_to_their_operations_and_waits(stand_in):
     on_gpu = gpumod.cluster(graph, 16, imbalance=0.03, device="cuda")
     assert stand_in.operations <= 1210 and stand_in.syncs <= 86
     assert not stand_in.slow_reductions
+    assert on_gpu.labels.tolist() == on_host.labels.tolist()
+
+
+def test_the_nodes_around_hubs_are_packed_as_on_the_cpu(cuda):
+    leaves = np.arange(7, 40_007)
+    stars = gpumod.Graph.from_edges(leaves % 7, leaves)
+    on_host = gpumod.cluster(stars, 3, imbalance=0.03, device="cpu")
+    on_gpu = gpumod.cluster(stars, 3, imbalance=0.03, device="cuda")
     assert on_gpu.labels.tolist() == on_host.labels.tolist()
 
 

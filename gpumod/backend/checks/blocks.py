@@ -22,6 +22,7 @@ def checks(backend: Backend) -> Iterator[tuple[str, Callable[[], None]]]:
         "random numbers": _random,
         "product, 1 column": partial(_products, width=1),
         "product, 16 columns": partial(_products, width=16),
+        "rectangular product": _rectangular_product,
         "Gram matrices": _grams,
         "rotation": _rotation,
         "Lanczos": _lanczos,
@@ -75,6 +76,16 @@ def _products(backend: Backend, dtype: np.dtype, width: int) -> list[Array]:
     apply, block, chain = _operator(backend, dtype), _block(backend, _NODES, width, dtype), Chain()
     first = apply(block, Recurrence(1.5, 0.5, chain=chain))
     return [first, apply(first, Recurrence(2, -0.5, -1, block, overwrite=True, chain=chain))]
+
+
+def _rectangular_product(backend: Backend, dtype: np.dtype) -> list[Array]:
+    """Of the graph's first rows alone."""
+    graph = _graph()
+    rows = CPU.chosen_rows(graph, np.arange(_NODES // 3), np.arange(_NODES, dtype=np.int32))
+    scale = backend.asarray(graph.degrees**-0.5)
+    prepared = backend.prepare_product(rows.to(backend), scale[: rows.size], dtype, scale)
+    adding = Recurrence(1.7, carry=1, previous=_block(backend, rows.size, 16, dtype))
+    return [backend.product(prepared, None, _block(backend, _NODES, 16, dtype), adding)]
 
 
 def _grams(backend: Backend, dtype: np.dtype) -> list[Array]:
