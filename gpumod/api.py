@@ -89,7 +89,8 @@ def cluster(
         device: "auto", "cpu", "cuda" or "cuda:N". Only "auto" ever falls back to the CPU. With
             "dask", the workers of the current Dask client hold the edges of a Dask frame.
         seed: The same seed gives the same labels on the same device.
-        tol: The largest ‖Mu − βu‖/‖M‖ accepted: 1e-4, or 1e-8 on a small graph.
+        tol: The largest ‖Mu − βu‖/‖M‖ accepted: 1e-4, or 1e-8 on a small graph. Eigenvalues that
+            lie closer together than that must also have settled.
         dtype: The solver's precision: float32, or float64 where `tol` needs it.
         dimensions: The paper's d, the number of eigenvectors embedded: k − 1 or fewer.
         regularization: The share of the mean degree that "regularized" adds to each degree.

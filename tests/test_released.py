@@ -26,8 +26,8 @@ PAGES = {
     )
 }
 
-# What 0.1.0, 0.2.0 and 0.3.0 wrote
-FOLDERS = ("released", "released/e31aa39", "released/e522be5")
+# What 0.1.0, 0.2.0, 0.3.0 and 0.4.0 wrote
+FOLDERS = ("released", "released/e31aa39", "released/e522be5", "released/30fe1f2")
 
 SETTINGS = "method structure refine solver device seed tol dtype dimensions regularization max_k"
 COLUMNS = "source target weight ignore_weights log_weights bipartite ids"
