@@ -70,9 +70,13 @@ def finest_level(matrix: Csr) -> Level:
     matrix = matrix.to(matrix.backend.for_level(matrix.entries, finest=True))
     xp = matrix.backend.xp
     if matrix.weights is not None and not _are_counts(matrix.weights, matrix.total):
-        scale = math.ldexp(1.0, 51 - math.frexp(matrix.total)[1])
-        matrix = matrix.reweighted(xp.ceil(matrix.weights * scale))
+        matrix = matrix.reweighted(xp.ceil(matrix.weights * whole_scale(matrix.total)))
     return level_of(matrix)
+
+
+def whole_scale(total: float) -> float:
+    """The largest power of 2 that keeps weights with this sum under 2⁵¹."""
+    return math.ldexp(1.0, 51 - math.frexp(total)[1])
 
 
 def _are_counts(weights: Array, total: float) -> bool:

@@ -16,7 +16,7 @@ from gpumod.backend import Array, Backend, Csr
 from gpumod.backend.contract.blocks import PLAIN, Recurrence
 from gpumod.partition.aggregation import aggregated
 from gpumod.partition.components import two_sides
-from gpumod.partition.levels import finest_level, renumber
+from gpumod.partition.levels import renumber
 from gpumod.runtime.memory import require_memory
 from gpumod.spectral.lobpcg import Iterate, iterates
 from gpumod.spectral.multigrid import CYCLE_PRODUCTS, START_PRODUCTS, Multigrid
@@ -37,10 +37,13 @@ _COARSEST_A_COLUMN = 4
 # The estimate rᵀTr of an eigenvalue's error is short by up to this factor.
 _DOUBT = 5
 
-# Rounding the matrix to float32 moves each μ by a few times 1e-8. So a μ under the first figure is
-# finished in float64, at the latest when an iteration leaves over the second share of its error.
+# Rounding the matrix to float32 moves each μ by a few times 1e-8, so one under this needs float64.
 _LEAST_IN_FLOAT32 = 2e-5
+
+# The float32 iterations before that end once one of them leaves over this share of the error.
 _STALLED = 0.7
+
+_GUARD_CYCLES = 2  # that smooth a random column before it joins the block
 
 # The most blocks that LOBPCG and the cycle hold at once, and the bytes of the levels' matrices.
 _BLOCKS_HELD = 13
@@ -122,36 +125,45 @@ class Laplacian:
     def _lowest(self, asked: Problem, count: int) -> Iterate | None:
         """At least `count` of the largest eigenpairs of −L, with those of eigenvalue 0."""
         matrix = self.matrix
+        backend = matrix.backend
         dtype = asked.operator.dtype
         width = padded(count + max(4, count // 4))
         _require_memory(matrix, width, dtype)
-        most = max(_COARSEST, _COARSEST_A_COLUMN * width)
-        coarsening = aggregated(finest_level(matrix), most, asked.rng)
+        coarsening = aggregated(matrix, max(_COARSEST, _COARSEST_A_COLUMN * width), asked.rng)
         if coarsening is None:
             return None
-        multigrid = Multigrid.build(matrix.backend, *coarsening, self.nulls, width)
+        multigrid = Multigrid.build(backend, *coarsening, self.nulls, width)
         del coarsening
 
         problem = asked.resumed(_NegativeLaplacian.of(matrix, dtype), count, width)
-        found = _converge(problem, multigrid, self._start(problem, multigrid), self.nulls)
-        if is_blurred(-found.values[self.nulls], dtype):
-            dtype = np.dtype(np.float64)
-            _require_memory(matrix, width, dtype)
-            problem = problem.resumed(_NegativeLaplacian.of(matrix, dtype), count, width)
-            start = found.vectors.astype(dtype)
-            del found
-            found = _converge(problem, multigrid, start, self.nulls)
+        problem.products += START_PRODUCTS
+        nulls = _null_vectors(matrix, self.components, self.nulls, dtype)
+        guess = backend.join([nulls, multigrid.start(count - self.nulls).astype(dtype, copy=False)])
+        del nulls
+        while True:
+            guess = near_orthonormal_basis(backend, guess, problem.rng)
+            problem, found = self._from_guess(problem, multigrid, guess)
+            if not problem.settled or not _may_lack_more(problem, guess, found):
+                break
+            guess = backend.rotate(found.vectors, np.eye(width, count))
         asked.products = problem.products
         asked.settled = problem.settled
         return found
 
-    def _start(self, problem: Problem, multigrid: Multigrid) -> Array:
-        backend = self.matrix.backend
-        dtype = problem.operator.dtype
-        nulls = _null_vectors(self.matrix, self.components, self.nulls, dtype)
-        block = backend.join([nulls, multigrid.start().astype(dtype, copy=False)])
-        problem.products += START_PRODUCTS
-        return near_orthonormal_basis(backend, problem.widened(block, problem.width), problem.rng)
+    def _from_guess(
+        self, problem: Problem, multigrid: Multigrid, guess: Array
+    ) -> tuple[Problem, Iterate]:
+        """Converge, in float64 if need be. The problem that is returned says how that went."""
+        found = _converge(problem, multigrid, _with_guards(problem, multigrid, guess), self.nulls)
+        if not is_blurred(-found.values[self.nulls], problem.operator.dtype):
+            return problem, found
+        dtype = np.dtype(np.float64)
+        _require_memory(self.matrix, problem.width, dtype)
+        operator = _NegativeLaplacian.of(self.matrix, dtype)
+        finer = problem.resumed(operator, problem.count, problem.width)
+        start = found.vectors.astype(dtype)
+        del found
+        return finer, _converge(finer, multigrid, start, self.nulls)
 
     def _along_degrees(self, block: Array) -> np.ndarray:
         """blockᵀ·√(d/S), as a column on the host."""
@@ -182,25 +194,57 @@ class _NegativeLaplacian:
         return self.backend.product(self.prepared, None, block, shifted)
 
 
+def _with_guards(problem: Problem, multigrid: Multigrid, guess: Array) -> Array:
+    """The guess, made up to the block's width with random columns that the cycle has smoothed.
+
+    The coarsest level can lack a low eigenvector, such as that of a few light nodes. Its own next
+    eigenvectors would never turn into that one, and random columns do.
+    """
+    backend = problem.operator.backend
+    guards = problem.rng.block(len(guess), problem.width - guess.shape[1], guess.dtype)
+    for _ in range(_GUARD_CYCLES):
+        guards = multigrid.precondition(guards)
+        guards = backend.rotate(guess, -backend.gram(guess, guards), guards)
+        guards = near_orthonormal_basis(backend, guards, problem.rng)
+    problem.products += _GUARD_CYCLES * CYCLE_PRODUCTS
+    return backend.join([guess, guards])
+
+
+def _may_lack_more(problem: Problem, guess: Array, found: Iterate) -> bool:
+    """Whether so many guards became wanted vectors that those left cannot vouch for the rest."""
+    backend = problem.operator.backend
+    overlaps = backend.gram(guess.astype(found.vectors.dtype, copy=False), found.vectors)
+    kept = np.count_nonzero(np.linalg.svd(overlaps[:, : problem.count], compute_uv=False) > 0.5)
+    return bool(problem.count - kept >= _witnesses(problem))
+
+
+def _witnesses(problem: Problem) -> int:
+    """How many of the guards must come to rest above the wanted eigenvalues."""
+    return (problem.width - problem.count) // 2
+
+
 def _converge(problem: Problem, multigrid: Multigrid, start: Array, nulls: int) -> Iterate:
     """Iterate until the residuals meet the tolerance, and each μ is known to √tol of its size.
 
     It also stops when float32 can bring the values no nearer.
     """
     backend = problem.operator.backend
+    judged = slice(nulls, problem.count + _witnesses(problem))
     steps = iterates(problem.operator, start, multigrid.precondition)
     del start
     before = np.inf
     while True:
         found = next(steps)
         problem.products += 1 + CYCLE_PRODUCTS
+        distances = -found.values
         errors = _DOUBT * np.diagonal(backend.gram(found.residual, found.search))
-        allowed = np.maximum(-found.values * problem.accuracy, np.finfo(np.float64).eps)
-        worst = (errors / allowed)[nulls : problem.count].max(initial=0)
+        # A guard need only be known not to fall among the wanted values.
+        allowed = np.maximum(problem.accuracy * distances, distances - distances[problem.count - 1])
+        worst = (errors / allowed.clip(np.finfo(np.float64).eps))[judged].max()
         problem.settled = bool(worst <= 1)
         if problem.is_over(column_norms(backend, found.residual)):
             return found
-        if worst > _STALLED * before and is_blurred(-found.values[nulls], found.vectors.dtype):
+        if worst > _STALLED * before and is_blurred(distances[nulls], found.vectors.dtype):
             return found
         before = worst
         del found

@@ -1,7 +1,7 @@
 """Aggregation multigrid for the normalized Laplacian L = I − J, where J = C^-½·A·C^-½.
 
-C holds a level's degrees, not counting the weight inside its nodes. Each coarser level's L is then
-the finer one's, restricted to vectors that are √c times a constant on each group.
+C holds a level's degrees, not counting the weight inside its nodes. A coarser level's vector stands
+for the finer one that is √c times a constant on each group.
 """
 
 from __future__ import annotations
@@ -20,10 +20,6 @@ from gpumod.backend.contract.moves import VOLUME
 # damps the rough end of L's spectrum: from 0.3 up to 2 in a cycle, and from 0.05 for the start.
 _CYCLE_WEIGHTS = (0.572, 1.863)
 _START_WEIGHTS = (0.512, 0.626, 0.976, 2.213, 10.23)
-
-# A vector that is constant on each group has more energy than the smooth one that it stands for, so
-# a coarse correction falls short.
-_OVERCORRECTION = 1.7
 
 # A preconditioner need not be exact, and each of its steps is bound by the bytes that it moves.
 _DTYPE = np.dtype(np.float32)
@@ -67,9 +63,9 @@ class Multigrid:
         ]
         return cls(backend, grids, backend.asarray(modes, _DTYPE), backend.asarray(inverse, _DTYPE))
 
-    def start(self) -> Array:
-        """The coarsest level's modes, smoothed on each level down to the finest."""
-        block = self.modes
+    def start(self, count: int) -> Array:
+        """So many of the coarsest level's modes, smoothed on each level down to the finest."""
+        block = self.backend.xp.ascontiguousarray(self.modes[:, :count])
         for grid in reversed(self.grids):
             block = self._product(grid.prolongation, block)
             for weight in _START_WEIGHTS:
@@ -96,8 +92,8 @@ class Multigrid:
         residual = self._product(grid.walk, solved, Recurrence(1, -1, 1, target))
         residual = self._product(grid.restriction, residual)
 
-        # x ← x + 1.7·P·(the cycle of r)
-        correcting = Recurrence(_OVERCORRECTION, carry=1, previous=solved, overwrite=True)
+        # x ← x + P·(the cycle of r)
+        correcting = Recurrence(1, carry=1, previous=solved, overwrite=True)
         solved = self._product(grid.prolongation, self._cycle(depth + 1, residual), correcting)
 
         for weight in (second, first):

@@ -25,9 +25,9 @@ _PATIENCE = 8
 _CLEAN_ROUNDING = 24
 _CLEAN_SHARE = 1e-10
 
-# An eigenvalue that has risen by under one rounding error has stopped. Where its distance from 1 is
-# what counts, it must have risen by under this share of one.
-_STILL = 1 / 16
+# An eigenvalue that has risen by under so many rounding errors has stopped.
+_STILL = 8
+_STILL_NEAR_ONE = 1 / 16  # where its distance from 1 is what counts
 
 # The guards have not converged, so the distance to them may be too long by this factor.
 _DOUBT = 2
@@ -110,7 +110,7 @@ class Problem:
         return self.is_over(residuals)
 
     def is_over(self, residuals: np.ndarray) -> bool:
-        """The same, for a solver that judges for itself whether its values have `settled`."""
+        """Whether to stop at these residuals, once `settled` has been set for their values."""
         worst = float(residuals[: self.count].max())
         norm = self.bounds.norm
         self.note(f"{self.products} products, residual {worst / (norm or 1):.1e}")
@@ -154,5 +154,5 @@ class Problem:
         if not halfway or wanted[is_doubtful].max() > floor:
             return False
         rises = values[: self.count] - self._history[halfway - 1][1]
-        least = self.rounding if self.ones is None else _STILL * self.rounding
+        least = _STILL * self.rounding if self.ones is None else _STILL_NEAR_ONE * self.rounding
         return bool(rises[is_doubtful].mean() <= least)

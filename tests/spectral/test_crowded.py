@@ -16,7 +16,6 @@ from gpumod.backend import CPU
 from gpumod.errors import ConvergenceWarning
 from gpumod.partition.aggregation import aggregated
 from gpumod.partition.components import two_sides
-from gpumod.partition.levels import finest_level
 from gpumod.runtime.randomness import Rng
 from gpumod.spectral.multigrid import Multigrid
 from tests.data import public_graph
@@ -50,10 +49,27 @@ def loosely_linked(count):
     return gpumod.as_graph(matrix.tocsr())
 
 
+def stretched(long, wide, across):
+    """A mesh whose links across it have this weight."""
+    rows, columns = (lattice(side).to_scipy() for side in (long, wide))
+    return gpumod.as_graph(sparse.kronsum(across * columns, rows, "csr"))
+
+
+def gaussian_neighbours():
+    """Far out, a few points are linked to each other and hardly to the rest."""
+    points = np.random.default_rng(4).normal(size=(20_000, 3))
+    matrix = kneighbors_graph(points, 10, mode="distance")
+    matrix.data = np.exp(-((matrix.data / np.median(matrix.data)) ** 2)) + 1e-30
+    return gpumod.as_graph(matrix.maximum(matrix.T))
+
+
 CROWDED = {
     "path": lambda: lattice(30_000),
     "strip": lambda: lattice(3000, 4),
     "grid with weights far apart": lambda: reweighted(lattice(90, 90), 5),
+    "stretched mesh": lambda: stretched(400, 100, 0.01),
+    "very stretched mesh": lambda: stretched(250, 200, 0.001),
+    "neighbours with Gaussian weights": gaussian_neighbours,
     "swiss roll": lambda: gpumod.as_graph(
         kneighbors_graph(make_swiss_roll(8000, random_state=0)[0], 8)
     ),
@@ -102,6 +118,10 @@ def test_a_road_network_is_cut_where_it_is_thin():
     assert result.converged
     assert 1 - result.eigenvalues[[0, -1]] == approx([7.733e-8, 1.2071e-6], rel=0.01)
     assert result.scores.edge_cut < 300
+
+
+def test_a_ring_of_cliques_has_settled_at_both_ends():
+    assert gpumod.spectrum(graph_of(nx.ring_of_cliques(3000, 10)), 8).converged
 
 
 @cache
@@ -169,7 +189,7 @@ def test_each_edge_joins_the_two_sides(device):
 
 def test_the_cycle_is_symmetric_and_near_the_inverse():
     graph = reweighted(lattice(30, 20), 1)
-    levels, groups = aggregated(finest_level(graph.linked), 30, Rng(CPU, 0))
+    levels, groups = aggregated(graph.linked, 30, Rng(CPU, 0))
     assert len(levels) > 2
     cycle = Multigrid.build(CPU, levels, groups, 1, 2).precondition(np.eye(600))
     assert cycle == approx(cycle.T, abs=1e-5 * cycle.max())
@@ -192,5 +212,5 @@ def test_what_the_multigrid_asks_of_a_gpu(stand_in):
     stand_in.reset()
     result = gpumod.cluster(graph, 8, method="normalized", device="cuda")
     assert result.converged and result.settings["solver"] == "lobpcg"
-    assert stand_in.operations <= 625 and stand_in.syncs <= 54
+    assert stand_in.operations <= 760 and stand_in.syncs <= 63
     assert not stand_in.slow_reductions
