@@ -42,8 +42,11 @@ def without_single_nodes(found: Partition, search: Search, rng: Rng) -> Partitio
 def with_small_clusters(found: Partition, k: int, search: Search, rng: Rng) -> Partition:
     """These clusters, and groups that are split off the smallest of them, up to k in all.
 
-    There are fewer if the graph has too few such groups.
+    Pieces with no link to the rest of their cluster go first. There are fewer than k if the graph
+    has too few such groups.
     """
+    if found.k < k and (apart := pieces(found)).k > found.k:
+        found = _peeled(found, apart.labels, k - found.k, 2, search)
     if found.k >= k:
         return found
     sizes = found.table[:, SIZE]

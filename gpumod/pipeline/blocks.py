@@ -13,8 +13,10 @@ from gpumod.backend.contract.blocks import PLAIN
 from gpumod.choices import Structure
 from gpumod.partition.kmeans import kmeans
 from gpumod.partition.levels import Partition, contract
+from gpumod.partition.misfits import with_misfits_apart
 from gpumod.partition.scales import nats_between
 from gpumod.partition.shrinking import share_kept_by_pairing
+from gpumod.partition.starts import count_sizeable
 from gpumod.pipeline.eigen import ROUGH_ITERATIONS
 from gpumod.pipeline.planted import saves
 from gpumod.pipeline.problem import BY_DESCRIPTION, Weights
@@ -38,7 +40,7 @@ def resists_contraction(run: Run) -> bool:
 
 
 def blocks_of(run: Run) -> Blocks | None:
-    """As many blocks as the verdict counts, if they are all the structure that the graph has."""
+    """The planted blocks, if they are all the structure that the graph has."""
     return run.once("blocks", _counted_blocks, run) if resists_contraction(run) else None
 
 
@@ -55,9 +57,23 @@ def _counted_blocks(run: Run) -> Blocks | None:
     start = _by_kmeans(run, diagnosis.vectors, verdict.k)
     del diagnosis
     with run.phases.phase("refine"):
-        found = run.search(BY_DESCRIPTION).moves(start, free=True)
-        is_whole = found.k == verdict.k and are_planted(run, found)
+        found = _refined(run, start)
+        is_whole = found.k >= verdict.k and are_planted(run, found)
     return Blocks(start, found, verdict) if is_whole else None
+
+
+def _refined(run: Run, start: Partition) -> Partition:
+    """Moves, and V-cycles if there are signs of blocks that hardly rise above the noise.
+
+    K-means shares such a block out among the others, or pools several small ones.
+    """
+    search = run.search(BY_DESCRIPTION)
+    found = search.moves(start, free=True)
+    if more := with_misfits_apart(found, search):
+        return search.cycles(more, free=True)
+    if count_sizeable(found, found.k, run.thresholds) < found.k:
+        return search.cycles(found, free=True)
+    return found
 
 
 def are_planted(run: Run, found: Partition) -> bool:

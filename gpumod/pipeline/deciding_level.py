@@ -5,6 +5,7 @@ A graph with clusters at every scale is decided on a coarse level, and any other
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from gpumod.partition.levels import Partition
 from gpumod.partition.multilevel import Coarsening, bottom_up, coarsen, refined_top
@@ -55,20 +56,18 @@ class DecidingLevel:
         return self.lower.refined(self.search.cycles(found), self.search.criterion, self.rng)
 
 
-@dataclass(frozen=True, eq=False)
-class _Survey:
-    """One pass, which serves every k of a sweep."""
-
-    levels: Coarsening | None = None  # if the graph has clusters at every scale
-    clusters: tuple[Partition, Partition] | None = None  # or else the pass's, and the planted fit
+class _Planted(NamedTuple):
+    first: Partition  # the pass's clusters
+    fit: Partition
 
 
 def from_a_pass(run: Run, k: int) -> DecidingLevel:
-    survey = run.once("survey", _survey, run)
-    if survey.clusters:
-        return _finest(run, k, *survey.clusters)
+    """One pass serves every k of a sweep."""
+    found = run.once("pass", _one_pass, run)
+    if isinstance(found, _Planted):
+        return _finest(run, k, found.first, found.fit)
     with run.phases.phase("refine"):
-        return _coarse(run, k, survey.levels)
+        return _coarse(run, k, found)
 
 
 def from_blocks(run: Run, blocks: Blocks) -> DecidingLevel:
@@ -76,17 +75,18 @@ def from_blocks(run: Run, blocks: Blocks) -> DecidingLevel:
     return _finest(run, blocks.found.k, blocks.found, blocks.found)
 
 
-def _survey(run: Run) -> _Survey:
+def _one_pass(run: Run) -> Coarsening | _Planted:
+    """Its levels if the graph has clusters at every scale, and else the planted partition."""
     by_q = run.search(BY_MODULARITY)
     rng = run.rng(Step.PASS)
     with run.phases.phase("bottom-up"):
         levels = coarsen(by_q.level, by_q.criterion, rng)
         scale = scale_of(levels, run.search(BY_DESCRIPTION))
         if scale.is_nested:
-            return _Survey(levels=levels)
+            return levels
         first = refined_top(levels, by_q.criterion, rng)
         del levels
-    return _Survey(clusters=(first, planted_fit(run, first, scale.groups)))
+    return _Planted(first, planted_fit(run, first, scale.groups))
 
 
 def _finest(run: Run, k: int, first: Partition, fit: Partition) -> DecidingLevel:

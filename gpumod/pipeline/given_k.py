@@ -63,7 +63,7 @@ def around_blocks(run: Run, k: int, blocks: Blocks) -> Answer:
     if k > blocks.found.k:
         return _best_of(run, BY_DESCRIPTION, {"split blocks": found}, {"split blocks": found})
     answer = _best_of(run, BY_DESCRIPTION, {"k-means": blocks.start}, {"k-means": found})
-    return replace(answer, is_at_gap=True)
+    return replace(answer, is_at_gap=k == blocks.verdict.k)
 
 
 def _solve_if_it_pays(run: Run, k: int) -> Eigenpairs | None:
@@ -167,7 +167,7 @@ def _only_peels(run: Run, found: Partition, faint_fit: Partition | None) -> bool
         return False
     if not run.has_spectrum:
         return True
-    main = by_component(run)[0].run  # a dense stray would drown the count
+    main = by_component(run)[0].run  # a small, dense component would drown the count
     fit = run.search(BY_DESCRIPTION).best([faint_fit, found])
     return not (saves(run, fit) and accounts_for(run, fit, main.diagnose().verdict))
 

@@ -95,7 +95,8 @@ def solve(
     orthonormal or even independent. It stops when the residuals meet `tol` and the values have
     settled, and spends at most `overtime` times as many products on the second as on the first.
 
-    If the operator is the B_D of a graph, give that as `normalized`, which allows a multigrid.
+    If the operator is the B_D of a graph, give that as `normalized`, which allows a multigrid. It
+    is not used with `bounds`, since those come from steps that have already shown a gap.
     """
     if count == 0:
         nothing = operator.backend.xp.zeros((operator.size, 0), operator.dtype)

@@ -49,6 +49,32 @@ def test_no_two_blocks_are_merged(k, mixing, spread):
     assert not made_a_pass(free) and not made_a_pass(given)
 
 
+@pytest.mark.parametrize(
+    ("sizes", "inside", "least"),
+    [
+        ([7500] * 4 + [30_000], [24] * 4 + [4], 0.96),
+        ([15_000] * 4 + [100] * 3, [12] * 4 + [6] * 3, 0.98),
+    ],
+    ids=["sparse", "small"],
+)
+def test_blocks_that_the_spectrum_does_not_show_are_found(sizes, inside, least):
+    degrees = np.diag(inside) + 7 * np.array(sizes) / sum(sizes)
+    graph, truth = families.block_model(sizes, degrees, seed=0)
+    free = gpumod.cluster(graph)
+    assert free.verdict.k == 4 and not made_a_pass(free)
+    for result in (free, gpumod.cluster(graph, len(sizes))):
+        assert result.k - result.small_components == len(sizes)
+        assert nmi(truth, result.labels) > least
+
+
+def test_small_components_take_the_spare_clusters_first():
+    graph, truth = sixteen_blocks()
+    both = gpumod.as_graph(sparse.block_diag([graph.to_scipy()] + [1 - np.eye(4)] * 3, "csr"))
+    result = gpumod.cluster(both, 19)
+    assert result.sizes[-3:].tolist() == [4, 4, 4]
+    assert same_partition(result.labels[len(truth) :], np.repeat([0, 1, 2], 4))
+
+
 def test_the_count_of_many_blocks_is_exact():
     graph, _ = planted_partition(20_000, 100, mean_degree=30, mixing=0.3)
     verdict = gpumod.diagnose(graph)
@@ -129,7 +155,7 @@ def test_the_share_of_edges_that_a_pair_keeps(network, kept, device):
     assert share_kept_by_pairing(matrix, Rng(CPU, 0)) == approx(kept)
 
 
-@pytest.mark.parametrize(("k", "operations", "waits"), [(None, 470, 36), (8, 195, 16)])
+@pytest.mark.parametrize(("k", "operations", "waits"), [(None, 565, 47), (8, 195, 16)])
 def test_what_the_blocks_ask_of_a_gpu(stand_in, at_any_size, k, operations, waits):
     """Each budget is about a tenth above today's count."""
     graph, truth = planted_partition(11_000, 8, 20, 0.3)
