@@ -36,6 +36,8 @@ _DENSE_SIZE = 300
 # costs more than a multigrid does.
 _CROWDED = 7e-4
 
+_HUB_TIMES_MEAN = 10  # neighbours
+
 # A filter that has begun goes on up to this eigenvalue, since much of its cost is then spent.
 _HIGHEST_FILTERED = 1 - _CROWDED / 3
 
@@ -171,8 +173,7 @@ def _near_one(
     if laplacian.ones == count:  # only the next eigenvalue is still unknown
         problem.start = laplacian.exact_vectors(count, dtype)
         return _largest(problem, solver), solver
-    nearest, furthest = rule.distances_from_one(count, problem.operator.size)
-    if furthest > _CROWDED and not is_blurred(nearest, dtype):
+    if not _looks_crowded(problem, laplacian.matrix, rule):
         ritz = _largest(problem, solver, highest=_HIGHEST_FILTERED)
         is_done = problem.settled or ritz.values[count - 1] <= _HIGHEST_FILTERED
         if is_done and not is_blurred(1 - ritz.values[laplacian.ones], dtype):
@@ -181,6 +182,14 @@ def _near_one(
     if found := laplacian.by_multigrid(problem):
         return found, "lobpcg"
     return _largest(problem, solver), solver
+
+
+def _looks_crowded(problem: Problem, matrix: Csr, rule: Quadrature) -> bool:
+    """The estimate extends a power law, which holds for a graph laid out in space, not for hubs."""
+    nearest, furthest = rule.distances_from_one(problem.count, matrix.size)
+    if furthest > _CROWDED and not is_blurred(nearest, problem.operator.dtype):
+        return False
+    return int(matrix.counts.max()) <= _HUB_TIMES_MEAN * matrix.entries / matrix.size
 
 
 def _largest(

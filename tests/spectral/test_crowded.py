@@ -120,6 +120,19 @@ def test_a_road_network_is_cut_where_it_is_thin():
     assert result.scores.edge_cut < 300
 
 
+def test_a_social_graph_is_left_to_the_filter():
+    result = gpumod.cluster(public_graph("pgp"), 4, method="normalized")
+    assert result.converged and result.settings["solver"] == "chebyshev"
+
+
+def test_hubs_do_not_keep_a_crowded_graph_from_the_multigrid():
+    tail = nx.path_graph(range(199, 9000))
+    graph = graph_of(nx.compose(nx.star_graph(199), tail))
+    result = gpumod.cluster(graph, 4, method="normalized")
+    assert result.converged and result.settings["solver"] == "lobpcg"
+    assert 1 - result.eigenvalues[0] == approx((np.pi / 9000) ** 2 / 2, rel=0.05)
+
+
 def test_a_ring_of_cliques_has_settled_at_both_ends():
     assert gpumod.spectrum(graph_of(nx.ring_of_cliques(3000, 10)), 8).converged
 
