@@ -85,7 +85,7 @@ def _are_counts(weights: Array, total: float) -> bool:
 
 
 def level_of(matrix: Csr) -> Level:
-    """Each node as a group of one. The weights must be whole numbers already."""
+    """Each node as a group of one. For moves, the weights must be whole numbers already."""
     totals = matrix.backend.xp.zeros((matrix.size, 3))
     totals[:, VOLUME], totals[:, SIZE] = matrix.degrees, 1
     return Level(matrix, totals, matrix.total)

@@ -14,11 +14,10 @@ from gpumod.runtime.memory import require_memory
 from gpumod.runtime.randomness import Rng
 from gpumod.spectral.bounds import spectral_bounds
 from gpumod.spectral.operator import SparseOperator
-from gpumod.spectral.solve import solve
+from gpumod.spectral.solve import HUB_TIMES_MEAN, solve
 
-# A node is a hub if it has this many times the mean number of neighbours, and so many that hubs
-# must be linked to each other whether there is structure or not: this share of √Σc.
-_HUB_TIMES_MEAN = 10
+# A hub is damped if it has so many neighbours that hubs must be linked to each other whether there
+# is structure or not: this share of √Σc.
 _HUB_SHARE_OF_ROOT = 0.25
 
 # W′ = t/(1 − t²) has a pole at t = 1.
@@ -70,7 +69,7 @@ def _bethe_hessian(matrix: Csr) -> tuple[Csr, Array]:
     r² is how fast noise spreads along non-backtracking walks.
     """
     backend, xp, entries = matrix.backend, matrix.backend.xp, matrix.entries
-    hub = max(_HUB_SHARE_OF_ROOT * math.sqrt(entries), _HUB_TIMES_MEAN * entries / matrix.size)
+    hub = max(_HUB_SHARE_OF_ROOT * math.sqrt(entries), HUB_TIMES_MEAN * entries / matrix.size)
     if matrix.weights is None and matrix.degree_range[1] <= hub:  # one t serves every entry
         counts = matrix.degrees
         radius = float((counts * counts).sum()) / entries - 1

@@ -36,10 +36,11 @@ _DENSE_SIZE = 300
 # costs more than a multigrid does.
 _CROWDED = 7e-4
 
-_HUB_TIMES_MEAN = 10  # neighbours
-
 # A filter that has begun goes on up to this eigenvalue, since much of its cost is then spent.
 _HIGHEST_FILTERED = 1 - _CROWDED / 3
+
+# A hub has over this many times the mean number of neighbours.
+HUB_TIMES_MEAN = 10
 
 # If a graph is bipartite, a few Lanczos steps find an eigenvalue of B_D at least this far below 0.
 _NEAR_ONE = 0.9
@@ -189,7 +190,7 @@ def _looks_crowded(problem: Problem, matrix: Csr, rule: Quadrature) -> bool:
     nearest, furthest = rule.distances_from_one(problem.count, matrix.size)
     if furthest > _CROWDED and not is_blurred(nearest, problem.operator.dtype):
         return False
-    return int(matrix.counts.max()) <= _HUB_TIMES_MEAN * matrix.entries / matrix.size
+    return int(matrix.counts.max()) <= HUB_TIMES_MEAN * matrix.entries / matrix.size
 
 
 def _largest(

@@ -147,6 +147,7 @@ class Level:
 
     Every weight here is a whole number held in float64, and they sum to less than 2⁵³. Sums of
     them are exact, so they come out the same in any order, atomic additions included.
+    Only a multigrid's levels are not rounded, and no moves or contraction may be run on those.
     """
 
     links: Csr  # the weight between groups
