@@ -23,6 +23,9 @@ _LEAST_RESOLUTION = 1e-12
 # each with all the weight that a node has inside. With more, road networks take more iterations.
 _TO_THE_MIDDLE = 0.75
 
+# A node with under this share of the mean volume is light.
+_LIGHT = 1e-4
+
 
 def aggregated(matrix: Csr, most: int, rng: Rng) -> tuple[list[Level], list[Array]] | None:
     """The levels, and the places of each one's nodes in the next.
@@ -32,7 +35,7 @@ def aggregated(matrix: Csr, most: int, rng: Rng) -> tuple[list[Level], list[Arra
     """
     levels = [level_of(matrix)]
     all_groups: list[Array] = []
-    rounded = finest_level(matrix)
+    rounded = finest_level(_lifted(levels[0]).links)
     resolution = 1.0
     while rounded.size > most:
         objective = replace(modularity(rounded.total), resolution=resolution)
@@ -40,7 +43,7 @@ def aggregated(matrix: Csr, most: int, rng: Rng) -> tuple[list[Level], list[Arra
         if count <= max(_STALLED * rounded.size, most):
             all_groups.append(groups)
             levels.append(_coarser(levels[-1].to(rounded.backend), groups, count))
-            rounded = _rounded(levels[-1])
+            rounded = _rounded(_lifted(levels[-1]))
         elif resolution > _LEAST_RESOLUTION:
             resolution /= _FALL
         else:
@@ -80,6 +83,26 @@ def _coarser(level: Level, groups: Array, count: int) -> Level:
     totals = xp.ones((count, 3))
     totals[:, VOLUME] = backend.group_sums(groups, level.totals[:, VOLUME], count)
     return Level(coarse, totals, level.total).to(backend.for_level(coarse.entries))
+
+
+def _lifted(level: Level) -> Level:
+    """The level with the links among light nodes scaled up, so that rounding keeps them apart.
+
+    A link takes the lift of its heavier end, which keeps it from outweighing that end's other
+    links. A node's volume grows as its degree does, and the total hardly at all.
+    """
+    backend = level.backend
+    xp = backend.xp
+    lifts = xp.maximum(1, _LIGHT * level.total / level.size / level.totals[:, VOLUME])
+    if float(lifts.max()) == 1:
+        return level
+    links = level.links
+    weights = links.values() * xp.minimum(lifts[links.rows()], lifts[links.indices])
+    before = backend.segment_sums(links.offsets, links.values())
+    after = backend.segment_sums(links.offsets, weights)
+    totals = level.totals.copy()
+    totals[:, VOLUME] *= xp.maximum(1, after / xp.where(before > 0, before, 1))
+    return Level(links.reweighted(weights), totals, level.total)
 
 
 def _rounded(level: Level) -> Level:

@@ -55,11 +55,11 @@ def stretched(long, wide, across):
     return gpumod.as_graph(sparse.kronsum(across * columns, rows, "csr"))
 
 
-def gaussian_neighbours():
+def gaussian_neighbours(seed, dimensions, width):
     """Far out, a few points are linked to each other and hardly to the rest."""
-    points = np.random.default_rng(4).normal(size=(20_000, 3))
+    points = np.random.default_rng(seed).normal(size=(20_000, dimensions))
     matrix = kneighbors_graph(points, 10, mode="distance")
-    matrix.data = np.exp(-((matrix.data / np.median(matrix.data)) ** 2)) + 1e-30
+    matrix.data = np.exp(-((matrix.data / np.median(matrix.data) / width) ** 2)) + 1e-30
     return gpumod.as_graph(matrix.maximum(matrix.T))
 
 
@@ -69,7 +69,8 @@ CROWDED = {
     "grid with weights far apart": lambda: reweighted(lattice(90, 90), 5),
     "stretched mesh": lambda: stretched(400, 100, 0.01),
     "very stretched mesh": lambda: stretched(250, 200, 0.001),
-    "neighbours with Gaussian weights": gaussian_neighbours,
+    "neighbours with Gaussian weights": lambda: gaussian_neighbours(4, 3, 1),
+    "outliers whose links are lost in rounding": lambda: gaussian_neighbours(2, 2, 3),
     "swiss roll": lambda: gpumod.as_graph(
         kneighbors_graph(make_swiss_roll(8000, random_state=0)[0], 8)
     ),
