@@ -16,8 +16,8 @@ from benchmarks.model import Program, Row, Trial
 from benchmarks.shares import keep_to_one_core
 from gpumod.backend import CPU, Array
 from gpumod.backend.host import COMPILED_WORK, host_backend
+from gpumod.backend.randomness import Rng
 from gpumod.runtime.progress import Phases
-from gpumod.runtime.randomness import Rng
 from gpumod.spectral.operator import modularity_operator
 from gpumod.spectral.solve import solve
 

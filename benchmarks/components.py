@@ -12,10 +12,10 @@ from sklearn.decomposition import PCA, TruncatedSVD
 from benchmarks.model import Case, Program, Row, Trial
 from benchmarks.stock import sparse_module
 from gpumod.backend import Backend
+from gpumod.backend.randomness import Rng
 from gpumod.mca import analyze
 from gpumod.mca.eigenpairs import TOLERANCES
 from gpumod.runtime.progress import Phases
-from gpumod.runtime.randomness import Rng
 from gpumod.runtime.threads import slices
 
 COMPONENTS = 16

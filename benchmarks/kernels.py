@@ -12,8 +12,8 @@ from benchmarks.graphs import Network
 from benchmarks.model import Case, Program, Row, Trial
 from gpumod.backend import Array, Backend, Csr, adopt
 from gpumod.backend.contract.lloyd import Points
+from gpumod.backend.randomness import Rng
 from gpumod.runtime.progress import Phases
-from gpumod.runtime.randomness import Rng
 from gpumod.spectral.operator import modularity_operator
 
 

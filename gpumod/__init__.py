@@ -12,6 +12,7 @@ from gpumod.errors import ConvergenceWarning, InputError, InsufficientMemory
 from gpumod.features import with_features
 from gpumod.graph import Graph
 from gpumod.io import as_graph, read_graph
+from gpumod.linear_operator import ModularityOperator
 from gpumod.partition.kmeans import KMeans, weighted_kmeans
 from gpumod.partition.scores import Scores
 from gpumod.points import neighbors
@@ -21,7 +22,6 @@ from gpumod.results.result import Result
 from gpumod.results.spectrum import Spectrum
 from gpumod.results.stability import Stability
 from gpumod.results.turnover import Turnover
-from gpumod.spectral.linear_operator import ModularityOperator
 from gpumod.verdict import Verdict
 
 __all__ = [

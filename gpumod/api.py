@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpumod.backend.memory import frees_on_shortage
+from gpumod.backend.randomness import Step
 from gpumod.choices import Structure
 from gpumod.errors import InputError, check_integer
 from gpumod.io.node_weights import match_weights
 from gpumod.partition.scores import Scores
-from gpumod.partition.shares import Shares
+from gpumod.partition.sized.shares import Shares
 from gpumod.pipeline.answer import Labels
 from gpumod.pipeline.bounds import check_divisible, narrowed
 from gpumod.pipeline.copies import with_copies_together
@@ -28,9 +30,7 @@ from gpumod.results.padding import pad_rows
 from gpumod.results.result import Result
 from gpumod.results.spectrum import Spectrum
 from gpumod.runtime.limits import MAX_CLUSTERS
-from gpumod.runtime.memory import frees_on_shortage
 from gpumod.runtime.progress import Listener
-from gpumod.runtime.randomness import Step
 from gpumod.settings import Settings
 from gpumod.spectral.solve import MAX_PRODUCTS
 from gpumod.verdict import Verdict, largest_gap

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpumod.backend import Array, select_backend
+from gpumod.backend.memory import frees_on_shortage, memory_guard
+from gpumod.backend.randomness import Rng
 from gpumod.errors import InputError, check_choice, check_integer
 from gpumod.graph import Graph, Reading, check_node_count
-from gpumod.runtime.memory import frees_on_shortage, memory_guard
-from gpumod.runtime.randomness import Rng
 
 __all__ = ["planted_partition"]
 

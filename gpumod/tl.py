@@ -14,10 +14,10 @@ from gpumod import api
 from gpumod.backend import CPU
 from gpumod.errors import InputError, require_extra
 from gpumod.features import with_features
-from gpumod.indices import check_indices
 from gpumod.io import as_graph
 from gpumod.io.arguments import listed
-from gpumod.mca.data import in_memory
+from gpumod.io.indices import check_indices
+from gpumod.samples.arrays import in_memory
 
 __all__ = ["cluster"]
 

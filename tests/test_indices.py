@@ -6,8 +6,8 @@ from scipy import sparse
 
 import gpumod
 from gpumod import InputError, mca
-from gpumod.indices import check_indices
 from gpumod.io import read_data_matrix
+from gpumod.io.indices import check_indices
 from tests.optional import optional
 
 RING = sum(np.roll(np.eye(6), step, axis=1) for step in (1, -1))

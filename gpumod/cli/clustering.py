@@ -42,10 +42,10 @@ from gpumod.errors import InputError
 from gpumod.io import TABLE_SUFFIXES, check_outputs, read_labels
 from gpumod.io.arguments import to_be_clustered
 from gpumod.io.id_counter import counter_path
-from gpumod.io.output import is_stream
 from gpumod.io.source import STANDARD, open_source
+from gpumod.io.write.markup import GRAPH_SUFFIXES, xml_names
+from gpumod.io.write.output import is_stream
 from gpumod.report import REPORT_SUFFIXES, check_report_extra, render_report
-from gpumod.results.markup import GRAPH_SUFFIXES, xml_names
 from gpumod.results.wording import describe_trail
 from gpumod.runtime.progress import Listener, Phases
 from gpumod.settings import Settings

@@ -12,7 +12,7 @@ from gpumod.backend import CPU
 from gpumod.cli.signals import guarded_outputs
 from gpumod.cli.terminal import as_json
 from gpumod.io import Outputs, check_outputs, write_table
-from gpumod.io.output import is_stream
+from gpumod.io.write.output import is_stream
 from gpumod.results.quoting import visible
 from gpumod.results.result import Result
 

@@ -25,12 +25,12 @@ from gpumod.cli.publishing import SUMMARY_SUFFIXES, content, json_file, publish,
 from gpumod.cli.terminal import aligned, complain, progress, tell
 from gpumod.errors import ConvergenceWarning, check_integer, require_extra
 from gpumod.io import TABLE_SUFFIXES, DataMatrix, check_outputs, read_data_matrix
-from gpumod.io.output import suffix_among
 from gpumod.io.source import STANDARD
+from gpumod.io.write.output import suffix_among
 from gpumod.mca import Analysis, ZeroMeanWarning, analyze, plot_scores
 from gpumod.mca.decomposition import MAX_PRODUCTS
-from gpumod.points.data import check_columns
 from gpumod.runtime.progress import Phases
+from gpumod.samples.data import check_columns
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 

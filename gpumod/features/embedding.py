@@ -9,13 +9,13 @@ import numpy as np
 
 from gpumod.backend import Array, Backend, Csr
 from gpumod.backend.contract.blocks import Recurrence
+from gpumod.backend.randomness import Rng
 from gpumod.choices import Method
-from gpumod.mca.data import refuse_non_finite
 from gpumod.mca.decomposition import MAX_PRODUCTS
 from gpumod.mca.eigenpairs import Request, leading_pairs
-from gpumod.mca.rectangular import Rectangular
 from gpumod.partition.levels import renumber
-from gpumod.runtime.randomness import Rng
+from gpumod.samples.arrays import refuse_non_finite
+from gpumod.samples.rectangular import Rectangular
 from gpumod.spectral.operator import (
     SparseOperator,
     default_regularization,

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend import CPU, Array, Csr
+from gpumod.backend.memory import frees_on_shortage, require_memory
+from gpumod.backend.randomness import Step
 from gpumod.features import embedding
 from gpumod.features.matching import matched
 from gpumod.graph import COMBINED, Graph, graph_of
@@ -15,12 +17,10 @@ from gpumod.io.arguments import Column
 from gpumod.partition.multilevel import bottom_up
 from gpumod.pipeline.problem import BY_DESCRIPTION, BY_MODULARITY, Weights
 from gpumod.pipeline.run import Run, open_run
-from gpumod.points.data import REMEDY, as_data
 from gpumod.points.graph import neighbour_graph
 from gpumod.points.recipe import Recipe
-from gpumod.runtime.memory import frees_on_shortage, require_memory
 from gpumod.runtime.progress import Listener
-from gpumod.runtime.randomness import Step
+from gpumod.samples.data import REMEDY, as_data
 from gpumod.settings import Settings
 
 _NEIGHBORS = 30  # or the root of the number of nodes, since a small graph has small clusters

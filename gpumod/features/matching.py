@@ -8,7 +8,7 @@ from gpumod.backend import CPU
 from gpumod.errors import InputError
 from gpumod.graph import Graph
 from gpumod.io.arguments import shown
-from gpumod.points.data import Data
+from gpumod.samples.data import Data
 
 
 def matched(graph: Graph, data: Data) -> tuple[Graph, np.ndarray]:
@@ -16,7 +16,7 @@ def matched(graph: Graph, data: Data) -> tuple[Graph, np.ndarray]:
 
     Either side may have ids that the other lacks. If both do, they are likely spelled differently.
     """
-    from gpumod.io.labels import match_labels  # which loads Arrow
+    from gpumod.io.formats.labels import match_labels  # which loads Arrow
 
     rows, nodes = np.arange(data.matrix.shape[0]), CPU.asarray(graph.nodes)
     if data.ids is None:

@@ -10,7 +10,7 @@ from gpumod.backend import CPU
 from gpumod.errors import InputError, check_choice
 from gpumod.graph import Graph
 from gpumod.io.arguments import Column, EdgeOptions, TextOptions, refusal, shown
-from gpumod.io.formats import FORMATS, foreign_format, format_of
+from gpumod.io.formats.detection import FORMATS, foreign_format, format_of
 from gpumod.io.matrices import DataMatrix, from_dense, from_sparse
 from gpumod.io.source import FilePath, open_source
 
@@ -79,7 +79,8 @@ def read_graph(
 
 def _read(path: FilePath, format: str | None, options: EdgeOptions, style: TextOptions) -> Graph:
     with open_source(path, style.header) as file:
-        from gpumod.io import binary, declared, edge_list, listings, markup, parquet, tables
+        from gpumod.io.formats import binary, declared, edge_list, listings, markup
+        from gpumod.io.table import parquet, tables
 
         if (kind := format or format_of(file)) == "edges":
             if not format and (foreign := foreign_format(file)):
@@ -119,7 +120,7 @@ def read_labels(path: FilePath, graph: Graph, *, partial: bool = False) -> np.nd
         ...     gpumod.io.read_labels(f"{folder}/labels.csv", graph).tolist()
         [7, 7, 9]
     """
-    from gpumod.io.labels import match_labels
+    from gpumod.io.formats.labels import match_labels
 
     matched = match_labels(path, graph, strict=True)
     linked = CPU.asarray(graph.adjacency.counts) > 0
@@ -160,7 +161,8 @@ def read_data_matrix(
     style = TextOptions(header, delimiter, decimal, comments, skip_lines, ignore_quotes)
     drop = [drop] if isinstance(drop, str | int) else drop
     with open_source(path, header) as file:
-        from gpumod.io import data_matrix, parquet
+        from gpumod.io.formats import data_matrix
+        from gpumod.io.table import parquet
 
         if (kind := format_of(file)) == "edges":
             return data_matrix.from_text(file, id_column, drop, style)

@@ -22,8 +22,8 @@ from gpumod.graph import (
     pair_namer,
     ready_made,
 )
-from gpumod.indices import check_indices
 from gpumod.io.arguments import EdgeOptions, Locate, refusal
+from gpumod.io.indices import check_indices
 from gpumod.io.totals import refuse_totals
 
 

@@ -51,11 +51,11 @@ def converted(obj: Any, options: EdgeOptions, device: str) -> Graph:
         select_for_graph(device)  # a missing GPU or cluster should not cost a long read first
     obj = obj.to_frame() if _is_a(obj, "dask", "Series") else obj
     if _is_a(obj, "dask", "DataFrame"):
-        from gpumod.frames import from_frame
+        from gpumod.io.table.frames import from_frame
 
         return from_frame(obj, options, device)
     if device == "dask" and isinstance(obj, str | os.PathLike):
-        from gpumod.frames import from_parquet
+        from gpumod.io.table.frames import from_parquet
 
         return from_parquet(obj, options)
     if isinstance(obj, Graph):
@@ -71,7 +71,7 @@ def converted(obj: Any, options: EdgeOptions, device: str) -> Graph:
     if _is_a(obj, "pandas", "Series") and obj.index.nlevels > 1:
         obj = obj.to_frame()
     if _is_a(obj, "pandas", "DataFrame") or hasattr(obj, "__arrow_c_stream__"):
-        from gpumod.io import tables
+        from gpumod.io.table import tables
 
         if _is_a(obj, "pandas", "DataFrame"):
             return tables.from_pandas(obj, options)

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from gpumod.backend import CPU, Array
+from gpumod.backend.randomness import Rng
 from gpumod.mca.operator import Scatter
 from gpumod.runtime.blas import one_blas_thread
-from gpumod.runtime.randomness import Rng
 from gpumod.spectral.pairs import Eigenpairs
 from gpumod.spectral.solve import block_width, is_small
 from gpumod.spectral.subspace import column_norms, verified

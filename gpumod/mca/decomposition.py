@@ -9,16 +9,22 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend import Array, Backend, backend_of, select_backend
+from gpumod.backend.memory import frees_on_shortage, memory_guard
 from gpumod.backend.selection import GPU_WORK, gpu_present
 from gpumod.errors import ConvergenceWarning, InputError, callers_depth, check_integer
 from gpumod.io.totals import refuse_totals
-from gpumod.mca.data import as_rectangular, column_names, in_memory, refuse_non_finite, without_ids
 from gpumod.mca.eigenpairs import TOLERANCES, Request, Solution, leading_pairs, working_memory
-from gpumod.mca.identifiers import refuse_id_columns
-from gpumod.mca.rectangular import Rectangular
 from gpumod.partition.kmeans import weighted_kmeans
-from gpumod.runtime.memory import frees_on_shortage, memory_guard
 from gpumod.runtime.progress import Listener, Phases, listening
+from gpumod.samples.arrays import (
+    as_rectangular,
+    column_names,
+    in_memory,
+    refuse_non_finite,
+    without_ids,
+)
+from gpumod.samples.identifiers import refuse_id_columns
+from gpumod.samples.rectangular import Rectangular
 
 # Each product reads all the data. Pure noise, the slowest case, takes about a hundred.
 MAX_PRODUCTS = 1000

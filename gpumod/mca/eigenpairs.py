@@ -12,11 +12,11 @@ import numpy as np
 from scipy.linalg import eigh
 
 from gpumod.backend import CPU
+from gpumod.backend.randomness import Rng
 from gpumod.mca.arpack import arpack_pairs
 from gpumod.mca.features import Complement, Features
 from gpumod.mca.operator import Scatter
-from gpumod.mca.rectangular import Rectangular
-from gpumod.runtime.randomness import Rng
+from gpumod.samples.rectangular import Rectangular
 from gpumod.spectral.solve import solve, solve_memory
 
 # Residuals as a share of the largest eigenvalue: the default in each type, and the least asked for.

@@ -5,7 +5,7 @@ import numpy as np
 from gpumod.backend import Array
 from gpumod.backend.contract.blocks import PLAIN, Recurrence
 from gpumod.mca.features import Complement, Features
-from gpumod.mca.rectangular import Rectangular
+from gpumod.samples.rectangular import Rectangular
 
 
 class Scatter:

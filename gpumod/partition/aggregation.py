@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from gpumod.backend import Array, Csr, Level
 from gpumod.backend.contract.moves import VOLUME, Objective
+from gpumod.backend.randomness import Rng
 from gpumod.partition.levels import Partition, finest_level, level_of, renumber, whole_scale
 from gpumod.partition.multilevel import move_nodes
 from gpumod.partition.objectives import modularity
-from gpumod.runtime.randomness import Rng
 
 _SWEEPS = 4  # with fewer, the levels are larger, and the solver needs as many iterations
 

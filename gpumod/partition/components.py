@@ -7,11 +7,11 @@ import numpy as np
 from gpumod.backend import CPU, Array, Csr
 from gpumod.backend.contract.moves import SIZE, VOLUME, Objective
 from gpumod.backend.contract.sparse import offset_dtype
+from gpumod.backend.randomness import Rng
 from gpumod.partition.levels import Partition, contract, contracted, renumber, rows_on_host
 from gpumod.partition.multilevel import move_nodes
 from gpumod.partition.objectives import modularity
 from gpumod.partition.tree import forest_labels
-from gpumod.runtime.randomness import Rng
 
 
 def pieces(found: Partition) -> Partition:

@@ -12,9 +12,9 @@ import numpy as np
 
 from gpumod.backend import Array, Level
 from gpumod.backend.contract.moves import SIZE, Modularity
+from gpumod.backend.randomness import Rng
 from gpumod.partition.levels import Partition, contracted, renumber, repeated
 from gpumod.partition.multilevel import Coarsening, coarsen, move_nodes, refined_top
-from gpumod.runtime.randomness import Rng
 
 # If the core groups are over this share of the nodes, the passes agree on too little to go on.
 _MOST_CORES = 0.8

@@ -8,10 +8,10 @@ import numpy as np
 
 from gpumod.backend import Array, Backend, adopt, backend_of, select_backend
 from gpumod.backend.contract.lloyd import LloydFit, Points, Sample
+from gpumod.backend.randomness import Rng
 from gpumod.errors import InputError, check_integer
 from gpumod.runtime.blas import one_blas_thread
 from gpumod.runtime.limits import MAX_CLUSTERS
-from gpumod.runtime.randomness import Rng
 
 MAX_ITERATIONS = 100
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from gpumod.backend import Array, Level
 from gpumod.backend.contract.moves import SIZE, Modularity, Moves, Objective
+from gpumod.backend.memory import require_memory
+from gpumod.backend.randomness import Rng
 from gpumod.partition.description import Description
 from gpumod.partition.levels import Partition, contract
 from gpumod.partition.objectives import modularity
-from gpumod.runtime.memory import require_memory
-from gpumod.runtime.randomness import Rng
 
 Criterion: TypeAlias = Description | Modularity
 

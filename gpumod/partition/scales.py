@@ -6,6 +6,7 @@ import numpy as np
 
 from gpumod.backend import Level
 from gpumod.backend.contract.moves import INNER, VOLUME
+from gpumod.backend.randomness import Rng, Step
 from gpumod.context import Thresholds
 from gpumod.partition import objectives
 from gpumod.partition.description import Description
@@ -13,7 +14,6 @@ from gpumod.partition.levels import Partition, contract, contracted, level_of
 from gpumod.partition.multilevel import Coarsening, bottom_up
 from gpumod.partition.search import Search
 from gpumod.partition.tree import Leaves, Tree
-from gpumod.runtime.randomness import Rng, Step
 
 
 class Scale(NamedTuple):

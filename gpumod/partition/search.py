@@ -10,13 +10,13 @@ import numpy as np
 
 from gpumod.backend import Array, Level
 from gpumod.backend.contract.moves import Modularity
+from gpumod.backend.randomness import Rng, Step
 from gpumod.context import Context
 from gpumod.partition import objectives
 from gpumod.partition.components import connected
 from gpumod.partition.description import Description
 from gpumod.partition.levels import Partition
 from gpumod.partition.multilevel import Criterion, move_nodes, objective_near, v_cycle
-from gpumod.runtime.randomness import Rng, Step
 
 # A V-cycle's gain is weighed against at least this many nats an edge. Where a partition saves
 # next to nothing, any gain is a large share of that.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpumod.backend import Csr
-from gpumod.runtime.randomness import Rng
+from gpumod.backend.randomness import Rng
 
 _PAIRS = 256
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from gpumod.backend import CPU, Array
 from gpumod.backend.contract.moves import INNER, SIZE
+from gpumod.backend.randomness import Rng
 from gpumod.partition.components import pieces
 from gpumod.partition.levels import Partition, contracted
 from gpumod.partition.merging import merged_down
 from gpumod.partition.multilevel import coarsen, move_nodes, objective_near
 from gpumod.partition.search import Search
 from gpumod.partition.subgraphs import region, with_region
-from gpumod.runtime.randomness import Rng
 
 _FAIR_SIZE = 10  # nodes in a part that is split off, if there is any such part
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from gpumod.backend.contract.moves import SIZE
+from gpumod.backend.randomness import Step
 from gpumod.context import Thresholds
 from gpumod.partition.levels import Partition
 from gpumod.partition.merging import keeping, merge_down, merged_down
 from gpumod.partition.multilevel import bottom_up
 from gpumod.partition.search import Search
 from gpumod.partition.tree import Leaves
-from gpumod.runtime.randomness import Step
 
 
 def count_sizeable(found: Partition, k: int, thresholds: Thresholds) -> int:

@@ -1,11 +1,11 @@
 """The thinnest cut into k clusters that greedy merging finds. k-means misses it in a picture."""
 
 from gpumod.backend import Level
+from gpumod.backend.randomness import Rng
 from gpumod.partition import objectives
 from gpumod.partition.levels import Partition
 from gpumod.partition.merging import merge_down
 from gpumod.partition.multilevel import coarsen, uncoarsen
-from gpumod.runtime.randomness import Rng
 
 
 def thin_cut(level: Level, k: int, least_size: float, rng: Rng) -> Partition:

@@ -8,7 +8,7 @@ import numpy as np
 from gpumod.backend import Array
 from gpumod.choices import Basis
 from gpumod.partition.levels import Partition
-from gpumod.partition.shares import Balance
+from gpumod.partition.sized.shares import Balance
 from gpumod.pipeline.problem import Problem
 from gpumod.pipeline.trail import Candidate, Outcome
 from gpumod.spectral.pairs import Eigenpairs

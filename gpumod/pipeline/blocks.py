@@ -10,6 +10,7 @@ import numpy as np
 
 from gpumod.backend import Array
 from gpumod.backend.contract.blocks import PLAIN
+from gpumod.backend.randomness import Step
 from gpumod.choices import Structure
 from gpumod.partition.kmeans import kmeans
 from gpumod.partition.levels import Partition, contract
@@ -21,7 +22,6 @@ from gpumod.pipeline.eigen import ROUGH_ITERATIONS
 from gpumod.pipeline.planted import saves
 from gpumod.pipeline.problem import BY_DESCRIPTION, Weights
 from gpumod.pipeline.run import Run
-from gpumod.runtime.randomness import Step
 from gpumod.verdict import Verdict
 
 

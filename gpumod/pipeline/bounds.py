@@ -6,20 +6,20 @@ import numpy as np
 
 from gpumod.backend import CPU
 from gpumod.backend.contract.moves import SIZE
+from gpumod.backend.randomness import Step
 from gpumod.choices import Basis, Structure
 from gpumod.errors import InputError
-from gpumod.partition.bounded import BoundedSearch, EvenSearch, Fitter
 from gpumod.partition.components import pieces
 from gpumod.partition.consensus import consensus, passes
 from gpumod.partition.levels import Partition
 from gpumod.partition.multilevel import v_cycle
 from gpumod.partition.search import Search
-from gpumod.partition.sizes import SizeBounds
+from gpumod.partition.sized.bounded import BoundedSearch, EvenSearch, Fitter
+from gpumod.partition.sized.sizes import SizeBounds
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.problem import BY_DESCRIPTION, Goal, Problem, Weights
 from gpumod.pipeline.run import Run
 from gpumod.pipeline.trail import Candidate
-from gpumod.runtime.randomness import Step
 
 
 def check_divisible(run: Run) -> None:

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from gpumod.backend import CPU
+from gpumod.backend.randomness import Step
 from gpumod.partition.levels import Partition, contracted
 from gpumod.partition.matching import majority_ids
 from gpumod.partition.merging import merged_down
 from gpumod.partition.multilevel import bottom_up
 from gpumod.partition.search import Search
-from gpumod.partition.sizes import SizeBounds
+from gpumod.partition.sized.sizes import SizeBounds
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.problem import BY_MODULARITY
 from gpumod.pipeline.run import Run
-from gpumod.runtime.randomness import Step
 
 
 def with_copies_together(run: Run, answer: Answer, k: int | None) -> Answer:

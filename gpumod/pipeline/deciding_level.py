@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from gpumod.backend.randomness import Rng, Step
 from gpumod.partition.levels import Partition
 from gpumod.partition.multilevel import Coarsening, bottom_up, coarsen, refined_top
 from gpumod.partition.scales import scale_of
@@ -17,7 +18,6 @@ from gpumod.pipeline.blocks import Blocks
 from gpumod.pipeline.planted import misfit, planted_fit
 from gpumod.pipeline.problem import BY_DESCRIPTION, BY_MODULARITY, BY_WEIGHED_DESCRIPTION, Problem
 from gpumod.pipeline.run import Run
-from gpumod.runtime.randomness import Rng, Step
 
 # A coarse level has at least this many nodes for each cluster.
 _NODES_A_CLUSTER = 10

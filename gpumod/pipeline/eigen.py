@@ -6,6 +6,8 @@ from enum import Enum, auto
 import numpy as np
 
 from gpumod.backend import Array, Csr
+from gpumod.backend.memory import require_memory
+from gpumod.backend.randomness import Step
 from gpumod.choices import Method, Structure
 from gpumod.errors import ConvergenceWarning, callers_depth
 from gpumod.partition.components import gather_components
@@ -13,8 +15,6 @@ from gpumod.partition.kmeans import MAX_ITERATIONS, kmeans
 from gpumod.pipeline.answer import Labels, Solution
 from gpumod.pipeline.problem import Weights
 from gpumod.pipeline.run import Run
-from gpumod.runtime.memory import require_memory
-from gpumod.runtime.randomness import Step
 from gpumod.spectral.bounds import SpectralBounds, lanczos_quadrature
 from gpumod.spectral.embedding import embed
 from gpumod.spectral.operator import SparseOperator, modularity_operator, node_weights

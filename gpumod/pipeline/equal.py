@@ -4,17 +4,17 @@ import numpy as np
 
 from gpumod.backend import CPU, Csr
 from gpumod.backend.contract.moves import SIZE
+from gpumod.backend.randomness import Step
 from gpumod.choices import Basis
 from gpumod.errors import InputError
-from gpumod.partition.equal import equal_parts, refined
 from gpumod.partition.levels import finest_level
-from gpumod.partition.packing import least_largest, repacked, tightest
-from gpumod.partition.shares import Balance, Shares
-from gpumod.partition.sizes import SizeBounds
+from gpumod.partition.sized.equal import equal_parts, refined
+from gpumod.partition.sized.packing import least_largest, repacked, tightest
+from gpumod.partition.sized.shares import Balance, Shares
+from gpumod.partition.sized.sizes import SizeBounds
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.problem import Goal, Problem, Weights
 from gpumod.pipeline.run import Run
-from gpumod.runtime.randomness import Step
 
 
 def in_equal_parts(run: Run, shares: Shares) -> Answer:

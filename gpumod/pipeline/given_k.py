@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from gpumod.backend.randomness import Step
 from gpumod.choices import Basis
 from gpumod.partition.levels import Partition
 from gpumod.partition.search import Search
@@ -24,7 +25,6 @@ from gpumod.pipeline.problem import (
 )
 from gpumod.pipeline.run import Run
 from gpumod.pipeline.trail import Candidate, Outcome
-from gpumod.runtime.randomness import Step
 from gpumod.spectral.pairs import Eigenpairs
 from gpumod.spectral.solve import NARROW_BLOCK, WIDE_BLOCK
 

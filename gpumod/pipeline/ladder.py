@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumod.backend.contract.moves import SIZE
+from gpumod.backend.randomness import Step
 from gpumod.choices import Basis, Structure
 from gpumod.partition.components import pieces
 from gpumod.partition.consensus import (
@@ -41,7 +42,6 @@ from gpumod.pipeline.problem import (
 )
 from gpumod.pipeline.run import Run
 from gpumod.pipeline.trail import Candidate, Outcome
-from gpumod.runtime.randomness import Step
 from gpumod.verdict import Diagnosis
 
 

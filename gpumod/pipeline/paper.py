@@ -5,6 +5,7 @@ The default follows it too for anticommunities and general blocks, and when it m
 
 from dataclasses import replace
 
+from gpumod.backend.randomness import Step
 from gpumod.choices import Basis, Method, Structure
 from gpumod.partition.levels import Partition
 from gpumod.partition.thin_cut import thin_cut
@@ -13,7 +14,6 @@ from gpumod.pipeline.eigen import eigenpairs, solved_weights, spectral_clusters
 from gpumod.pipeline.problem import Goal, Problem
 from gpumod.pipeline.run import Run
 from gpumod.pipeline.trail import Candidate
-from gpumod.runtime.randomness import Step
 from gpumod.spectral.pairs import Eigenpairs
 from gpumod.verdict import Verdict
 

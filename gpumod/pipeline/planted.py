@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from gpumod.backend.contract.moves import SIZE
+from gpumod.backend.randomness import Step
 from gpumod.partition.levels import Partition
 from gpumod.partition.matching import are_matched
 from gpumod.partition.multilevel import bottom_up
 from gpumod.pipeline.problem import BY_DESCRIPTION, BY_MODULARITY, BY_WEIGHED_DESCRIPTION
 from gpumod.pipeline.run import Run
 from gpumod.pipeline.trail import Outcome
-from gpumod.runtime.randomness import Step
 from gpumod.verdict import Verdict
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 
 from gpumod.choices import Structure
-from gpumod.partition.shares import Shares
-from gpumod.partition.sizes import SizeBounds
+from gpumod.partition.sized.shares import Shares
+from gpumod.partition.sized.sizes import SizeBounds
 from gpumod.settings import Settings
 
 

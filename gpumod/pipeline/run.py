@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend import Csr, Level, select_for_graph
+from gpumod.backend.memory import memory_guard
+from gpumod.backend.randomness import Rng, Step
 from gpumod.choices import Basis, Method, Structure
 from gpumod.context import Context, Effort, Thresholds
 from gpumod.graph import Graph
@@ -28,9 +30,7 @@ from gpumod.pipeline.sharding import check_shardable
 from gpumod.pipeline.trail import Candidate
 from gpumod.runtime.blas import one_blas_thread
 from gpumod.runtime.limits import MAX_CLUSTERS
-from gpumod.runtime.memory import memory_guard
 from gpumod.runtime.progress import Listener, Phases, listening
-from gpumod.runtime.randomness import Rng, Step
 from gpumod.settings import Settings
 from gpumod.spectral.operator import REGULARIZATION
 from gpumod.spectral.solve import WIDE_BLOCK

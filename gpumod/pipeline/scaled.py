@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from gpumod.backend.randomness import Step
 from gpumod.choices import Basis
 from gpumod.partition.consensus import consensus, passes
 from gpumod.partition.objectives import Potts
@@ -9,7 +10,6 @@ from gpumod.pipeline.answer import Answer
 from gpumod.pipeline.ladder import by_modularity
 from gpumod.pipeline.problem import Goal, Problem
 from gpumod.pipeline.run import Run
-from gpumod.runtime.randomness import Step
 
 # The Potts model's clusters are small and many, so a pass leaves more for V-cycles to find.
 _CYCLE_GAIN = 0.015

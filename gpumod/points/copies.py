@@ -9,8 +9,8 @@ from scipy import sparse
 from gpumod.backend import CPU, Array, Backend
 from gpumod.backend.reference.random import words
 from gpumod.backend.screen import bands
-from gpumod.mca.data import as_rectangular
 from gpumod.points.rows import Form, Rows
+from gpumod.samples.arrays import as_rectangular
 
 
 def fingerprints(backend: Backend, rows: Rows) -> Array:

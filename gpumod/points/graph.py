@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpumod.backend import Array, Backend, Csr
+from gpumod.backend.memory import frees_on_shortage, memory_guard
 from gpumod.errors import InputError
 from gpumod.graph import Graph, Reading, check_node_count, count_true, graph_of
 from gpumod.io.arguments import Column
-from gpumod.mca.rectangular import Rectangular
 from gpumod.points.copies import Copies
-from gpumod.points.data import REMEDY, as_data
 from gpumod.points.gaps import beyond_a_gap, dissimilar
 from gpumod.points.recipe import NEIGHBORS, Recipe
 from gpumod.points.rows import Form, Rows
 from gpumod.points.search import search
-from gpumod.runtime.memory import frees_on_shortage, memory_guard
 from gpumod.runtime.progress import Listener, Phases, listening
+from gpumod.samples.data import REMEDY, as_data
+from gpumod.samples.rectangular import Rectangular
 
 # The copies of one row may fill this share of a point's places, or two. With no limit, a row that
 # is repeated often would link only to itself, and the graph would fall to pieces.

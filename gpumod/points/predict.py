@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend import CPU, Array
-from gpumod.mca.data import as_rectangular
+from gpumod.backend.memory import frees_on_shortage, memory_guard
 from gpumod.points.copies import Copies, fingerprints
-from gpumod.points.data import REMEDY
 from gpumod.points.gaps import dissimilar
 from gpumod.points.recipe import Recipe
 from gpumod.points.rows import Form
 from gpumod.points.search import search
-from gpumod.runtime.memory import frees_on_shortage, memory_guard
 from gpumod.runtime.progress import Phases
+from gpumod.samples.arrays import as_rectangular
+from gpumod.samples.data import REMEDY
 
 
 @frees_on_shortage

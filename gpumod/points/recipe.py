@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from gpumod.backend import Backend, select_backend
 from gpumod.errors import check_choice, check_integer
-from gpumod.mca.rectangular import Rectangular
+from gpumod.samples.rectangular import Rectangular
 
 NEIGHBORS = 15
 RECALL = 0.95

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpumod.backend import CPU, Array
+from gpumod.backend.memory import frees_on_shortage
 from gpumod.errors import ConvergenceWarning
 from gpumod.pipeline.eigen import Need, eigenpairs, embedded
 from gpumod.pipeline.run import open_run
 from gpumod.results.result import Result
-from gpumod.runtime.memory import frees_on_shortage
 from gpumod.runtime.progress import Listener
 from gpumod.settings import Settings
 from gpumod.verdict import Verdict

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend import CPU, adopt
+from gpumod.backend.memory import frees_on_shortage
 from gpumod.choices import Basis, Structure
 from gpumod.errors import InputError
 from gpumod.graph import Graph
 from gpumod.io.networks import node_array
-from gpumod.mca.data import column_names
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.problem import BY_MODULARITY
 from gpumod.pipeline.run import Run, open_run
 from gpumod.results.result import Result
 from gpumod.runtime.limits import MAX_CLUSTERS
-from gpumod.runtime.memory import frees_on_shortage
+from gpumod.samples.arrays import column_names
 from gpumod.settings import Settings
 
 _MISSING = ("None", "nan", "<NA>", "NaT")  # as Python, NumPy and pandas spell theirs
@@ -56,7 +56,7 @@ def from_labels(
         >>> result.names, result.sizes.tolist()
         ({'Mr. Hi': 0, 'Officer': 1}, [17, 17])
     """
-    from gpumod.io.labels import match_labels  # which loads Arrow
+    from gpumod.io.formats.labels import match_labels  # which loads Arrow
 
     with open_run(graph, Settings(device=device, seed=seed)) as run:
         with run.phases.phase("match"):

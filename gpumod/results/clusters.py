@@ -11,13 +11,13 @@ import numpy as np
 from gpumod.backend import CPU, Array
 from gpumod.errors import InputError, check_integer, require_extra
 from gpumod.graph import Graph
-from gpumod.io.output import Outputs
 from gpumod.io.source import FilePath
+from gpumod.io.write.markup import write_graph
+from gpumod.io.write.output import Outputs
 from gpumod.partition.scores import Scores
-from gpumod.partition.shares import Balance
+from gpumod.partition.sized.shares import Balance
 from gpumod.pipeline.answer import Labels
 from gpumod.results.links import links, subgraph
-from gpumod.results.markup import write_graph
 from gpumod.results.members import leading_rows
 
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from gpumod.backend import CPU
+from gpumod.backend.memory import frees_on_shortage, memory_guard
 from gpumod.errors import InputError
 from gpumod.graph import Graph, Reading, Sides, graph_of, relative_weights
 from gpumod.partition.subgraphs import induced
-from gpumod.runtime.memory import frees_on_shortage, memory_guard
 
 
 @frees_on_shortage

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from gpumod.backend.memory import frees_on_shortage, memory_guard
 from gpumod.graph import Graph
-from gpumod.runtime.memory import frees_on_shortage, memory_guard
 
 
 @frees_on_shortage

@@ -20,7 +20,7 @@ _FOLLOWED = (Structure.COMMUNITY, Structure.ANTICOMMUNITY, Structure.RANDOM)
 
 def earlier_partition(graph: Graph, init: Any) -> Earlier:
     """The partition `init`, matched to a graph by node id."""
-    from gpumod.io.labels import match_labels  # which loads Arrow
+    from gpumod.io.formats.labels import match_labels  # which loads Arrow
 
     source: Any = init
     unused, kind = 0, None

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpumod.backend import CPU, Level
 from gpumod.backend.contract.moves import VOLUME
+from gpumod.backend.randomness import Step
 from gpumod.partition.components import pieces
 from gpumod.partition.consensus import overlay
 from gpumod.partition.levels import Partition, contract
@@ -18,7 +19,6 @@ from gpumod.pipeline.ladder import by_modularity
 from gpumod.pipeline.planted import saves
 from gpumod.pipeline.problem import BY_DESCRIPTION, BY_MODULARITY, Goal, Problem, Weights
 from gpumod.pipeline.run import Run
-from gpumod.runtime.randomness import Step
 
 # With structure at every scale, the levels at these resolutions are as good a choice as any.
 _RESOLUTIONS = (4, 1, 1 / 4, 1 / 16)

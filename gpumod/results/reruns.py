@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpumod.backend import CPU, Csr
+from gpumod.backend.randomness import Step
 from gpumod.partition.subgraphs import edge_draws, induced, with_entries
 from gpumod.pipeline.answer import Plan
 from gpumod.pipeline.bounds import narrowed
@@ -14,7 +15,6 @@ from gpumod.pipeline.problem import Goal
 from gpumod.pipeline.route import solved, within_limits
 from gpumod.pipeline.run import Run
 from gpumod.runtime.progress import Phases
-from gpumod.runtime.randomness import Step
 
 DROPPED = 0.1  # of the edges
 

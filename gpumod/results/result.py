@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpumod.backend import CPU, Array
+from gpumod.backend.memory import frees_on_shortage
 from gpumod.choices import Basis, Method, Structure
 from gpumod.errors import check_integer
 from gpumod.partition.confidence import confidence
@@ -30,7 +31,6 @@ from gpumod.results.stability import Stability
 from gpumod.results.summary import summary
 from gpumod.results.turnover import Turnover, kind_of
 from gpumod.results.wording import assumption, describe
-from gpumod.runtime.memory import frees_on_shortage
 from gpumod.runtime.progress import Listener
 from gpumod.settings import Settings
 from gpumod.verdict import Verdict

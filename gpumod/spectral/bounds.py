@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
 
-from gpumod.runtime.randomness import Rng
+from gpumod.backend.randomness import Rng
 from gpumod.spectral.operator import Operator
 from gpumod.spectral.subspace import Ritz
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpumod.backend import Array
-from gpumod.runtime.memory import require_memory
-from gpumod.runtime.randomness import Rng
+from gpumod.backend.memory import require_memory
+from gpumod.backend.randomness import Rng
 from gpumod.spectral.bounds import Quadrature, SpectralBounds
 from gpumod.spectral.chebyshev import FIRST_DEGREE, Interval, converge, filtered_ritz
 from gpumod.spectral.operator import Operator

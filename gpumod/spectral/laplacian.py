@@ -14,10 +14,10 @@ import numpy as np
 
 from gpumod.backend import Array, Backend, Csr
 from gpumod.backend.contract.blocks import PLAIN, Recurrence
+from gpumod.backend.memory import require_memory
 from gpumod.partition.aggregation import aggregated
 from gpumod.partition.components import two_sides
 from gpumod.partition.levels import renumber
-from gpumod.runtime.memory import require_memory
 from gpumod.spectral.lobpcg import Iterate, iterates
 from gpumod.spectral.multigrid import CYCLE_PRODUCTS, START_PRODUCTS, Multigrid
 from gpumod.spectral.problem import Problem

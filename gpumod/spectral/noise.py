@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpumod.backend import Array, Csr
-from gpumod.runtime.memory import require_memory
-from gpumod.runtime.randomness import Rng
+from gpumod.backend.memory import require_memory
+from gpumod.backend.randomness import Rng
 from gpumod.spectral.bounds import spectral_bounds
 from gpumod.spectral.operator import SparseOperator
 from gpumod.spectral.solve import HUB_TIMES_MEAN, solve

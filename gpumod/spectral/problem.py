@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gpumod.backend import Array
-from gpumod.runtime.randomness import Rng
+from gpumod.backend.randomness import Rng
 from gpumod.spectral.bounds import SpectralBounds
 from gpumod.spectral.operator import Operator
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumod.backend import Array, Csr
-from gpumod.runtime.randomness import Rng
+from gpumod.backend.randomness import Rng
 from gpumod.spectral.bounds import Quadrature, SpectralBounds, lanczos_quadrature
 from gpumod.spectral.chebyshev import converge, first_round
 from gpumod.spectral.lanczos import lanczos

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpumod.backend import Array, Backend
-from gpumod.runtime.randomness import Rng
+from gpumod.backend.randomness import Rng
 from gpumod.spectral.operator import Operator
 
 # In units of the block's rounding error: a Gram eigenvalue below this is indistinguishable from 0.

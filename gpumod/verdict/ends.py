@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpumod.backend import Array, Csr
+from gpumod.backend.randomness import Rng
 from gpumod.choices import Structure
 from gpumod.context import Context
-from gpumod.runtime.randomness import Rng
 from gpumod.spectral.bounds import Quadrature, lanczos_quadrature
 from gpumod.spectral.counting import Count, Counter
 from gpumod.spectral.noise import NoiseModel, noise_model

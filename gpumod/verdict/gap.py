@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpumod.backend import Array, Csr
+from gpumod.backend.randomness import Rng
 from gpumod.choices import Structure
-from gpumod.runtime.randomness import Rng
 from gpumod.spectral.bounds import Quadrature, lanczos_quadrature
 from gpumod.spectral.operator import modularity_operator
 from gpumod.spectral.solve import solve

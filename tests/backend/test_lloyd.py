@@ -16,9 +16,9 @@ from gpumod.backend.contract.lloyd import Points, Sample
 from gpumod.backend.cuda import lloyd as launches
 from gpumod.backend.cuda.catalogue import kernels
 from gpumod.backend.cuda.launcher import Launcher
+from gpumod.backend.randomness import Rng
 from gpumod.partition.kmeans import kmeans
 from gpumod.runtime import threads
-from gpumod.runtime.randomness import Rng
 from tests.backend.cases import arrays, assert_identical, assert_matches_twin, run, to
 
 DTYPES = pytest.mark.parametrize("dtype", [np.float32, np.float64])

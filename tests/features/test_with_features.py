@@ -10,10 +10,10 @@ from sklearn.metrics import adjusted_mutual_info_score as ami
 
 import gpumod
 from gpumod.backend import CPU
+from gpumod.backend.randomness import Rng
 from gpumod.features import embedding
-from gpumod.mca.rectangular import Rectangular
 from gpumod.report import render_report
-from gpumod.runtime.randomness import Rng
+from gpumod.samples.rectangular import Rectangular
 
 NODES = 600
 

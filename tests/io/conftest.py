@@ -23,4 +23,4 @@ def read(saved):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make a file of a few lines span many blocks."""
-    monkeypatch.setattr("gpumod.io.lines.BLOCK", 16)
+    monkeypatch.setattr("gpumod.io.text.lines.BLOCK", 16)

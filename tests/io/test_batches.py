@@ -20,7 +20,7 @@ ENDS = np.random.default_rng(0).integers(1, 12, (2, ROWS)).tolist()
 @pytest.fixture(params=[1, 25, 10**9], ids=["long", "long from the middle", "short"], autouse=True)
 def small_batches(request, monkeypatch, small_blocks):
     monkeypatch.setattr("gpumod.backend.building.LONG_ROWS", request.param)
-    monkeypatch.setattr("gpumod.io.batches.BATCH_ROWS", 7)
+    monkeypatch.setattr("gpumod.io.table.batches.BATCH_ROWS", 7)
 
 
 def summed(source, target, weight=(1,) * ROWS):
@@ -148,7 +148,7 @@ def test_parquet_that_cannot_fit_is_refused_unread(tmp_path, monkeypatch, parts)
 
 
 def test_a_job_is_refused_though_its_table_could_be_read(stored, monkeypatch):
-    monkeypatch.setattr("gpumod.io.batches.BATCH_ROWS", 2**16)
+    monkeypatch.setattr("gpumod.io.table.batches.BATCH_ROWS", 2**16)
     path = stored(source=np.arange(2**16), target=np.arange(2**16) + 1)
     monkeypatch.setattr(CPU, "free_memory", lambda: 50 * 2**16)
     with pytest.raises(InsufficientMemory, match=r"about 5\.0 MiB"), to_be_clustered("cpu"):

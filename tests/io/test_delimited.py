@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpumod.io import delimited
-from gpumod.io.delimited import Dialect, read_columns
-from gpumod.io.lines import Text
 from gpumod.io.source import Source
+from gpumod.io.text import delimited
+from gpumod.io.text.delimited import Dialect, read_columns
+from gpumod.io.text.lines import Text
 
 PIECES = ["a", "1", "é", " ", "  ", "\t", '"', '""', '"q"', '"x,y z"', "#", "// ", "\ufeff", "\n"]
 CELLS = st.lists(st.sampled_from(PIECES), min_size=1, max_size=2).map("".join)

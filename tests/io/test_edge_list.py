@@ -232,7 +232,7 @@ def test_an_adjacency_matrix_in_text_is_not_taken_for_edges(read, text, names):
 
 
 def test_blank_lines_are_still_counted(read, monkeypatch):
-    monkeypatch.setattr("gpumod.io.lines.BLOCK", 1000)
+    monkeypatch.setattr("gpumod.io.text.lines.BLOCK", 1000)
     with pytest.raises(InputError, match=r"line 100002 .* no target"):
         read("\n" * 50_000 + "1 2\n" + "\n" * 50_000 + "3\n")
 

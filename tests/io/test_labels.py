@@ -11,7 +11,7 @@ from pyarrow import parquet
 from gpumod import Graph, InputError, as_graph, read_graph
 from gpumod.backend import select_backend
 from gpumod.io import EDGE_SUFFIXES, read_labels, write_edges, write_labels, write_table
-from gpumod.io.labels import match_labels
+from gpumod.io.formats.labels import match_labels
 from tests.data import data_file, public_graph, public_labels
 from tests.io.helpers import edges_of
 
@@ -43,7 +43,7 @@ def test_tsv_and_parquet_keep_names_verbatim(tmp_path):
 
 
 def test_a_table_goes_to_standard_output_in_batches(capsys, monkeypatch):
-    monkeypatch.setattr("gpumod.io.writers.BATCH_CELLS", 4)
+    monkeypatch.setattr("gpumod.io.write.tables.BATCH_CELLS", 4)
     assert write_table("-", {"=id": np.arange(3), "x": np.array([0.1, -2.5, 1 / 3])}) == 1
     assert capsys.readouterr().out == "'=id,x\n0,0.1\n1,-2.5\n2,0.3333333333333333\n"
 

@@ -1,9 +1,9 @@
 import networkx as nx
 import numpy as np
 
+from gpumod.backend.randomness import Rng
 from gpumod.partition import objectives
 from gpumod.partition.components import connected, gather_components, pieces
-from gpumod.runtime.randomness import Rng
 from tests.oracles import cliques, host, same_partition
 from tests.partition.cases import (
     assert_true_totals,

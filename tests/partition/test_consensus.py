@@ -10,10 +10,10 @@ from sklearn.metrics import adjusted_rand_score
 
 import gpumod
 from gpumod.backend import CPU
+from gpumod.backend.randomness import Rng
 from gpumod.partition.consensus import agreement, overlay, passes
 from gpumod.partition.levels import Partition, finest_level
 from gpumod.partition.objectives import modularity
-from gpumod.runtime.randomness import Rng
 from tests.oracles import host, same_partition
 
 

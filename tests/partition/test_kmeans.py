@@ -8,8 +8,8 @@ from sklearn.cluster import KMeans
 
 from gpumod import InputError, weighted_kmeans
 from gpumod.backend import select_backend
+from gpumod.backend.randomness import Rng
 from gpumod.partition.kmeans import kmeans
-from gpumod.runtime.randomness import Rng
 from tests.oracles import same_partition
 
 

@@ -6,10 +6,10 @@ import pytest
 from pytest import approx
 
 import gpumod
+from gpumod.backend.randomness import Rng
 from gpumod.partition import objectives
 from gpumod.partition.levels import Partition
 from gpumod.partition.multilevel import bottom_up, coarsen, move_nodes, v_cycle
-from gpumod.runtime.randomness import Rng
 from tests.oracles import dense_scores, host, nests, same_partition
 from tests.partition.cases import (
     assert_true_totals,

@@ -14,9 +14,9 @@ import gpumod
 from benchmarks import families
 from gpumod import context
 from gpumod.backend import CPU
+from gpumod.backend.randomness import Rng
 from gpumod.datasets import planted_partition
 from gpumod.partition.shrinking import share_kept_by_pairing
-from gpumod.runtime.randomness import Rng
 from tests.oracles import graph_of, same_partition
 
 

@@ -136,7 +136,7 @@ def test_planted_blocks_are_the_parts(device, monkeypatch):
 def test_huge_levels_get_less_effort_and_about_the_same_cut(monkeypatch):
     graph = planted_partition(20_000, 16)[0]
     usual = gpumod.cluster(graph, 8, imbalance=0.03)
-    monkeypatch.setattr("gpumod.partition.equal._HUGE_LEVEL", 1000)
+    monkeypatch.setattr("gpumod.partition.sized.equal._HUGE_LEVEL", 1000)
     quick = gpumod.cluster(graph, 8, imbalance=0.03)
     assert_balanced(quick, 8, 0.03)
     assert quick.edge_cut == pytest.approx(usual.edge_cut, rel=0.05)

@@ -52,7 +52,7 @@ def test_a_frame_is_the_graph_that_pandas_gives(spread, name):
 
 
 def test_a_folder_with_an_empty_part_and_several_row_groups(client, tmp_path, monkeypatch):
-    monkeypatch.setattr("gpumod.frames._PIECE_ROWS", 150)
+    monkeypatch.setattr("gpumod.io.table.frames._PIECE_ROWS", 150)
     table = named(untidy())
     for at, part in enumerate((table[:0], table[:50], table[50:])):
         part.to_parquet(tmp_path / f"part-{at}.parquet", index=False, row_group_size=100)
@@ -87,7 +87,7 @@ def test_bad_rows_are_named(spread, columns, message):
 def test_auto_gathers_a_frame_only_if_it_fits(spread, monkeypatch):
     frame = spread(untidy(), 2)
     assert listed(gpumod.as_graph(frame).adjacency) == listed(gpumod.as_graph(untidy()).adjacency)
-    monkeypatch.setattr("gpumod.frames.free_memory", lambda: 1000)
+    monkeypatch.setattr("gpumod.io.table.frames.free_memory", lambda: 1000)
     assert gpumod.as_graph(frame).device == "dask"
     with pytest.raises(InsufficientMemory, match="device dask"):
         gpumod.as_graph(frame, device="cpu")
@@ -98,7 +98,7 @@ def test_with_no_client_a_frame_is_gathered_or_refused(monkeypatch):
     assert gpumod.cluster(frame, device="cpu").k == 6
     with pytest.raises(InputError, match=r"create a distributed\.Client"):
         gpumod.cluster(frame, device="dask")
-    monkeypatch.setattr("gpumod.frames.free_memory", lambda: 1000)
+    monkeypatch.setattr("gpumod.io.table.frames.free_memory", lambda: 1000)
     with pytest.raises(
         InsufficientMemory, match=r"too large for this machine.*distributed\.Client"
     ):

@@ -13,10 +13,10 @@ from sklearn.neighbors import kneighbors_graph
 
 import gpumod
 from gpumod.backend import CPU
+from gpumod.backend.randomness import Rng
 from gpumod.errors import ConvergenceWarning
 from gpumod.partition.aggregation import aggregated
 from gpumod.partition.components import two_sides
-from gpumod.runtime.randomness import Rng
 from gpumod.spectral.multigrid import Multigrid
 from tests.data import public_graph
 from tests.oracles import dense_modularity, graph_of, host

@@ -10,7 +10,7 @@ from pytest import approx
 
 from gpumod.backend import CPU
 from gpumod.backend.contract.blocks import PLAIN
-from gpumod.runtime.randomness import Rng
+from gpumod.backend.randomness import Rng
 from gpumod.spectral.operator import modularity_operator
 from gpumod.spectral.solve import solve
 from tests.oracles import dense_modularity, graph_of

@@ -10,9 +10,9 @@ from pytest import approx
 import gpumod
 from gpumod.backend import CPU
 from gpumod.backend.compiled import COMPILED
+from gpumod.backend.randomness import Rng
 from gpumod.choices import Method
 from gpumod.runtime.blas import one_blas_thread
-from gpumod.runtime.randomness import Rng
 from gpumod.spectral import chebyshev
 from gpumod.spectral.bounds import lanczos_quadrature
 from gpumod.spectral.embedding import embed

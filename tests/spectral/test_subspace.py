@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 
 from gpumod.backend import CPU
-from gpumod.runtime.randomness import Rng
+from gpumod.backend.randomness import Rng
 from gpumod.spectral.subspace import full_basis, near_orthonormal_basis, orthonormalise
 
 

@@ -1,0 +1,1 @@
+"""Tables of any origin: their cells, the plan that says what they hold, and their graphs."""

@@ -1,0 +1,1 @@
+"""Text: its lines, their delimiters, and the layout of a table."""

@@ -1,0 +1,1 @@
+"""Clusters within size bounds, and parts of equal size."""

@@ -1,0 +1,1 @@
+"""A caller's matrix of samples by features, which `mca`, `points` and `features` all take."""
