@@ -1,4 +1,4 @@
-"""Whether the nodes that a planted partition explains worst form clusters of their own."""
+"""Whether the nodes that a planted partition explains worst should have clusters of their own."""
 
 import math
 
@@ -15,6 +15,10 @@ _DEVIATIONS = 2
 
 _LEAST = 10  # misfits that are linked to each other, to start a cluster
 
+# A part's cut is thin if it has under this share of the edges that chance would put there.
+_THIN = 0.25
+_LEAST_EDGES = 10  # inside such a part. A sparse block has many whiskers with fewer.
+
 
 def with_misfits_apart(found: Partition, search: Search) -> Partition | None:
     """More clusters, grown from the misfits by moves, if that shortens the description."""
@@ -28,6 +32,32 @@ def with_misfits_apart(found: Partition, search: Search) -> Partition | None:
     return tried if tried.k > found.k and gain > math.log(found.level.size) else None
 
 
+def with_thin_parts_apart(found: Partition, search: Search) -> Partition | None:
+    """With a cluster for each part that hangs on its own by a thin cut, if that pays.
+
+    Such a part may be a clique, a mesh or a whole component. The leading eigenvectors are all but
+    zero there, and no single move frees it. Its nodes have no edge to any other cluster.
+    """
+    level = found.level
+    backend = level.backend
+    xp = backend.xp
+    volumes = level.totals[:, VOLUME]
+    nodes = xp.flatnonzero(backend.inside_weights(level.links, found.labels) == volumes)
+    if not len(nodes):
+        return None
+    links = induced(level.links, nodes)
+    roots = backend.components(links)
+    volume = backend.group_sums(roots, volumes[nodes], len(nodes))[roots]
+    inner = backend.group_sums(roots, links.degrees, len(nodes))[roots]
+    whole = backend.asarray(found.table[:, VOLUME])[found.labels[nodes]]
+    is_thin = volume - inner < _THIN * volume * (1 - volume / whole)
+    kept = xp.flatnonzero(is_thin & (inner >= 2 * _LEAST_EDGES * level.total / level.links.entries))
+    if not len(kept):
+        return None
+    tried = _with_clusters(found, nodes[kept], roots[kept])
+    return tried if search.value(tried) - search.value(found) > math.log(level.size) else None
+
+
 def _seeded(found: Partition, nodes: Array) -> Partition:
     """With a new cluster for each fair-sized piece that these nodes make up."""
     if len(nodes) < _LEAST:
@@ -39,9 +69,14 @@ def _seeded(found: Partition, nodes: Array) -> Partition:
     kept = xp.flatnonzero(sizes[roots] >= _LEAST)
     if not len(kept):
         return found
-    seeds, count = renumber(backend, roots[kept], len(nodes))
+    return _with_clusters(found, nodes[kept], roots[kept])
+
+
+def _with_clusters(found: Partition, nodes: Array, roots: Array) -> Partition:
+    """With a new cluster for the nodes of each root."""
+    seeds, count = renumber(found.level.backend, roots, found.level.size)
     labels = found.labels.copy()
-    labels[nodes[kept]] = found.k + seeds
+    labels[nodes] = found.k + seeds
     return Partition.of(found.level, labels, found.k + count)
 
 

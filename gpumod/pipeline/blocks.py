@@ -14,7 +14,7 @@ from gpumod.backend.randomness import Step
 from gpumod.choices import Structure
 from gpumod.partition.kmeans import kmeans
 from gpumod.partition.levels import Partition, contract
-from gpumod.partition.misfits import with_misfits_apart
+from gpumod.partition.misfits import with_misfits_apart, with_thin_parts_apart
 from gpumod.partition.scales import nats_between
 from gpumod.partition.shrinking import share_kept_by_pairing
 from gpumod.partition.starts import count_sizeable
@@ -69,7 +69,7 @@ def _refined(run: Run, start: Partition) -> Partition:
     """
     search = run.search(BY_DESCRIPTION)
     found = search.moves(start, free=True)
-    if more := with_misfits_apart(found, search):
+    if more := with_misfits_apart(found, search) or with_thin_parts_apart(found, search):
         return search.cycles(more, free=True)
     if count_sizeable(found, found.k, run.thresholds) < found.k:
         return search.cycles(found, free=True)

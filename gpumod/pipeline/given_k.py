@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gpumod.backend.randomness import Step
 from gpumod.choices import Basis
 from gpumod.partition.levels import Partition
+from gpumod.partition.misfits import with_thin_parts_apart
 from gpumod.partition.search import Search
 from gpumod.partition.singles import with_small_clusters
 from gpumod.partition.starts import count_sizeable, grouped, is_mostly_sizeable
@@ -54,7 +55,7 @@ def given_k(run: Run, k: int, pairs: Eigenpairs | None = None) -> Answer:
 def around_blocks(run: Run, k: int, blocks: Blocks) -> Answer:
     """The planted blocks themselves, or some of them merged, or with small groups split off."""
     if k < blocks.found.k:
-        return _decided_on(run, from_blocks(run, blocks), k, {})
+        return _merged_blocks(run, k, blocks)
     with run.phases.phase("refine"):
         search = run.search(BY_DESCRIPTION)
         found = with_small_clusters(blocks.found, k, search, run.rng(Step.SPLITTING))
@@ -64,6 +65,15 @@ def around_blocks(run: Run, k: int, blocks: Blocks) -> Answer:
         return _best_of(run, BY_DESCRIPTION, {"split blocks": found}, {"split blocks": found})
     answer = _best_of(run, BY_DESCRIPTION, {"k-means": blocks.start}, {"k-means": found})
     return replace(answer, is_at_gap=k == blocks.verdict.k)
+
+
+def _merged_blocks(run: Run, k: int, blocks: Blocks) -> Answer:
+    """Those past the spectrum's count may be pieces of a sparse part, which a pass keeps whole."""
+    merged = _decided_on(run, from_blocks(run, blocks), k, {})
+    if k <= blocks.verdict.k:
+        return merged
+    start = Partition.of(run.level(Weights.COUNTS), *merged.labels)
+    return _from_a_pass(run, k, {"merged blocks": start})
 
 
 def _solve_if_it_pays(run: Run, k: int) -> Eigenpairs | None:
@@ -99,8 +109,9 @@ def _at_a_gap(run: Run, pairs: Eigenpairs, spectral: Named) -> Answer | None:
     if not (is_clear or is_worth_judging):
         return None
     with run.phases.phase("refine"):
-        found = run.search(BY_DESCRIPTION).moves(start)
-        if not (is_clear or are_planted(run, found)):
+        search = run.search(BY_DESCRIPTION)
+        found = search.moves(start)
+        if not is_clear and (with_thin_parts_apart(found, search) or not are_planted(run, found)):
             return None
     return replace(_best_of(run, BY_DESCRIPTION, spectral, {"k-means": found}), is_at_gap=True)
 

@@ -75,6 +75,37 @@ def test_small_components_take_the_spare_clusters_first():
     assert same_partition(result.labels[len(truth) :], np.repeat([0, 1, 2], 4))
 
 
+def with_parts(parts, links):
+    """The sixteen blocks and these graphs, each of which hangs on them by so many edges."""
+    matrices = [graph_of(part).to_scipy() for part in parts]
+    whole = sparse.block_diag([sixteen_blocks()[0].to_scipy(), *matrices], "coo")
+    sizes = [len(part) for part in parts]
+    firsts = 60_000 + np.cumsum(sizes) - sizes
+    ends = (firsts[:, None] + np.arange(links)).ravel()
+    source = np.r_[whole.row, 5000 + 17 * np.arange(len(ends))]
+    target = np.r_[whole.col, ends]
+    graph = gpumod.Graph.from_edges(source, target, n_nodes=whole.shape[0], ignore_weights=True)
+    return graph, np.repeat(np.arange(len(parts)), sizes)
+
+
+@pytest.mark.parametrize(
+    ("parts", "links"),
+    [
+        ([nx.grid_2d_graph(70, 70)], 0),
+        ([nx.connected_watts_strogatz_graph(5000, 4, 0.02, seed=0)], 3),
+        ([nx.path_graph(40)] * 5, 0),
+        ([nx.complete_graph(5)] * 3, 1),
+    ],
+    ids=["mesh", "ring", "paths", "cliques"],
+)
+def test_a_part_behind_a_thin_cut_is_not_shared_among_the_blocks(parts, links):
+    graph, truth = with_parts(parts, links)
+    given = gpumod.cluster(graph, 16 + len(parts))
+    assert same_partition(given.labels[60_000:], truth)
+    for labels in (given.labels, gpumod.cluster(graph).labels):
+        assert np.isin(labels[:60_000], labels[60_000:]).sum() <= links * len(parts)
+
+
 def test_the_count_of_many_blocks_is_exact():
     graph, _ = planted_partition(20_000, 100, mean_degree=30, mixing=0.3)
     verdict = gpumod.diagnose(graph)
@@ -155,7 +186,7 @@ def test_the_share_of_edges_that_a_pair_keeps(network, kept, device):
     assert share_kept_by_pairing(matrix, Rng(CPU, 0)) == approx(kept)
 
 
-@pytest.mark.parametrize(("k", "operations", "waits"), [(None, 565, 47), (8, 195, 16)])
+@pytest.mark.parametrize(("k", "operations", "waits"), [(None, 625, 53), (8, 195, 16)])
 def test_what_the_blocks_ask_of_a_gpu(stand_in, at_any_size, k, operations, waits):
     """Each budget is about a tenth above today's count."""
     graph, truth = planted_partition(11_000, 8, 20, 0.3)
