@@ -25,7 +25,7 @@ from scipy import sparse
 
 import gpumod
 from gpumod.io import read_data_matrix, read_labels
-from gpumod.io.formats.labels import match_labels
+from gpumod.io.labels import match_labels
 
 MEMORY_CAP = 2**31
 TOKENS = b"""\x22 ' # % * , ; | { {' } - . 0 1 -1 007 1e999 nan 1,5 2000000000 99999999999999999999

@@ -11,6 +11,7 @@ from gpumod.backend.memory import frees_on_shortage
 from gpumod.backend.randomness import Step
 from gpumod.choices import Structure
 from gpumod.errors import InputError, check_integer
+from gpumod.io.labels import numbered
 from gpumod.io.node_weights import match_weights
 from gpumod.partition.scores import Scores
 from gpumod.partition.sized.shares import Shares
@@ -25,7 +26,7 @@ from gpumod.pipeline.route import cold_parts
 from gpumod.pipeline.run import open_run
 from gpumod.pipeline.sweep import sweeper
 from gpumod.pipeline.warm import warm_start
-from gpumod.results.memberships import earlier_partition, numbered
+from gpumod.results.memberships import earlier_partition
 from gpumod.results.padding import pad_rows
 from gpumod.results.result import Result
 from gpumod.results.spectrum import Spectrum
@@ -78,8 +79,9 @@ def cluster(
         imbalance: With k, make parts of equal size with a small cut, as METIS does. None is more
             than this share over the mean, none is empty, and nodes with no edge get a part too.
         node_weights: With `imbalance`, what each node counts for: an array in the order of the
-            graph's nodes, or a mapping or a pandas Series by node id.
-        init: An earlier result, a labels file, a mapping or a pandas Series, matched by node id.
+            graph's nodes, or a file, a table, a mapping or a pandas Series by node id. Left out,
+            those of a METIS file count.
+        init: An earlier result, a labels file, or labels in any form that `from_labels` takes.
             Its clusters keep their ids, and change only on clear evidence.
         method: "regularized", or Bolla's "normalized" (Q_N) or "balanced" (Q_B).
         structure: "community", "anticommunity", or "blocks" for both ends of the spectrum.
@@ -251,8 +253,7 @@ def spectrum(
 def score(graph: Any, labels: Any, *, device: str = "auto") -> Scores:
     """Q, Q_B, Q_N and the cuts of a partition.
 
-    `labels` holds one label of any kind for each node, in the order of the graph's nodes; or maps
-    nodes to labels; or is a list of sets of nodes. The arrays of the result follow the sorted
+    `labels` has any form that `from_labels` takes. The arrays of the result follow the sorted
     labels, and leave out any cluster that has no edge.
 
     Examples:
@@ -262,7 +263,7 @@ def score(graph: Any, labels: Any, *, device: str = "auto") -> Scores:
         0.357
     """
     with open_run(graph, Settings(device=device)) as run:
-        numbers, k = numbered(run.graph, labels)
+        numbers, k = numbered(labels, run.graph)
         scores = run.score(Labels(numbers, k), run.graph.adjacency)
     return scores.reordered(np.flatnonzero(scores.volumes > 0))
 

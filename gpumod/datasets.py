@@ -9,7 +9,8 @@ from gpumod.backend import Array, select_backend
 from gpumod.backend.memory import frees_on_shortage, memory_guard
 from gpumod.backend.randomness import Rng
 from gpumod.errors import InputError, check_choice, check_integer
-from gpumod.graph import Graph, Reading, check_node_count
+from gpumod.graph import Graph, Reading
+from gpumod.graph.nodes import check_node_count
 
 __all__ = ["planted_partition"]
 

@@ -21,12 +21,13 @@ from gpumod.errors import (
 from gpumod.graph import Graph
 from gpumod.io import as_graph
 from gpumod.io.indices import check_indices
+from gpumod.io.table.names import column_names
 from gpumod.points.copies import equal_rows
 from gpumod.points.graph import neighbour_graph
 from gpumod.points.predict import predict
 from gpumod.points.recipe import METRICS, Recipe
 from gpumod.runtime.progress import Phases, listening
-from gpumod.samples.arrays import as_rectangular, column_names, in_memory, refuse_non_finite
+from gpumod.samples.arrays import as_rectangular, in_memory, refuse_non_finite
 from gpumod.samples.identifiers import refuse_id_columns
 
 require_extra("sklearn", "sklearn")

@@ -35,13 +35,13 @@ def test_each_row_adds_its_weight_to_its_unordered_pair(device, rows):
 
 def test_loops_and_zero_weights_are_dropped_and_their_nodes_stay(device):
     graph = build(device, [0, 1, 2, 3, 3], [1, 0, 2, 4, 4], [1, 1, 5, 0, 0])
-    assert (graph.n_nodes, graph.linked.size, edges_of(graph)) == (5, 2, {(0, 1): 2})
+    assert (graph.n_nodes, graph.linked.size, edges_of(graph)) == (5, 2, {(0, 1): 1})
     assert described(graph) == "1 repeated row merged; 1 self-loop dropped; 2 zero weights dropped"
 
 
-def test_listing_every_edge_twice_changes_only_the_unit(device):
+def test_listing_every_edge_twice_changes_nothing(device):
     graph = build(device, [0, 1, 1, 2], [1, 0, 2, 1])
-    assert (graph.weighted, graph.weight_unit) == (False, 2)
+    assert (graph.weighted, graph.weight_unit) == (False, 1)
 
 
 def test_ignoring_weights_counts_each_pair_once(device):

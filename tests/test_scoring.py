@@ -44,9 +44,9 @@ def test_a_result_scores_the_same_with_isolated_nodes(linked, device):
     [
         ([0, 1], "each of 77"),
         ({"Napoleon": 0}, "has no label"),
-        ([*PARTS, {"Napoleon"}], "two of the sets"),
-        (np.full(77, np.nan), "NaN"),
-        ([None] + [1] * 76, "none missing"),
+        ([*PARTS, {"Napoleon"}], "set 4 names .Napoleon. again"),
+        (np.full(77, np.nan), "has no label"),
+        ([None] + [1] * 76, "has no label"),
     ],
 )
 def test_bad_labels(labels, message):

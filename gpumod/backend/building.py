@@ -42,6 +42,15 @@ class Edges:
         return arrays
 
 
+def count_true(mask: Array) -> int:
+    """CuPy compiles for seconds to sum booleans, or to sum integers in a wider type."""
+    if isinstance(mask, np.ndarray):
+        return int(np.count_nonzero(mask))
+    most = np.iinfo(np.int32).max
+    parts = (mask[start : start + most] for start in range(0, len(mask), most))
+    return sum(int(part.astype(np.int32).sum(dtype=np.int32)) for part in parts)
+
+
 def is_long(rows: int) -> bool:
     """Whether compiled code should work on this many rows on the host. If so, Numba is loaded."""
     return rows >= LONG_ROWS and compiled_backend() is not None

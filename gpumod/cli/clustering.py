@@ -76,6 +76,10 @@ class Recipe:
         float | None,
         general("Make -k parts of equal size, none over the mean by this share.", metavar="X"),
     ] = None
+    node_weights: Annotated[
+        str | None,
+        general("With --imbalance, a table of nodes and what each counts for.", metavar="FILE"),
+    ] = None
     init: Annotated[
         str | None,
         general(
@@ -146,8 +150,10 @@ def cluster(
     Clusters are numbered from 0, largest first, or keep the ids of --init.
     A node with no edge gets -1, except with --imbalance.
     """
-    settings = Settings.of(**{name: x for name, x in asdict(recipe).items() if name != "init"})
-    settings.check_parts(k)
+    options = asdict(recipe)
+    del options["init"], options["node_weights"]
+    settings = Settings.of(**options)
+    settings.check_parts(k, recipe.node_weights)
     if k is not None:
         settings.check_k(k, nodes=k)
     whole = {"levels": levels, "confidence": confidence, "stability": stability, "report": report}
@@ -155,11 +161,14 @@ def cluster(
     outputs = [(output, TABLE_SUFFIXES), (summary, SUMMARY_SUFFIXES), (report, REPORT_SUFFIXES)]
     outputs.append((graph_output, GRAPH_SUFFIXES))
     check_outputs(outputs, file.paths)
+    if recipe.node_weights is not None:
+        _check_readable("--node-weights", recipe.node_weights, file.path)
+        check_outputs(outputs, [recipe.node_weights])
     if recipe.init is not None:
         if not is_stream(output):
             check_outputs([*outputs, (counter_path(output), ())], file.paths)
         settings.check_init()
-        _check_init(recipe.init, file.path)
+        _check_readable("--init", recipe.init, file.path)
         # Only the new labels may take its place, and only by renaming a whole file.
         check_outputs(outputs if is_stream(output) else outputs[1:], [recipe.init])
     if report is not None:
@@ -209,12 +218,12 @@ def cluster(
     tell(quiet, log + aligned(added | written))
 
 
-def _check_init(init: str, graph: str) -> None:
+def _check_readable(flag: str, path: str, graph: str) -> None:
     """A file that cannot be read should not cost a long read of the graph first."""
-    if init == graph == STANDARD:
-        raise InputError("only one of the graph and --init can come from standard input")
-    if not is_stream(init):  # a look at a pipe would use up its start
-        with open_source(init):
+    if path == graph == STANDARD:
+        raise InputError(f"only one of the graph and {flag} can come from standard input")
+    if not is_stream(path):  # a look at a pipe would use up its start
+        with open_source(path):
             pass
 
 

@@ -102,6 +102,7 @@ def _combined(run: Run, X: Any, id_column: Column | None, drop: Column | Sequenc
     notes = *graph.changes.notes, *(f"features: {x}" for x in data.notes), count, COMBINED
     changes = replace(graph.changes, notes=notes)
     both = replace(both, changes=changes, home=graph.home, bipartition=graph.bipartition)
+    both = replace(both, node_weights=graph.node_weights)
     return both.declared(geometric=True)
 
 

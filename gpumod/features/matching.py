@@ -8,7 +8,10 @@ from gpumod.backend import CPU
 from gpumod.errors import InputError
 from gpumod.graph import Graph
 from gpumod.io.arguments import shown
+from gpumod.io.by_node import ByNode, Kind, match
 from gpumod.samples.data import Data
+
+_FEATURES = Kind("row of features", ())
 
 
 def matched(graph: Graph, data: Data) -> tuple[Graph, np.ndarray]:
@@ -16,22 +19,21 @@ def matched(graph: Graph, data: Data) -> tuple[Graph, np.ndarray]:
 
     Either side may have ids that the other lacks. If both do, they are likely spelled differently.
     """
-    from gpumod.io.formats.labels import match_labels  # which loads Arrow
-
-    rows, nodes = np.arange(data.matrix.shape[0]), CPU.asarray(graph.nodes)
-    if data.ids is None:
-        if len(rows) != len(nodes):
-            extra = len(rows) > len(nodes)
-            first = f"row {len(nodes)} has no node" if extra else _rowless(nodes[len(rows)])
-            raise InputError(
-                f"the features have {len(rows):,} rows and no ids, and the graph has "
-                f"{len(nodes):,} nodes, so {first}: give the rows ids, or one row for each node in "
-                "the order of graph.nodes"
-            )
-        return graph, rows
-    found = match_labels((data.ids, rows), graph)
-    if not len(strays := np.sort(found.departed)):
-        return graph, found.labels
+    rows = np.arange(data.matrix.shape[0])
+    nodes = CPU.asarray(graph.nodes)
+    if data.ids is None and len(rows) != len(nodes):
+        extra = len(rows) > len(nodes)
+        first = f"row {len(nodes)} has no node" if extra else _rowless(nodes[len(rows)])
+        raise InputError(
+            f"the features have {len(rows):,} rows and no ids, and the graph has "
+            f"{len(nodes):,} nodes, so {first}: give the rows ids, or one row for each node in "
+            "the order of graph.nodes"
+        )
+    given = ByNode(rows, rows if data.counts_rows else data.ids, data.counts_rows)
+    found = match(given, graph, _FEATURES)
+    strays = np.sort(found.departed)
+    if data.ids is None or not len(strays):
+        return graph, found.rows
     ids = data.ids[strays]
     if not found.known.all() or graph.bipartite:
         also = "" if found.known.all() else f", and {_rowless(nodes[found.known.argmin()])}"
@@ -41,7 +43,7 @@ def matched(graph: Graph, data: Data) -> tuple[Graph, np.ndarray]:
             f"{shown(nodes[0])}. If they are right, drop such rows, or give each node a row, "
             "with zeros if it has no features"
         )
-    return _with_more_nodes(graph, ids), np.r_[found.labels, strays]
+    return _with_more_nodes(graph, ids), np.r_[found.rows, strays]
 
 
 def _rowless(node: object) -> str:

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from gpumod.errors import InputError, check_choice, check_integer
+from gpumod.graph.edges import Weighing
 
 # A column's name, or its position counted from 1.
 Column: TypeAlias = str | int
 
 # Names a row in a message, such as "line 7 of edges.tsv".
 Locate: TypeAlias = Callable[[int], str]
+
+IN_MEMORY: Locate = "the row at position {}".format
 
 # The delimiter that stands for any run of spaces and tabs.
 SPACES = " "
@@ -91,6 +94,10 @@ class EdgeOptions:
     @property
     def weighted(self) -> bool:
         return not self.ignore_weights and self.weight != "none"
+
+    @property
+    def weighing(self) -> Weighing:
+        return Weighing(self.ignore_weights, self.log_weights)
 
     def allow(self, kind: str, *names: str) -> None:
         """Refuse any setting but these that would have no effect on this kind of input."""

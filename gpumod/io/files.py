@@ -11,6 +11,7 @@ from gpumod.errors import InputError, check_choice
 from gpumod.graph import Graph
 from gpumod.io.arguments import Column, EdgeOptions, TextOptions, refusal, shown
 from gpumod.io.formats.detection import FORMATS, foreign_format, format_of
+from gpumod.io.labels import match_labels
 from gpumod.io.matrices import DataMatrix, from_dense, from_sparse
 from gpumod.io.source import FilePath, open_source
 
@@ -80,7 +81,7 @@ def read_graph(
 def _read(path: FilePath, format: str | None, options: EdgeOptions, style: TextOptions) -> Graph:
     with open_source(path, style.header) as file:
         from gpumod.io.formats import binary, declared, edge_list, listings, markup
-        from gpumod.io.table import parquet, tables
+        from gpumod.io.table import edges, parquet
 
         if (kind := format or format_of(file)) == "edges":
             if not format and (foreign := foreign_format(file)):
@@ -89,7 +90,7 @@ def _read(path: FilePath, format: str | None, options: EdgeOptions, style: TextO
             return edge_list.read_edge_list(file, options, style)
         _refuse_text_options(style, kind)
         if kind == "parquet":
-            return tables.from_typed(parquet.read_parquet(file), options)
+            return edges.from_table(parquet.open_parquet(file).table(), options)
         if kind == "npz":
             matrix = binary.read_array(file)
             return (from_dense if isinstance(matrix, np.ndarray) else from_sparse)(matrix, options)
@@ -120,8 +121,6 @@ def read_labels(path: FilePath, graph: Graph, *, partial: bool = False) -> np.nd
         ...     gpumod.io.read_labels(f"{folder}/labels.csv", graph).tolist()
         [7, 7, 9]
     """
-    from gpumod.io.formats.labels import match_labels
-
     matched = match_labels(path, graph, strict=True)
     linked = CPU.asarray(graph.adjacency.counts) > 0
     if len(missing := np.flatnonzero(linked & ~matched.known)) and not partial:
@@ -168,7 +167,8 @@ def read_data_matrix(
             return data_matrix.from_text(file, id_column, drop, style)
         _refuse_text_options(style, kind)
         if kind == "parquet":
-            return data_matrix.from_table(parquet.read_parquet(file), id_column, drop)
+            table = parquet.open_parquet(file, row_ids=True).table()
+            return data_matrix.from_table(table, id_column, drop)
         if kind == "npz":
             return data_matrix.from_array(file, id_column, drop)
         raise InputError(f"{file.name} is {kind}: give CSV, Parquet, .npy or .npz")

@@ -6,22 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gpumod.backend import Array, adopt, backend_of
-from gpumod.backend.building import Edges
+from gpumod.backend import CPU, Array, Csr, adopt, backend_of
+from gpumod.backend.building import Edges, count_true
+from gpumod.backend.contract.sparse import offset_dtype
 from gpumod.errors import InputError
-from gpumod.graph import (
-    MEND_ENTRIES,
-    Graph,
-    Nodes,
-    Reading,
-    Sides,
-    check_node_count,
-    checked_weights,
-    consume_edges,
-    count_true,
-    pair_namer,
-    ready_made,
-)
+from gpumod.graph import Graph, Nodes, Reading, Sides, assembled_graph, graph_of
+from gpumod.graph.edges import assemble, drop_loops_and_zeros
+from gpumod.graph.nodes import check_node_count, pair_namer
+from gpumod.graph.weights import MEND_ENTRIES, checked_weights, relative_weights
 from gpumod.io.arguments import EdgeOptions, Locate, refusal
 from gpumod.io.indices import check_indices
 from gpumod.io.totals import refuse_totals
@@ -45,17 +37,9 @@ class DataMatrix:
 
 
 def from_rows(
-    source: Array,
-    target: Array,
-    weight: Array | None,
-    nodes: Nodes,
-    options: EdgeOptions,
-    locate: Locate | None = None,
+    edges: Edges, nodes: Nodes, options: EdgeOptions, locate: Locate | None = None
 ) -> Graph:
-    """`build_graph`, with the weights ignored or their logarithm taken if the options say so."""
-    edges = Edges(source, target, weight)
-    graph = consume_edges(edges, nodes, options.ignore_weights, options.log_weights, locate)
-    return graph.noted(*["weights ignored"] * options.ignore_weights)
+    return assembled_graph(assemble(edges, nodes, options.weighing, locate))
 
 
 def from_entries(
@@ -65,45 +49,42 @@ def from_entries(
     nodes: Nodes,
     options: EdgeOptions,
     locate: Locate | None = None,
-    mirrored: bool = False,
 ) -> Graph:
-    """The graph (A + Aᵀ)/2 of the matrix with these entries, in any order; repeats add up.
+    """The graph of the matrix with these entries, in any order; repeats add up.
 
-    With `mirrored`, each entry stands for its image across the diagonal too. With `Sides`, the
-    rows are the left nodes and the columns the right ones.
+    They are read as the rows of a table, which has no weights if all are 1. Where those rows'
+    directions would add, the graph is (A + Aᵀ)/2. With `Sides`, the rows are the left nodes.
     """
     backend = backend_of(rows)
-    rows, columns = backend.asarray(rows, np.int32), backend.asarray(columns, np.int32)
+    rows = backend.asarray(rows, np.int32)
+    columns = backend.asarray(columns, np.int32)
     if isinstance(nodes, Sides):
-        columns, mirrored = columns + len(nodes.left), True
+        columns = columns + len(nodes.left)
     if options.ignore_weights:
         values = values != 0  # a stored zero is no more an edge than one left out
     values = checked_weights(values, locate or pair_namer(rows, columns, nodes), MEND_ENTRIES)
-    loop, positive = rows == columns, values > 0
-    edge = positive & ~loop
-    self_loops, zeros = count_true(loop & positive), count_true(~loop & ~positive)
 
-    def part(keep: Array) -> Graph:
-        return from_rows(rows[keep], columns[keep], values[keep], nodes, options)
+    edges = Edges(rows, columns, values)
+    stored_loops = drop_loops_and_zeros(edges)
+    zeros = len(rows) - stored_loops - len(edges.source)
+    self_loops = count_true((rows == columns) & (values > 0))
+    if not options.log_weights and not count_true(edges.weight != 1):
+        edges.weight = None
+    assembly = assemble(edges, nodes, options.weighing, thorough=True)
 
-    above, below = edge & (rows < columns), edge & (rows > columns)
-    has_both = not mirrored and count_true(above) and count_true(below)
-    if has_both and _same(graph := part(above), mirror := part(below)):
-        merged = graph.changes.merged + mirror.changes.merged
-        changes = Reading(len(rows), merged, self_loops, zeros, notes=graph.changes.notes)
-        return replace(graph, changes=changes)
-    graph = part(edge)
-    merged, lopsided = graph.changes.merged if mirrored else 0, not mirrored
-    changes = Reading(len(rows), merged, self_loops, zeros, lopsided, graph.changes.notes, lopsided)
-    halved = lopsided and not options.ignore_weights
-    return replace(graph, weight_unit=graph.weight_unit / (1 + halved), changes=changes)
-
-
-def _same(first: Graph, second: Graph) -> bool:
-    one, other = first.adjacency, second.adjacency
-    scaled = one.values() * (first.weight_unit / second.weight_unit)
-    pairs = (one.offsets, other.offsets), (one.indices, other.indices), (scaled, other.values())
-    return one.entries == other.entries and not any(count_true(x != y) for x, y in pairs)
+    graph = assembled_graph(assembly)
+    is_averaged = assembly.is_directed
+    changes = replace(
+        graph.changes,
+        rows=len(rows),
+        merged=0 if is_averaged else graph.changes.merged - assembly.listing.both_ways,
+        self_loops=self_loops,
+        zero_weights=zeros,
+        symmetrised=is_averaged,
+    )
+    if is_averaged and not options.ignore_weights:
+        graph = replace(graph, weight_unit=graph.weight_unit / 2)
+    return replace(graph, changes=changes)
 
 
 def matrix_nodes(shape: tuple[int, ...], options: EdgeOptions, xp: Any, first: int = 0) -> Nodes:
@@ -123,7 +104,7 @@ def from_sparse(matrix: Any, options: EdgeOptions) -> Graph:
     check_indices(matrix)
     with (backend := backend_of(matrix)).active():
         nodes = matrix_nodes(matrix.shape, options, backend.xp)
-        if sparse.issparse(matrix) and options == EdgeOptions() and (graph := ready_made(matrix)):
+        if sparse.issparse(matrix) and options == EdgeOptions() and (graph := _ready_made(matrix)):
             return graph
         entries = matrix.tocoo()
         return from_entries(entries.row, entries.col, entries.data, nodes, options)
@@ -141,3 +122,29 @@ def from_dense(matrix: Any, options: EdgeOptions, nodes: Nodes | None = None) ->
             refuse_totals(matrix, *names)
         (rows, columns), nodes = backend.xp.nonzero(matrix), numbered if nodes is None else nodes
         return from_entries(rows, columns, matrix[rows, columns], nodes, options)
+
+
+def _ready_made(matrix: Any) -> Graph | None:
+    """Copy a SciPy matrix that already obeys every input rule, at the cost of one transpose."""
+    if matrix.format not in ("csr", "csc"):
+        return None
+    count = matrix.nnz
+    offsets, indices, values = matrix.indptr, matrix.indices[:count], matrix.data[:count]
+    if not count or values.dtype.kind not in "biuf":
+        return None
+    least, most = float(values.min()), float(values.max())
+    if not 0 < least <= most < np.inf:
+        return None
+    uniform = least == most
+    stored = np.ones(count, bool) if uniform else values
+    own = sparse.csr_array((stored, indices, offsets), shape=matrix.shape)
+    if not own.has_canonical_format or own.diagonal().any():
+        return None
+    mirror = own.tocsc()
+    pairs = ((mirror.indptr, offsets), (mirror.indices, indices), (mirror.data, stored))
+    if not all(np.array_equal(*pair) for pair in pairs):
+        return None
+    weights, unit = (None, most) if uniform else relative_weights(np.asarray(values, np.float64))
+    offsets = mirror.indptr.astype(offset_dtype(count), copy=False)
+    adjacency = Csr(CPU, offsets, mirror.indices.astype(np.int32, copy=False), weights)
+    return graph_of(adjacency, np.arange(adjacency.size), unit, Reading(count))

@@ -1,14 +1,21 @@
 """Graphs from NetworkX and igraph objects."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gpumod.graph import Graph, pair_namer
+from gpumod.backend.building import Edges
+from gpumod.graph import Graph
+from gpumod.graph.nodes import pair_namer
 from gpumod.io.arguments import EdgeOptions, listed, refusal, shown
 from gpumod.io.matrices import from_rows
+from gpumod.io.table.names import ENDS, may_be_score
+
+_NUMBER = r"[-+]?[\d.]+([eE][-+]?\d+)?"  # XML gives every value as text
 
 Edge = tuple[Any, Any, dict[Any, Any]]  # source, target and attributes
 
@@ -36,7 +43,8 @@ def from_attributed(
     position = {node: index for index, node in enumerate(ids)}
     ends = np.fromiter((position[end] for edge in edges for end in edge[:2]), np.int32)
     key = _weight_attribute({key for edge in edges for key in edge[2]}, options, usual)
-    return _build(ends, key and [edge[2].get(key) for edge in edges], key, nodes, options)
+    graph = _build(ends, key and [edge[2].get(key) for edge in edges], key, nodes, options)
+    return graph if key else _with_unused(graph, edges[0][2], options)
 
 
 def from_igraph(network: Any, options: EdgeOptions) -> Graph:
@@ -49,6 +57,8 @@ def from_igraph(network: Any, options: EdgeOptions) -> Graph:
     key = _weight_attribute(network.es.attributes(), options, ("weight",))
     ends = np.array(network.get_edgelist(), np.int32).ravel()
     graph = _build(ends, key and network.es[key], key, node_array(names), options)
+    if not key:
+        graph = _with_unused(graph, network.es[0].attributes(), options)
     return graph.noted(directed=network.is_directed())
 
 
@@ -64,11 +74,20 @@ def _weight_attribute(keys: Iterable[Any], options: EdgeOptions, usual: tuple[st
     return None
 
 
+def _with_unused(graph: Graph, attributes: dict[Any, Any], options: EdgeOptions) -> Graph:
+    """A graph with no weights, and the scores among the attributes of its first edge."""
+    if not options.weighted:
+        return graph
+    others = {str(key): value for key, value in attributes.items() if key not in ENDS}
+    numeric = (key for key, value in others.items() if re.fullmatch(_NUMBER, str(value)))
+    return replace(graph, unused_scores=tuple(filter(may_be_score, numeric)))
+
+
 def _build(ends: Any, values: Any, key: Any, nodes: np.ndarray, options: EdgeOptions) -> Graph:
     """An edge that lacks the weight attribute weighs 1, as it does in NetworkX."""
     source, target = ends[0::2], ends[1::2]
     if values is None:
-        return from_rows(source, target, None, nodes, options)
+        return from_rows(Edges(source, target, None), nodes, options)
     weight = np.ones(len(values))
     for row, value in enumerate(values):
         try:
@@ -76,5 +95,5 @@ def _build(ends: Any, values: Any, key: Any, nodes: np.ndarray, options: EdgeOpt
         except (TypeError, ValueError, OverflowError):
             cause = f"{pair_namer(source, target, nodes)(row)} has the weight {shown(value)}"
             raise refusal(cause, "give a number, or set `ignore_weights=True`") from None
-    graph = from_rows(source, target, weight, nodes, options)
+    graph = from_rows(Edges(source, target, weight), nodes, options)
     return graph.noted(f"weights from the attribute {shown(key)}")

@@ -71,11 +71,11 @@ def converted(obj: Any, options: EdgeOptions, device: str) -> Graph:
     if _is_a(obj, "pandas", "Series") and obj.index.nlevels > 1:
         obj = obj.to_frame()
     if _is_a(obj, "pandas", "DataFrame") or hasattr(obj, "__arrow_c_stream__"):
-        from gpumod.io.table import tables
+        from gpumod.io.table import edges, held
 
         if _is_a(obj, "pandas", "DataFrame"):
-            return tables.from_pandas(obj, options)
-        return tables.from_typed(tables.arrow_table(obj), options)
+            return edges.from_pandas(obj, options)
+        return edges.from_table(held.arrow_table(obj), options)
     if hasattr(obj, "tocoo"):
         return from_sparse(obj, options)
     protocols = ("__array__", "__dlpack__", "__cuda_array_interface__")
@@ -103,4 +103,5 @@ def _reweighted(graph: Graph, options: EdgeOptions) -> Graph:
         values = matrix.values() * graph.weight_unit
         new = from_entries(matrix.rows(), matrix.indices, values, graph.nodes, options)
     changes = replace(graph.changes, notes=graph.changes.notes + new.changes.notes)
-    return replace(graph, adjacency=new.adjacency, weight_unit=new.weight_unit, changes=changes)
+    graph = replace(graph, adjacency=new.adjacency, weight_unit=new.weight_unit, changes=changes)
+    return replace(graph, unused_scores=()) if options.ignore_weights else graph

@@ -6,6 +6,7 @@ import io
 import lzma
 import os
 import re
+import stat
 import sys
 import zipfile
 import zlib
@@ -33,6 +34,9 @@ STANDARD = "-"
 HEAD_BYTES = 2**14
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+
+# A UUID, Polars' count in hexadecimal, or any other number.
+_PART_NUMBER = r"[\da-f-]{16,}|^[\da-f]{8}\b|\d+"
 
 _COMPRESSED = (".gz", ".bgz", ".bz2", ".xz", ".zst", ".zip")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
@@ -74,10 +78,18 @@ def rejoined(head: bytes, rest: IO[bytes]) -> IO[bytes]:
 
 def _peeked(stream: IO[bytes], rewind: bool = False) -> tuple[bytes, IO[bytes]]:
     head = stream.read(HEAD_BYTES)
-    if rewind and stream.seekable():
+    if rewind:
         stream.seek(-len(head), os.SEEK_CUR)
         return head, stream
     return head, rejoined(head, stream)
+
+
+def _is_regular(stream: IO[bytes]) -> bool:
+    """A pipe may claim to be seekable, as on Windows, and then loses what was read."""
+    try:
+        return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+    except io.UnsupportedOperation:
+        return False
 
 
 def _damaged(name: str, error: BaseException) -> InputError:
@@ -134,7 +146,7 @@ def _open_file(path: FilePath) -> Iterator[Source]:
             raise InputError(f"cannot read {name}: {reason}") from None
         suffix = (Path(file.stem) if file.suffix.lower() in _COMPRESSED else file).suffix.lower()
         try:
-            source = _decompressed(Source(name, suffix, *_peeked(raw, rewind=True)), stack)
+            source = _decompressed(Source(name, suffix, *_peeked(raw, _is_regular(raw))), stack)
             yield replace(source, size=0 if path == STANDARD else file.stat().st_size)
         except _DAMAGE as error:
             raise _damaged(name, error) from None
@@ -196,7 +208,7 @@ def _check_whole(folder: Path, parts: list[Path]) -> None:
 
 @contextmanager
 def _open_folder(name: str, parts: list[Path], header: bool | None) -> Iterator[Source]:
-    kinds = {re.sub(r"[\da-f-]{16,}|\d+", "", part.name): part.name for part in parts}
+    kinds = {re.sub(_PART_NUMBER, "", part.name): part.name for part in parts}
     if len(kinds) > 1:
         files = listed([*kinds.values()])
         raise InputError(f"{name} is a folder, but {files} are not parts of one table: give a file")

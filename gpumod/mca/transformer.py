@@ -10,8 +10,9 @@ import numpy as np
 from gpumod.backend import Array, backend_of
 from gpumod.errors import InputError, require_extra
 from gpumod.io.indices import check_indices
+from gpumod.io.table.names import column_names
 from gpumod.mca.decomposition import MAX_PRODUCTS, analyze, project
-from gpumod.samples.arrays import as_rectangular, column_names, in_memory, without_ids
+from gpumod.samples.arrays import as_rectangular, in_memory, without_ids
 
 require_extra("sklearn", "sklearn")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from shlex import quote
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,9 @@ from gpumod.backend.memory import memory_guard
 from gpumod.backend.randomness import Rng, Step
 from gpumod.choices import Basis, Method, Structure
 from gpumod.context import Context, Effort, Thresholds
+from gpumod.errors import InputError
 from gpumod.graph import Graph
-from gpumod.io.arguments import EdgeOptions, to_be_clustered
+from gpumod.io.arguments import EdgeOptions, listed, to_be_clustered
 from gpumod.io.objects import converted
 from gpumod.partition import objectives
 from gpumod.partition.components import without_sparse_clusters
@@ -55,6 +57,8 @@ def open_run(
         if not isinstance(graph, Graph):
             with phases.phase("read"), to_be_clustered(settings.device):
                 graph = converted(graph, EdgeOptions(), settings.device)
+        if settings.density is not None and graph.unused_scores:
+            raise _scores_left_out(graph.unused_scores)
         backend = select_for_graph(settings.device, graph.backend, graph.adjacency.entries)
         if not backend.is_whole:
             check_shardable(settings, whole)
@@ -67,6 +71,14 @@ def open_run(
             yield Run(
                 graph, graph.linked, settings, Context(Thresholds(), effort, settings.seed), phases
             )
+
+
+def _scores_left_out(names: tuple[str, ...]) -> InputError:
+    cause = f"density is a mean of weights, and the graph was read without {listed([*names])}"
+    return InputError(
+        f"{cause}: read it with as_graph(…, weight={names[0]!r}) (--weight {quote(names[0])}), "
+        "or with weight='none' (--weight none) for each pair to count 1"
+    )
 
 
 @dataclass(frozen=True, eq=False)

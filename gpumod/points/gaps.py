@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from gpumod.backend import Array, Backend
-from gpumod.graph import count_true
+from gpumod.backend.building import count_true
 from gpumod.points.rows import Rows
 from gpumod.runtime.threads import slices
 

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpumod.backend import Array, Backend, Csr
+from gpumod.backend.building import count_true
 from gpumod.backend.memory import frees_on_shortage, memory_guard
 from gpumod.errors import InputError
-from gpumod.graph import Graph, Reading, check_node_count, count_true, graph_of
+from gpumod.graph import Graph, Reading, graph_of
+from gpumod.graph.nodes import check_node_count
 from gpumod.io.arguments import Column
 from gpumod.points.copies import Copies
 from gpumod.points.gaps import beyond_a_gap, dissimilar

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from gpumod.backend import CPU, Array, Backend
+from gpumod.backend.building import count_true
 from gpumod.backend.memory import require_memory
 from gpumod.backend.screen import COLUMN_STEP, bands
-from gpumod.graph import count_true
 from gpumod.samples.arrays import refuse_non_finite
 from gpumod.samples.data import REMEDY
 from gpumod.samples.rectangular import Rectangular

@@ -1,27 +1,21 @@
 """A full result for a partition that was stored, or that another program made."""
 
-import os
-from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from gpumod.backend import CPU, adopt
+from gpumod.backend import CPU
 from gpumod.backend.memory import frees_on_shortage
 from gpumod.choices import Basis, Structure
 from gpumod.errors import InputError
-from gpumod.graph import Graph
-from gpumod.io.networks import node_array
+from gpumod.io.labels import match_labels
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.problem import BY_MODULARITY
 from gpumod.pipeline.run import Run, open_run
 from gpumod.results.result import Result
 from gpumod.runtime.limits import MAX_CLUSTERS
-from gpumod.samples.arrays import column_names
 from gpumod.settings import Settings
-
-_MISSING = ("None", "nan", "<NA>", "NaT")  # as Python, NumPy and pandas spell theirs
 
 _LARGEST_ID = int(np.iinfo(np.int32).max)
 
@@ -56,16 +50,11 @@ def from_labels(
         >>> result.names, result.sizes.tolist()
         ({'Mr. Hi': 0, 'Officer': 1}, [17, 17])
     """
-    from gpumod.io.formats.labels import match_labels  # which loads Arrow
-
     with open_run(graph, Settings(device=device, seed=seed)) as run:
         with run.phases.phase("match"):
-            is_path = isinstance(labels, str | os.PathLike)
-            source = labels if is_path else _labelled(*_by_node(run.graph, labels))
-            matched = match_labels(source, run.graph)
+            matched = match_labels(labels, run.graph, partial)
             linked = CPU.asarray(run.graph.adjacency.counts) > 0
-            unused = max(matched.unused_id, matched.departed.max(initial=-1) + 1)
-            unused = max(unused, matched.labels.max() + 1, getattr(labels, "unused_id", 0))
+            unused = matched.unused_id
             nodes = CPU.asarray(run.graph.nodes)[linked]
             own = _completed(nodes, matched.labels[linked], matched.known[linked], unused, partial)
             ids, numbers = np.unique(own, return_inverse=True)
@@ -82,48 +71,6 @@ def from_labels(
         unused_id=int(max(unused, result.unused_id)),
         names=labels.names if isinstance(labels, Result) else matched.names,
     )._detached()
-
-
-def _by_node(graph: Graph, labels: Any) -> tuple[Any, Any]:
-    """The ids of some nodes, and their labels."""
-    nodes = CPU.asarray(graph.nodes)
-    if isinstance(labels, Result):
-        return CPU.asarray(labels.nodes), CPU.asarray(labels.labels)
-    if isinstance(labels, Mapping):
-        return list(labels), list(labels.values())
-    if {"node", "cluster"} <= set(column_names(labels) or ()):
-        return labels["node"].to_numpy(), labels["cluster"].to_numpy()
-    if hasattr(labels, "to_dict") and labels.ndim == 1:
-        # A Series with the default index has no ids, unless those are the graph's too.
-        index, rows = labels.index.to_numpy(), np.arange(len(nodes))
-        if not np.array_equal(index, rows) or set(nodes.tolist()) == set(rows.tolist()):
-            return index, labels.to_numpy()
-        labels = labels.to_numpy()
-    labels = labels.tolist() if np.ma.isMA(labels) else getattr(labels, "membership", labels)
-    if isinstance(labels, Iterable) and not hasattr(labels, "shape"):
-        labels = list(labels)
-        if labels and all(isinstance(part, Set | list) for part in labels):
-            numbers = np.arange(len(labels)).repeat([len(part) for part in labels])
-            return [node for part in labels for node in part], numbers
-        shape: tuple[int, ...] = (len(labels),)
-    else:
-        shape = (labels := CPU.asarray(adopt(labels))).shape
-    if shape != nodes.shape:
-        raise InputError(
-            f"give one label for each of {len(nodes):,} nodes, or a file, a mapping or a list of "
-            f"sets that names the nodes; got the shape {shape}"
-        )
-    return nodes, labels
-
-
-def _labelled(nodes: Any, labels: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Without the nodes whose label is missing, which would else form a cluster called "None"."""
-    nodes, labels = (node_array(x) if isinstance(x, list) else x for x in (nodes, labels))
-    if labels.dtype == object:
-        kept = np.array([isinstance(x, str) or str(x) not in _MISSING for x in labels], bool)
-    else:
-        kept = labels == labels
-    return nodes[kept], labels[kept].astype(np.int8) if labels.dtype == bool else labels[kept]
 
 
 def _completed(

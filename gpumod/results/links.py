@@ -7,7 +7,8 @@ import numpy as np
 from gpumod.backend import CPU
 from gpumod.backend.memory import frees_on_shortage, memory_guard
 from gpumod.errors import InputError
-from gpumod.graph import Graph, Reading, Sides, graph_of, relative_weights
+from gpumod.graph import Graph, Reading, Sides, graph_of
+from gpumod.graph.weights import relative_weights
 from gpumod.partition.subgraphs import induced
 
 

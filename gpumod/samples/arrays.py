@@ -9,6 +9,7 @@ from gpumod.backend.memory import require_memory
 from gpumod.backend.selection import is_sparse
 from gpumod.errors import InputError
 from gpumod.io.indices import check_indices
+from gpumod.io.table.names import column_names
 from gpumod.samples.rectangular import Rectangular
 
 
@@ -51,12 +52,6 @@ def as_rectangular(data: Any) -> Rectangular:
         if matrix.dtype.kind not in "biuf":
             raise InputError(f"the data must be real numbers; got {matrix.dtype}")
         return Rectangular.of(backend, matrix)
-
-
-def column_names(data: Any) -> list[Any] | None:
-    """The names of an Arrow, pandas or Polars table's columns."""
-    names = getattr(data, "column_names" if hasattr(data, "num_columns") else "columns", None)
-    return None if names is None else list(names)
 
 
 def without_ids(data: Any) -> Any:

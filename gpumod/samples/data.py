@@ -12,8 +12,10 @@ from gpumod.backend.memory import require_memory
 from gpumod.errors import InputError
 from gpumod.io import DataMatrix, read_data_matrix
 from gpumod.io.arguments import Column, one_line, refusal, shown
+from gpumod.io.by_node import counts_rows
 from gpumod.io.networks import node_array
-from gpumod.samples.arrays import as_rectangular, column_names, in_memory
+from gpumod.io.table.names import column_names
+from gpumod.samples.arrays import as_rectangular, in_memory
 from gpumod.samples.identifiers import refuse_id_columns
 from gpumod.samples.rectangular import Rectangular
 
@@ -28,6 +30,7 @@ class Data:
     matrix: Rectangular  # where the caller had it, and not yet known to be finite
     ids: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    counts_rows: bool = False  # it has no ids but pandas' default index
 
     def __post_init__(self) -> None:
         if self.ids is not None and len(set(ids := self.ids.tolist())) < len(ids):
@@ -57,17 +60,20 @@ def as_data(
         points = pa.table({"value": points})
     if isinstance(points, str | os.PathLike):
         points = read_data_matrix(points, id_column=id_column, drop=drop)
-    index = _index(points)
+    has_default = hasattr(points, "iloc") and counts_rows(points.index)
+    index = None
+    if hasattr(points, "iloc") and not has_default:
+        index = node_array(points.index.tolist())
     is_table = hasattr(points, "iloc") or hasattr(points, "__arrow_c_stream__")
     if is_table and not hasattr(points, "sparse"):  # pandas has that only if every column is
         points = _from_table(points, index, id_column, drop)
     elif not isinstance(points, DataMatrix) and (id_column is not None or len(drop)):
         raise InputError("id_column and drop are for a table or a file: slice the matrix instead")
     if not isinstance(points, DataMatrix):
-        return Data(as_rectangular(points), index)
+        return Data(as_rectangular(points), index, counts_rows=has_default)
     check_columns(points, nodes)
     ids = index if points.ids is None else points.ids
-    return Data(as_rectangular(points.values), ids, points.notes)
+    return Data(as_rectangular(points.values), ids, points.notes, has_default and ids is None)
 
 
 def check_columns(data: DataMatrix, nodes: np.ndarray | None = None) -> None:
@@ -76,14 +82,6 @@ def check_columns(data: DataMatrix, nodes: np.ndarray | None = None) -> None:
         name.endswith("]") for name in data.columns
     ):  # or they are the elements of one column of lists
         refuse_id_columns(data.values, data.columns, "set `id_column` or `drop` to it", nodes)
-
-
-def _index(table: Any) -> np.ndarray | None:
-    """A pandas table's index, unless it only counts the rows."""
-    if not hasattr(table, "iloc"):
-        return None
-    index = node_array(table.index.tolist())
-    return None if index.dtype != object and (index == np.arange(len(index))).all() else index
 
 
 def _from_table(

@@ -1,5 +1,6 @@
 import csv
 import gzip
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -11,7 +12,9 @@ from pyarrow import parquet
 from gpumod import Graph, InputError, as_graph, read_graph
 from gpumod.backend import select_backend
 from gpumod.io import EDGE_SUFFIXES, read_labels, write_edges, write_labels, write_table
-from gpumod.io.formats.labels import match_labels
+from gpumod.io.by_node import ByNode
+from gpumod.io.labels import match_labels
+from gpumod.io.networks import node_array
 from tests.data import data_file, public_graph, public_labels
 from tests.io.helpers import edges_of
 
@@ -145,33 +148,36 @@ def test_earlier_labels_are_matched_by_id(tmp_path, name, earlier, nodes, labels
     source = earlier, np.array([10, 11, 12])
     if name:
         write_labels(tmp_path / name, *source)
-    matched = match_labels(tmp_path / name if name else source, path_on(nodes))
+    matched = match_labels(
+        tmp_path / name if name else ByNode(source[1], node_array(earlier)), path_on(nodes)
+    )
     assert matched.labels.tolist() == [-1 if label is None else label for label in labels]
     assert matched.known.tolist() == [label is not None for label in labels]
     assert matched.departed.tolist() == departed
 
 
 def test_whole_numbers_held_as_objects_keep_their_values():
-    source = np.array([2, 1], object), np.array([10, 9], object)
+    source = ByNode(np.array([10, 9], object), np.array([2, 1], object))
     assert match_labels(source, path_on([1, 2])).labels.tolist() == [9, 10]
 
 
 def test_a_node_may_be_listed_twice_only_with_one_label():
     graph = path_on([1, 2])
-    matched = match_labels(([1, 2, 1, 9, 9], [4, -1, 4, 6, 6]), graph)
+    matched = match_labels(ByNode(np.array([4, -1, 4, 6, 6]), np.array([1, 2, 1, 9, 9])), graph)
     assert (matched.labels.tolist(), matched.departed.tolist()) == ([4, -1], [6])
     assert matched.known.all()
     for ids in ([1, 2, 1], [9, 2, 9]):
         with pytest.raises(InputError, match=r"position 2 names .* again, after .* position 0"):
-            match_labels((ids, [0, 0, 1]), graph)
+            match_labels(ByNode(np.array([0, 0, 1]), np.array(ids)), graph)
 
 
 def test_the_graphs_own_ids_are_matched_on_any_device(device):
     backend = select_backend(device)
     graph = Graph.from_edges(backend.asarray([7, 9]), backend.asarray([5, 7]))
     labels = backend.asarray([2, 0, 1], np.int32)
-    assert match_labels((graph.nodes, labels), graph).labels.tolist() == [2, 0, 1]
-    assert match_labels((backend.asarray([9, 7, 5]), labels), graph).labels.tolist() == [1, 0, 2]
+    assert match_labels(labels, graph).labels.tolist() == [2, 0, 1]
+    result = SimpleNamespace(nodes=backend.asarray([9, 7, 5]), labels=labels)
+    assert match_labels(result, graph).labels.tolist() == [1, 0, 2]
 
 
 def test_a_graph_on_the_gpu_is_written_and_labelled(cuda, tmp_path):

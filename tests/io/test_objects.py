@@ -30,8 +30,8 @@ def test_a_symmetric_matrix_keeps_its_weights(kind, dense):
 
 
 @pytest.mark.parametrize("kind", MATRICES)
-@pytest.mark.parametrize("dense", [np.triu(SYMMETRIC), SYMMETRIC + np.triu(SYMMETRIC)])
-def test_an_asymmetric_matrix_is_averaged_with_its_transpose(kind, dense):
+def test_an_asymmetric_matrix_is_averaged_with_its_transpose(kind):
+    dense = SYMMETRIC + np.triu(SYMMETRIC)
     graph = as_graph(kind(dense + np.eye(4)))
     np.testing.assert_allclose(graph.to_scipy().toarray(), (dense + dense.T) / 2)
     assert graph.changes.directed

@@ -192,10 +192,11 @@ def test_nodes_with_no_edge_get_a_part_and_the_evidence_follows(alone):
         ({"init": {0: 0}}, "cannot start from init"),
         ({"node_weights": [1, 2]}, "each of 4 nodes"),
         ({"node_weights": [1, -1, 1, 1]}, "not negative"),
-        ({"node_weights": [1, math.nan, 1, 1]}, "finite"),
+        ({"node_weights": [1, math.inf, 1, 1]}, "finite"),
+        ({"node_weights": [1, math.nan, 1, 1]}, "node 1 has no weight"),
         ({"node_weights": [0] * 4}, "not all zero"),
         ({"node_weights": list("abcd")}, "must be numbers"),
-        ({"node_weights": {0: 1}}, "node 1 is not in node_weights"),
+        ({"node_weights": {0: 1}}, "node 1 has no weight"),
     ],
 )
 def test_what_cannot_be_used_is_refused_with_the_reason(options, message):

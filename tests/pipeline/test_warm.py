@@ -204,7 +204,7 @@ def test_init_is_matched_by_node_id(blocks, form, tmp_path):
     [
         ({"init": {"a": 0, "b": 1}}, "shares no"),
         ({"init": {0: 0, 50: 1}, "k": 3}, "init has 2 clusters.*k=3"),
-        ({"init": [0] * 120}, "so that its nodes have ids"),
+        ({"init": [0] * 119}, "one label for each of 120 nodes"),
         ({"init": {0: 2**31}}, "number them below"),
     ],
 )

@@ -24,11 +24,16 @@ def test_whole_floats_beside_embeddings_name_the_nodes():
     assert gpumod.neighbors(table).nodes.tolist() == IDS.tolist()
 
 
+def test_uuids_beside_embeddings_name_the_nodes():
+    ids = [uuid.UUID(int=int(x)) for x in IDS]
+    table = pd.DataFrame({"doc": ids, "vector": list(POINTS)})
+    assert gpumod.neighbors(table).nodes.tolist() == [*map(str, ids)]
+
+
 @pytest.mark.parametrize(
     "columns",
     [
         {"doc": np.r_[IDS[1:], np.nan]},
-        {"doc": [uuid.UUID(int=int(x)) for x in IDS]},
         {"doc": np.r_[IDS[1:], IDS[5]], "text": [f"page {x}" for x in IDS]},
     ],
 )

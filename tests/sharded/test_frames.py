@@ -52,7 +52,7 @@ def test_a_frame_is_the_graph_that_pandas_gives(spread, name):
 
 
 def test_a_folder_with_an_empty_part_and_several_row_groups(client, tmp_path, monkeypatch):
-    monkeypatch.setattr("gpumod.io.table.frames._PIECE_ROWS", 150)
+    monkeypatch.setattr("gpumod.io.table.spread._PIECE_ROWS", 150)
     table = named(untidy())
     for at, part in enumerate((table[:0], table[:50], table[50:])):
         part.to_parquet(tmp_path / f"part-{at}.parquet", index=False, row_group_size=100)

@@ -4,7 +4,7 @@ Importing this package imports Numba, so only code that was asked for Dask does.
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import pairwise
@@ -17,6 +17,7 @@ from gpumod.backend.compiled import COMPILED
 from gpumod.backend.contract.device import Array, refuse_on_dask
 from gpumod.backend.contract.moves import INNER, Moves, Objective
 from gpumod.backend.contract.sparse import Backend, Csr, Level, offset_dtype
+from gpumod.backend.pairs import Listing
 from gpumod.backend.reference import ReferenceBackend
 from gpumod.backend.sharded import moves, shard, shuffle
 from gpumod.backend.sharded.entries import Entries, Layout, shards_of
@@ -187,18 +188,24 @@ class ShardedBackend(ReferenceBackend):
         reach = np.bincount(groups, level.links.counts, count).clip(max=count)
         bounds = shuffle.even_bounds(np.r_[0, reach.cumsum()], len(self.workers))
         sent = self._each(shuffle.between_groups, level.links, self.workers.put(groups), bounds)
-        rows = shuffle.exchanged(self.workers, sent, bounds, is_contracted=True)
+        shards = shuffle.merged(self.workers, sent, bounds, is_contracted=True)
+        rows = shuffle.arrays(self.workers, shards, bounds, is_contracted=True)
         return Level(Csr(self, *rows), totals, level.total), groups
 
 
 def symmetric_rows(
-    workers: Workers, edges: list[Future], bounds: Sequence[int]
-) -> tuple[Array, Entries, Entries]:
-    """The offsets, indices and weights that `symmetric_csr` makes of edges held by the workers.
+    workers: Workers, edges: list[Future], bounds: np.ndarray, weighted: bool
+) -> tuple[tuple[Array, Entries, Entries], Listing]:
+    """The offsets, indices and weights of edges on the workers, and how their pairs are listed.
 
     Each future has a source, a target and a weight or None. The list is emptied, to free them.
+    The listing counts each pair from both its ends.
     """
     sent = workers.beside(edges, shuffle.both_ways, bounds)
     edges.clear()
-    offsets, indices, weights = shuffle.exchanged(workers, sent, np.asarray(bounds), False)
-    return offsets.astype(offset_dtype(len(indices))), indices, weights
+    shards = shuffle.merged(workers, sent, bounds, is_contracted=False)
+    listing = sum(workers.gather(workers.beside(shards, shuffle.listing_of)), Listing())
+    if listing.both_ways and not listing.adds(weighted):
+        shards = workers.beside(shards, shuffle.counted_once)
+    offsets, indices, weights = shuffle.arrays(workers, shards, bounds, is_contracted=False)
+    return (offsets.astype(offset_dtype(len(indices))), indices, weights), listing

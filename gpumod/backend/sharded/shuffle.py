@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpumod.backend.pairs import Listing, mirror_images
 from gpumod.backend.reference.sparse import run_starts
 from gpumod.backend.sharded.entries import Entries, Layout
 from gpumod.backend.sharded.shard import Shard, contracted
@@ -50,7 +51,10 @@ def even_bounds(offsets: np.ndarray, count: int) -> np.ndarray:
 
 
 def both_ways(edges: tuple[Any, Any, Any], bounds: np.ndarray) -> list[Parcel]:
-    """Each row keeps the order of the edges, so the two sums of a pair agree to the bit."""
+    """Each column is doubled, and its lowest bit is the direction of its edge.
+
+    Each row keeps the order of the edges, so the two sums of a pair agree to the bit.
+    """
     source, target, weight = edges
     ends = np.c_[source, target].ravel()
     order = ends.astype(np.int64) << 32  # a stable sort, in a fraction of argsort's time
@@ -59,7 +63,11 @@ def both_ways(edges: tuple[Any, Any, Any], bounds: np.ndarray) -> list[Parcel]:
     order &= 2**32 - 1
     starts = run_starts(rows := ends[order])
     weights = np.ones(len(ends), np.uint8) if weight is None else weight[order >> 1]
-    return Parcel(rows[starts], np.r_[starts, len(ends)], ends[order ^ 1], weights).dealt(bounds)
+    columns = np.c_[target, source].astype(np.uint32)
+    columns <<= 1
+    columns |= (source > target)[:, None]
+    columns = columns.ravel()[order]
+    return Parcel(rows[starts], np.r_[starts, len(ends)], columns, weights).dealt(bounds)
 
 
 def between_groups(shard: Shard, groups: np.ndarray, bounds: np.ndarray) -> list[Parcel]:
@@ -69,40 +77,79 @@ def between_groups(shard: Shard, groups: np.ndarray, bounds: np.ndarray) -> list
     return Parcel(rows, offsets, links.indices, links.values()).dealt(bounds)
 
 
-def exchanged(
+class Merged(NamedTuple):
+    """One shard's rows."""
+
+    counts: np.ndarray
+    columns: np.ndarray
+    weights: np.ndarray
+    is_two_way: np.ndarray  # of each entry; nothing, in a contracted level
+    listing: Listing
+
+
+def merged(
     workers: Workers, sent: list[Future], bounds: np.ndarray, is_contracted: bool
-) -> tuple[np.ndarray, Entries, Entries]:
-    """The offsets, indices and weights that these lists of parcels make. It empties `sent`."""
+) -> list[Future]:
+    """The `Merged` that these lists of parcels make for each shard. It empties `sent`."""
     shards = [
         workers.submit(at, _merged, [workers.item(x, at) for x in sent], bounds, at, is_contracted)
         for at in range(len(bounds) - 1)
     ]
     sent.clear()
+    return shards
+
+
+def arrays(
+    workers: Workers, shards: list[Future], bounds: np.ndarray, is_contracted: bool
+) -> tuple[np.ndarray, Entries, Entries]:
+    """The offsets, indices and weights of these `Merged`."""
     counts = np.concatenate(workers.gather([workers.item(each, 0) for each in shards]))
     offsets = np.r_[0, counts.cumsum(dtype=np.int64)]
     layout = Layout.of(workers, offsets, bounds, is_contracted)
     return offsets, layout.picked(shards, 1, np.int32), layout.picked(shards, 2, np.float64)
 
 
-def _merged(
-    parcels: list[Parcel], bounds: np.ndarray, shard: int, is_contracted: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row's count, and the columns and weights. Memory that is never written costs nothing."""
+def listing_of(shard: Merged) -> Listing:
+    return shard.listing
+
+
+def counted_once(shard: Merged) -> Merged:
+    """With the mean of a pair's two directions in place of their sum."""
+    return shard._replace(weights=np.where(shard.is_two_way, shard.weights / 2, shard.weights))
+
+
+def _merged(parcels: list[Parcel], bounds: np.ndarray, shard: int, is_contracted: bool) -> Merged:
+    """Memory that is never written costs nothing."""
     first, last = bounds[shard : shard + 2]
     arrived = np.zeros(last - first + 1, np.int64)
     for parcel in parcels:
         arrived[parcel.rows - (first - 1)] += np.diff(parcel.offsets).astype(np.int64)
-    most, counts, filled = arrived.cumsum(out=arrived)[-1], np.zeros(last - first, np.int32), 0
-    columns, weights = np.empty(most, np.int32), np.empty(most)
+    most = arrived.cumsum(out=arrived)[-1]
+    counts = np.zeros(last - first, np.int32)
+    columns = np.empty(most, np.int32)
+    weights = np.empty(most)
+    is_two_way = np.zeros(0 if is_contracted else most, bool)
+    listing = Listing()
+    filled = 0
     for low, high in pairwise(np.unique(even_bounds(arrived, 1 + most // _BLOCK_ENTRIES))):
         block = [parcel.between(first + low, first + high) for parcel in parcels]
         pairs, sums = _summed(block, is_contracted)
-        own = slice(filled, filled := filled + len(pairs))
-        columns[own], weights[own] = pairs & 2**32 - 1, sums
+        ends = pairs & 2**32 - 1
+        if not is_contracted:
+            ends >>= 1
+            images, found = mirror_images(np, pairs, sums)
+            listing += found
+            sums[images - 1] += sums[images]
+            is_two_way[filled + images - 1 - np.arange(len(images))] = True
+            pairs, ends, sums = (np.delete(each, images) for each in (pairs, ends, sums))
+        own = slice(filled, filled + len(pairs))
+        columns[own] = ends
+        weights[own] = sums
         counts[low:high] = np.bincount((pairs >> 32) - (first + low), minlength=high - low)
+        filled = own.stop
     for array in (columns, weights):
         array.resize(filled, refcheck=False)
-    return counts, columns, weights
+    return Merged(counts, columns, weights, is_two_way[:filled], listing)
 
 
 def _summed(parcels: list[Parcel], is_contracted: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -125,6 +125,7 @@ class Workers:
     def _limits(self) -> dict[str, int]:
         """Each worker's memory, once there is a worker."""
         deadline = time.monotonic() + PATIENCE_SECONDS
+        demand = None
         while self.client.status == "running":
             ask = partial(self.client.scheduler.identity, n_workers=-1)
             if found := self.client.sync(ask, callback_timeout=PATIENCE_SECONDS)["workers"]:
@@ -134,6 +135,8 @@ class Workers:
                     f"the Dask scheduler at {self._address} has no worker: "
                     f"start some with `dask worker {self._address}`"
                 )
+            if demand is None:  # an adaptive cluster starts a worker only for a task
+                demand = self.client.submit(int, pure=False)
             time.sleep(_POLL_SECONDS / 10)
         raise CancelledError
 

@@ -16,8 +16,9 @@ from gpumod.io.formats.binary import read_array
 from gpumod.io.matrices import DataMatrix
 from gpumod.io.source import Source
 from gpumod.io.table.cells import TEXT, Table, first_row, is_number, plain
-from gpumod.io.table.columns import find_column, simplified
+from gpumod.io.table.held import UNNAMED_INDEX
 from gpumod.io.table.ids import checked_ids
+from gpumod.io.table.names import find_column, simplified
 from gpumod.io.text.delimited import Dialect
 from gpumod.io.text.layout import read_layout
 from gpumod.io.text.lines import Text
@@ -108,7 +109,7 @@ def from_table(
             cause = f"the columns {listed([names[at] for at in vectors])} all hold vectors"
             raise refusal(cause, "set `drop` to all but one")
         # Beside an embedding, a column describes the row or names it, and is no coordinate.
-        unnamed = all(names[at] == "__index_level_0__" and held[at].type != TEXT for at in ids)
+        unnamed = all(names[at] == UNNAMED_INDEX and held[at].type != TEXT for at in ids)
         if unnamed and id_column is None and not has_index:
             ids = _key({at: plain(held[at]) for at in features if at not in vectors}, names) or ids
         features, values = vectors, _vectors(held[vectors[0]], names[vectors[0]], cells.locate)

@@ -4,11 +4,13 @@ Nothing is allocated on a header's word: the entries are read first, and must be
 """
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpumod.backend.building import Edges
 from gpumod.errors import InputError
 from gpumod.graph import Graph
 from gpumod.io.arguments import SPACES, EdgeOptions, Locate, refusal, shown
@@ -76,7 +78,7 @@ def read_matrix_market(source: Source, options: EdgeOptions) -> Graph:
     else:
         rows, columns = (positions(cells.columns[at], shape[at], cells.locate) for at in (0, 1))
     values = np.ones(count) if width == 2 else cells.numbers(-1, "value")
-    return from_entries(rows, columns, values, nodes, options, cells.locate, mirrored=symmetric)
+    return from_entries(rows, columns, values, nodes, options, cells.locate)
 
 
 def read_dimacs(source: Source, options: EdgeOptions) -> Graph:
@@ -101,7 +103,9 @@ def read_dimacs(source: Source, options: EdgeOptions) -> Graph:
     ends = [positions(end, sizes[0], cells.locate) for end in cells.columns[:2]]
     weight = cells.numbers(2, "weight") if len(wanted) > 2 and options.weighted else None
     options = EdgeOptions(ignore_weights=True) if arcs else options
-    graph = from_rows(ends[0], ends[1], weight, np.arange(1, sizes[0] + 1), options, cells.locate)
+    graph = from_rows(
+        Edges(ends[0], ends[1], weight), np.arange(1, sizes[0] + 1), options, cells.locate
+    )
     return graph.noted(*["the arcs' lengths are not weights"] * arcs, directed=arcs)
 
 
@@ -115,7 +119,8 @@ def read_metis(source: Source, options: EdgeOptions) -> Graph:
     if not 2 <= len(sizes) <= 4 or not re.fullmatch("[01]{1,3}", str(code)) or constraints > 999:
         raise refusal(f"{where} is not a METIS header", f"write 'nodes edges [fmt]', {_OR_EDGES}")
     check_declared_size(where, size, edges)
-    lead = code // 100 + code // 10 % 10 * max(constraints, 1)  # a node's own size and weights
+    loads = code // 10 % 10 * max(constraints, 1)  # a node's weights, which follow any size
+    lead = code // 100 + loads
     step, first = 1 + code % 10, text.line
 
     lines = pa.chunked_array([split_lines(block.text) for block in text.blocks()], TEXT)
@@ -137,4 +142,9 @@ def read_metis(source: Source, options: EdgeOptions) -> Graph:
     neighbours = positions(columns[0], size, cells.locate)
     values = cells.numbers(1, "weight") if step == 2 else np.ones(len(at))
     nodes = np.arange(1, size + 1)
-    return from_entries(owner[at], neighbours, values, nodes, options, cells.locate)
+    graph = from_entries(owner[at], neighbours, values, nodes, options, cells.locate)
+    if not loads:
+        return graph
+    at = np.flatnonzero((place >= -loads) & (place < 0))
+    cells = Cells([pc.list_flatten(words).take(at)], cells.locate, decimal=".")
+    return replace(graph, node_weights=cells.numbers(0, "node weight").reshape(-1, loads))

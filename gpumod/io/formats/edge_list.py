@@ -12,9 +12,8 @@ from gpumod.graph import Graph
 from gpumod.io.arguments import SPACES, EdgeOptions, TextOptions, listed, refusal, shown
 from gpumod.io.source import Source
 from gpumod.io.table.cells import TEXT, Cells, Coded, first_row, is_number, matches
-from gpumod.io.table.columns import kinds, named_ends, twin_ends
-from gpumod.io.table.grids import names_edges
-from gpumod.io.table.tables import from_table
+from gpumod.io.table.edges import from_table
+from gpumod.io.table.names import kinds, named_ends, names_edges, twin_ends
 from gpumod.io.text.delimited import Dialect
 from gpumod.io.text.layout import Layout, Rows, read_layout
 from gpumod.io.text.lines import Text

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from gpumod.backend.building import Edges
 from gpumod.errors import InputError
-from gpumod.graph import NO_EDGES, Graph, Sides
+from gpumod.graph import Graph, Sides
+from gpumod.graph.edges import NO_EDGES
 from gpumod.io.arguments import SPACES, EdgeOptions, refusal, shown
 from gpumod.io.formats.declared import check_count, positions, sizes_in
 from gpumod.io.matrices import from_entries, from_rows
 from gpumod.io.source import Source
 from gpumod.io.table.cells import TEXT, Cells, integers_if_canonical, joined
 from gpumod.io.table.ids import labels_or_ids, number_ends
-from gpumod.io.table.tables import some_reversed
 from gpumod.io.text.delimited import Dialect, split_rows, whole_rows
 from gpumod.io.text.lines import Text
 from gpumod.runtime.limits import MAX_WIDE_LINE_LENGTH, check_declared_size
@@ -41,6 +42,14 @@ def _cells(entries: list[Entry], text: Text) -> Cells:
     lines, *columns = zip(*entries, strict=True)
     arrays = [joined([integers_if_canonical(pa.array(cells, TEXT))]) for cells in columns]
     return Cells(arrays, lambda row: text.where(lines[row]), decimal=".")
+
+
+def _weights(table: Cells, rows: int, options: EdgeOptions) -> np.ndarray | None:
+    """A weight that is left out stands as 1, so a file in which all are 1 has none."""
+    if not options.weighted:
+        return None
+    weights = table.numbers(2, "weight")[:rows]
+    return weights if options.log_weights or (weights != 1).any() else None
 
 
 def read_lists(kind: str, source: Source, options: EdgeOptions) -> Graph:
@@ -70,10 +79,8 @@ def read_lists(kind: str, source: Source, options: EdgeOptions) -> Graph:
     if options.bipartite:  # a hub's loop would put it on the right too
         table.columns[1] = table.columns[1][:rows]
     nodes, sources, targets = number_ends(table, options.ids, options.bipartite)
-    weight = table.numbers(2, "weight")[:rows] if options.weighted else None
-    graph = from_rows(sources[:rows], targets[:rows], weight, nodes, options, table.locate)
-    turned = graph.changes.merged > 0 and some_reversed(sources[:rows], targets[:rows])
-    return graph.noted(directed=turned)
+    weight = _weights(table, rows, options)
+    return from_rows(Edges(sources[:rows], targets[:rows], weight), nodes, options, table.locate)
 
 
 def read_pajek(source: Source, options: EdgeOptions) -> Graph:
@@ -98,8 +105,8 @@ def read_pajek(source: Source, options: EdgeOptions) -> Graph:
             if len(cells) != size - left:
                 raise InputError(f"{text.where(line)} must have {size - left:,} values")
             node, matrix_row = str(matrix_row % (left or size) + 1), matrix_row + 1
-            values = enumerate(cells, left + 1)
-            entries += [(line, node, str(at), cell) for at, cell in values if cell.strip("0.")]
+            placed = enumerate(cells, left + 1)
+            entries += [(line, node, str(at), cell) for at, cell in placed if cell.strip("0.")]
         elif section.endswith("list"):
             entries += [(line, cells[0], other, "1") for other in cells[1:]]
         elif section in _EDGE_SECTIONS and len(cells) > 1:
@@ -112,7 +119,6 @@ def read_pajek(source: Source, options: EdgeOptions) -> Graph:
     check_declared_size(where, size, len(entries) + len(labels))
     check_count(where, matrix_row + -matrix_row % (left or size), matrix_row, "matrix rows")
     sources, targets = (positions(end, size, table.locate) for end in table.columns[:2])
-    weight = table.numbers(2, "weight") if matrix_row or options.weighted else None
 
     def named(ids: np.ndarray) -> tuple[Any, list[str]]:
         names = [labels.get(node, node) for node in map(str, ids)] if labels else []
@@ -125,6 +131,10 @@ def read_pajek(source: Source, options: EdgeOptions) -> Graph:
             raise refusal(cause, "correct it, or set `bipartite=False`")
         (first, notes), (second, more) = named(numbers[:left]), named(numbers[left:])
         nodes, notes = Sides(first, second), notes or more
-    build = from_entries if matrix_row and not left else from_rows
-    graph = build(sources, targets, weight, nodes, options, table.locate)
+    if matrix_row and not left:
+        values = table.numbers(2, "weight")
+        graph = from_entries(sources, targets, values, nodes, options, table.locate)
+    else:
+        weight = _weights(table, len(entries), options)
+        graph = from_rows(Edges(sources, targets, weight), nodes, options, table.locate)
     return graph.noted(*notes, directed=arcs)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpumod.backend.building import is_long
-from gpumod.graph import number_nodes
+from gpumod.graph.nodes import number_nodes
 from gpumod.io.table.cells import TEXT, Coded, joined, plain
 from gpumod.runtime.threads import parallel_map, slices
 
@@ -62,10 +62,10 @@ class _Coder:
                 return self._table.number(chunk.to_numpy().astype(np.int64, copy=False))
             self._close_table()
             self._table, known, self._values = NameTable(), self._values, pa.array([], TEXT)
-            if self._table.number(*_spelled(known)) is None:
+            if self._table.number(*text_buffers(known)) is None:
                 self._table, self._values = None, known
                 return None
-        return self._table.number(*_spelled(chunk))
+        return self._table.number(*text_buffers(chunk))
 
     def _close_table(self) -> None:
         if self._table is not None and self._values.type == TEXT:
@@ -98,7 +98,7 @@ class _Coder:
         self._values = chunks[-1].dictionary
 
 
-def _spelled(chunk: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+def text_buffers(chunk: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Where each cell begins in the text, and the text."""
     _, offsets, text = (chunk := chunk.cast(TEXT)).buffers()
     starts = np.frombuffer(offsets, np.int64, len(chunk) + 1, 8 * chunk.offset)

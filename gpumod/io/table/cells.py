@@ -120,7 +120,9 @@ class Table:
     sample: list[list[str]]  # the first cells of each column
     read: Callable[[list[int], Container[int]], Cells]  # these columns, of which those are ids
     levels: int = 0  # how many of the last columns are the index, as pandas stores it
-    read_edges: Callable[[list[int]], Cells] | None = None  # of a file: it codes the first two
+    # Of a file: these columns, of which so many come first as ids, and are coded.
+    read_edges: Callable[[list[int], int], Cells] | None = None
+    is_typed: bool = False  # its names are a schema's, and may be those that a library made up
 
 
 def is_number(cell: str) -> bool:
@@ -175,8 +177,14 @@ def numbers_if_plain(cells: pa.Array) -> pa.Array:
 def joined(chunks: list[pa.Array]) -> pa.ChunkedArray:
     """One column from chunks. Integers among floats become floats, and any among text, text."""
     kinds = {chunk.type for chunk in chunks} or {pa.int64()}
-    kind = TEXT if kinds & {TEXT, pa.string()} else pa.float64() if len(kinds) > 1 else kinds.pop()
-    return pa.chunked_array([chunk.cast(kind, safe=False) for chunk in chunks], kind)
+    if kinds & {TEXT, pa.string()}:
+        kind = TEXT
+    elif len(kinds) == 1:
+        kind = kinds.pop()
+    else:
+        kind = pa.int64() if all(map(pa.types.is_integer, kinds)) else pa.float64()
+    is_exact = pa.types.is_integer(kind)
+    return pa.chunked_array([chunk.cast(kind, safe=is_exact) for chunk in chunks], kind)
 
 
 def _floats(column: pa.ChunkedArray, spelled: Callable[[pa.Array], pa.Array]) -> np.ndarray:

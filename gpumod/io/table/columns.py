@@ -1,49 +1,28 @@
 """Which columns of a table hold the ends of its edges and their weights."""
 
 import re
-from dataclasses import replace
-from itertools import combinations, pairwise
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from gpumod.errors import InputError
-from gpumod.io.arguments import Column, EdgeOptions, listed, refusal, shown
-from gpumod.io.table.cells import Table, is_number
-
-_ENDS = ("source", "target")
-_NOUN = "((?:node|vertex|user)?(?:id|name|label|index)?)"
-_SOURCES = "source|src|from|start|origin|sender|parent|citing|subject|follower"
-_TARGETS = "target|tgt|trg|dst|dest|destination|to|end|receiver|recipient|child|cited|object"
-_TARGETS += "|followee|followed|following"
-_TWINS = r"([^\W\d]{2,})(1 \1[2]|a \1b|i \1j|u \1v)|u v|i j|row col(umn)?|head tail"
-_WEIGHTS = (  # from the surest name to the least sure
-    "(edge|link)?weights?",
-    "w|wt|wgt|combinedscore",
-    "(score|value|count|amount|rating|strength|similarity|affinity|correlation|frequency)s?"
-    "|freq|.+weight|weight.+(?<!id)(?<!date)(?<!time)(?<!stamp)",
-)
-NAMELESS = r"|id|unnamed\d*|indexlevel\d+"  # what people and pandas call a column of row names
-_NO_END = "|".join([*_WEIGHTS, NAMELESS, "(edge|row)id|index|key|ts?|time.*|date.*|year|type"])
-_ID_WORD = "(uuid|guid|id|idx|no|nr|nbr|num|number|key|code|sku|uri|email|handle|name|title|label)?"
-
-# What pandas, Spark, Polars, Excel and R call a column that has no name.
-_UNNAMED = r"((_c|[Cc]olumn[_ ]?|V|X)?\d+)?"
-
-# Things of one kind may share their ids, and things of two kinds do not. People come first.
-_KINDS = (
-    "user|u(?=id)|customer|cust|client|buyer|shopper|member|reviewer|person|author|actor|student"
-    "|patient|employee|listener|viewer|reader|player|visitor|voter|donor|developer|investor"
-    "|director|senator|legislator|shareholder|subscriber|guest|participant|researcher|contributor"
-    "|account",
-    "item|i(?=id)|product|prod|sku|asin|stock|movie|film|anime|video|book|isbn|song|track|game|app"
-    "|paper|article|document|doc|post|page|recipe|joke|course|project|repo|repository"
-    "|album|show|question|ad|url|website|bill|news|tweet|photo|wine|beer|patent|publication",
-    "order|basket|invoice|transaction|session|playlist",
-    "business|merchant|store|shop|restaurant|hotel|venue|company|firm|place|poi|location|site",
-    "group|club|team|event|subreddit|forum|committee|channel|board|organi[sz]ation",
-    "tag|hashtag|keyword|term|word|genre|category|topic|skill|ingredient|brand|job|query",
-    *("artist", "gene|protein", "disease", "drug|compound", "plant", "pollinator", "species|otu"),
-    *("doctor|physician", "pathway", "cell|sample", "country", "school|university", "journal"),
+from gpumod.io.arguments import EdgeOptions, listed, refusal, shown
+from gpumod.io.table.cells import Table, is_number, is_value
+from gpumod.io.table.names import (
+    ENDS,
+    UNNAMED,
+    WEIGHTS,
+    data_sets,
+    find_column,
+    kinds,
+    may_be_end,
+    may_be_score,
+    named_ends,
+    simplified,
+    stem,
+    twin_ends,
 )
 
+_FRACTION = r"[-+]?((0|[1-9]\d*)?[.,]\d*[1-9]\d*|\d(\.\d+)?[eE]-\d+)"
 _UNSIGNED = r"[0-9]{1,20}(\.[0-9]*)?([eE][-+]?[0-9]{1,2})?"
 _DATE = r"\d{1,4}([-/.])\d\d?\1\d{1,4}([ T].*)?|\d\d?:\d\d(:\d\d)?|(19|20)\d\d[01]\d[0-3]\d"
 
@@ -55,98 +34,116 @@ _YEARS = [(1500, 2100), (19e6, 21e6)]  # alone, and as YYYYMMDD
 _SHORTEST_COUNTER = 8
 
 
-def simplified(name: str) -> str:
-    """A column's name without its letter case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+@dataclass(frozen=True)
+class Columns:
+    """Positions from 0."""
+
+    ends: list[int]  # the source and the target
+    data_sets: list[int]  # of each end, or none
+    weight: list[int]  # one, or none
+    unused_scores: tuple[str, ...]  # if there is no weight: the names of what could have been one
+    note: str  # for the summary
+
+    @property
+    def ids(self) -> list[int]:
+        return self.ends + self.data_sets
+
+    @property
+    def used(self) -> list[int]:
+        return self.ids + self.weight
 
 
-def find_column(names: list[str] | None, width: int, wanted: Column, setting: str) -> int:
-    """The position of the column with this name, in any letter case, or this number."""
-    text = str(wanted)
-    for spelling in (str, str.casefold, simplified):
-        found = [at for at, name in enumerate(names or []) if spelling(name) == spelling(text)]
-        if len(found) == 1:
-            return found[0]
-    if re.fullmatch("[0-9]{1,9}", text) and 1 <= int(text) <= width:
-        return int(text) - 1
-    choices = (f"one of {listed(names)}, or " if names else "") + f"a position from 1 to {width}"
-    raise refusal(f"no single column is called {shown(text)}", f"set `{setting}` to {choices}")
-
-
-def named_ends(names: list[str]) -> list[int]:
-    """The columns that are named as ends: source and target, or source_id and target_id."""
-    plain = [simplified(name) for name in names[:100]]
-    for pair in (_ENDS, ("from", "to")):
-        if {*pair} <= {*plain}:
-            return [*map(plain.index, pair)]
-
-    def nouns(words: str) -> dict[int, tuple[str, ...]]:
-        found = (re.fullmatch(f"{_NOUN}(?:{words}){_NOUN}", name) for name in plain)
-        return {at: match.groups() for at, match in enumerate(found) if match}
-
-    sources, targets = nouns(_SOURCES), nouns(_TARGETS)
-    pairs = [[at, to] for at in sources for to in targets]
-    return min(pairs, key=lambda pair: sources[pair[0]] != targets[pair[1]], default=[])
-
-
-def twin_ends(names: list[str]) -> list[int]:
-    """The first columns that are named as a pair, such as node1 and node2, or u and v."""
-    pairs = combinations(enumerate(map(simplified, names[:32])), 2)
-    return next(([i, j] for (i, a), (j, b) in pairs if re.fullmatch(_TWINS, f"{a} {b}")), [])
-
-
-def kinds(names: list[str]) -> list[int]:
-    """The kinds of thing that a header names, such as users and movies, from left to right."""
-    patterns = [re.compile(f"(id)?({words})s?{_ID_WORD}") for words in _KINDS]
-    plain = map(simplified, names[:32])
-    return [*{kind: 0 for name in plain for kind, x in enumerate(patterns) if x.fullmatch(name)}]
-
-
-def choose_columns(table: Table, options: EdgeOptions) -> tuple[list[int], str]:
-    """The source, the target and any weight, counted from 0; and a note for the summary."""
-    names, width = table.names, len(table.sample)
-    if width < 2:
-        raise refusal(f"{table.name} has only one column", "set `delimiter`")
-    settings = [*_ENDS, *["weight"] * options.weighted]
-    wanted = {name: x for name in settings if (x := getattr(options, name)) is not None}
-    given = {name: find_column(names, width, column, name) for name, column in wanted.items()}
-    if len(set(given.values())) < len(given):
-        raise InputError("source, target and weight must be different columns")
+def choose_columns(table: Table, options: EdgeOptions) -> Columns:
+    names = table.names
+    given = _given(table, options)
     ends = _ends(table, given)
-    others = [at for at in range(width) if at not in ends]
+    if not options.ids and not (named_ends(names or []) or twin_ends(names or [])):
+        _refuse_fractions(table, ends, [at for at in ends if at not in given.values()])
+    sets = data_sets(names, ends) if names else []
+    others = [at for at in range(len(table.sample)) if at not in ends + sets]
     numeric = [at for at in others if any(map(is_number, table.sample[at]))]
-    if names and all(re.fullmatch(_UNNAMED, name) for name in names):
-        table, numeric = replace(table, names=None), [at for at in numeric if names[at]]
+    if names and all(re.fullmatch(UNNAMED, name) for name in names):
+        table = replace(table, names=None)
+        numeric = [at for at in numeric if names[at]]
     weight = [given["weight"]] if "weight" in given else []
     if options.weighted and not weight:
         weight = _weight(table, others, numeric)
+    unused = numeric if options.weighted and not weight else []
 
     def label(columns: list[int]) -> str:
         return ", ".join(shown(names[at]) if names else str(at + 1) for at in columns)
 
     note = f"columns: source {label(ends[:1])}, target {label(ends[1:])}, "
+    if sets:
+        note += f"data sets {label(sets)}, "
     note += f"weight {label(weight)}" if weight else "no weight"
-    if options.weighted and numeric and not weight:
-        note += f" ({label(numeric[:3])} not used: see --weight)"
-    return ends + weight, note
+    if unused:
+        note += f" ({label(unused[:3])} not used: see --weight)"
+    return Columns(ends, sets, weight, _scores(table, unused), note)
+
+
+def _given(table: Table, options: EdgeOptions) -> dict[str, int]:
+    """The column of each setting that names one."""
+    width = len(table.sample)
+    if width < 2:
+        raise refusal(f"{table.name} has only one column", "set `delimiter`")
+    settings = (*ENDS, "weight") if options.weighted else ENDS
+    given = {
+        setting: find_column(table.names, width, getattr(options, setting), setting)
+        for setting in settings
+        if getattr(options, setting) is not None
+    }
+    if len(set(given.values())) < len(given):
+        raise InputError("source, target and weight must be different columns")
+    return given
+
+
+def _scores(table: Table, numeric: list[int]) -> tuple[str, ...]:
+    """The names of those columns that may say how alike the two ends are."""
+    if not table.names:
+        return ()  # its one such column is the weight
+    timeless = (table.names[at] for at in numeric if not _is_time(table.sample[at]))
+    return tuple(filter(may_be_score, timeless))
+
+
+def _refuse_fractions(table: Table, ends: list[int], guessed: list[int]) -> None:
+    """Ids such as 1.10 are known by standing at both ends."""
+    for at, other in (ends, ends[::-1]):
+        fractions = _fractions(table.sample[at]) if at in guessed else []
+        is_odd_one = len(table.sample) == 2 and 2 * len(fractions) < len(table.sample[at])
+        if fractions and not is_odd_one and not set(fractions) & set(table.sample[other]):
+            column = shown(table.names[at]) if table.names else at + 1
+            cause = f"column {column} of {table.name} has fractions such as {fractions[0]}, not ids"
+            raise refusal(cause, "set `source` and `target` to the columns of the ends")
+
+
+def _fractions(cells: list[str]) -> list[str]:
+    """The numbers that are not whole, in a column of nothing but numbers."""
+    if not re.search("[.,-]", "".join(cells)) or not all(map(is_value, cells)):
+        return []
+    return [cell for cell in cells if re.fullmatch(_FRACTION, cell)]
 
 
 def _ends(table: Table, given: dict[str, int]) -> list[int]:
-    names = [simplified(name) for name in table.names or []]
-    stems = [re.sub(f"{_ID_WORD}$", "", name) or name for name in names]
+    header = table.names or []
+    names = [simplified(name) for name in header]
+    stems = [stem(name) for name in names]
     free = [at for at in range(len(table.sample)) if at not in given.values()]
-    free = [at for at in free if not names or not re.fullmatch(_WEIGHTS[0], names[at])]
+    free = [at for at in free if not names or not re.fullmatch(WEIGHTS[0], names[at])]
     # user_name says no more than user_id, and a time or a score is no end.
     things = [at for at in free if names and stems.index(stems[at]) == at]
-    things = [at for at in things if not re.fullmatch(_NO_END, names[at])]
-    pair = named_ends(names) or twin_ends(names)
+    things = [at for at in things if may_be_end(header[at])]
+    pair = named_ends(names) or twin_ends(header)
+    if len(things) == 3 and not pair:  # as in `jaccard, a, b`
+        whole = [at for at in things if not _fractions(table.sample[at])]
+        things = whole if len(whole) == 2 else things
     # pandas' index stands before the other columns, though it is stored after them.
     index = range(len(names) - table.levels, len(names))
     keys = [at for at in free if at in index and (at in things or table.levels > 1)]
     free, things = (sorted(x, key=lambda at: at not in keys) for x in (free, things))
     rest = [at for at in pair if at in free] if pair else things[:] if len(things) > 1 else free
-    ends = [given[end] if end in given else rest.pop(0) if rest else -1 for end in _ENDS]
-    if -1 in ends or given.keys() & _ENDS:
+    ends = [given[end] if end in given else rest.pop(0) if rest else -1 for end in ENDS]
+    if -1 in ends or given.keys() & ENDS:
         unclear = -1 in ends
     elif pair:  # in `caller, callee, start, end`, the last two are when and not who
         times = names[pair[0]] in ("start", "from") and _is_time(table.sample[pair[0]], *_YEARS)
@@ -185,7 +182,7 @@ def _weight(table: Table, others: list[int], numeric: list[int]) -> list[int]:
     names, sample = table.names, table.sample
     remedy = "set `weight` to the weight's column, or `weight=none`"
     plain, found = [simplified(name) for name in names or []], list[int]()
-    for words, among in zip(_WEIGHTS, (others, numeric, numeric), strict=True):
+    for words, among in zip(WEIGHTS, (others, others, numeric, numeric), strict=True):
         found = found or [at for at in among if names and re.fullmatch(words, plain[at])]
     if [plain[at] for at in others if names] == ["0"]:  # what pandas calls the sizes of groups
         found = numeric

@@ -1,11 +1,10 @@
-"""Graphs from tables that Dask's workers read: a Dask frame, or Parquet on a shared disk.
+"""The graph of a table that Dask's workers read, by the plan and the rules of one machine.
 
-The rules are those of one machine, by its own functions. The top of the table chooses the columns,
-each worker checks its own rows, and the client numbers the nodes from the distinct ids.
+Each worker checks its own rows, and the client numbers the nodes from the distinct ids.
 """
 
 import os
-from collections.abc import Callable
+import zlib
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,26 +14,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpumod.backend import CPU, Csr
+from gpumod.backend.building import Edges
 from gpumod.backend.memory import require_memory
 from gpumod.backend.selection import sharded_backend
 from gpumod.backend.sharded import symmetric_rows
 from gpumod.backend.sharded.workers import Future, Workers, current_client
 from gpumod.errors import InputError, InsufficientMemory
-from gpumod.graph import (
-    NO_EDGES,
-    SMALLEST_WEIGHT,
-    Graph,
-    Reading,
-    checked_weights,
-    graph_of,
-    relative_weights,
-)
-from gpumod.io.arguments import EdgeOptions, one_line, refusal
-from gpumod.io.source import open_source, parsing
-from gpumod.io.table.cells import SAMPLE_ROWS, TEXT, Cells, Table
-from gpumod.io.table.columns import choose_columns
-from gpumod.io.table.ids import checked_ids, with_integer_ids
-from gpumod.io.table.tables import arrow_table, from_pandas, from_typed
+from gpumod.graph import Graph, Nodes, Sides, assembled_graph
+from gpumod.graph.edges import NO_EDGES, Assembly, drop_loops_and_zeros, weigh
+from gpumod.graph.nodes import check_node_count
+from gpumod.graph.weights import in_units, unit_of
+from gpumod.io.arguments import EdgeOptions
+from gpumod.io.table.batches import text_buffers
+from gpumod.io.table.cells import TEXT, Cells, joined
+from gpumod.io.table.edges import from_pandas
+from gpumod.io.table.ids import checked_ids, number_ends
+from gpumod.io.table.names import ENDS
+from gpumod.io.table.plan import EdgePlan
+from gpumod.io.table.spread import Spread, spread_frame, spread_parquet
 from gpumod.runtime.progress import report
 from gpumod.runtime.resources import free_memory
 
@@ -44,26 +41,24 @@ if TYPE_CHECKING:
 _BYTES_A_ROW = 80  # that one machine needs to read and cluster a row, besides the frame itself
 _SHARDED_BYTES_A_ROW = 64  # that the workers need between them
 
-_PIECE_ROWS = 1 << 19  # Parquet's row groups are read together until they have this many
 _SAMPLED_ROWS = 1 << 14  # from which the shards' bounds are set
 
 
-class Piece(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Piece:
     """Some rows of the table, checked."""
 
-    source: Any  # ids in Arrow or, once they are numbered, positions in NumPy
-    target: Any
-    weight: np.ndarray | None
-    dropped: int = 0  # for a missing id
+    rows: Edges  # whose ends are ids in Arrow, until they are numbered
+    dropped: int  # for a missing id
+    checksum: int
+    self_loops: int = 0  # which are dropped once the ends are numbered
 
 
-@dataclass(frozen=True)
-class Spread:
-    """A table of which the client has seen only the top."""
-
-    top: Table
-    # Has the workers call a function on these columns of each piece, as `Cells`.
-    read: Callable[[list[int], Callable[[Cells], Piece]], list[Future]]
+class _Survey(NamedTuple):
+    ends: np.ndarray  # a sample of them
+    self_loops: int
+    kept: int
+    heaviest: float
 
 
 def from_frame(frame: "DataFrame", options: EdgeOptions, device: str) -> Graph:
@@ -85,233 +80,139 @@ def from_frame(frame: "DataFrame", options: EdgeOptions, device: str) -> Graph:
         if device == "dask":
             raise
         raise InsufficientMemory(f"the frame is too large for this machine, and {error}") from None
-    return _sharded(workers, _spread_frame(workers, frame), options)
+    return _sharded(workers, spread_frame(workers, frame, options))
 
 
 def from_parquet(path: str | os.PathLike[str], options: EdgeOptions) -> Graph:
     """Every worker must see the file or the folder at the same path."""
     workers = Workers(current_client())
-    return _sharded(workers, _spread_parquet(workers, path), options)
+    return _sharded(workers, spread_parquet(workers, path, options))
 
 
-# The two kinds of table
-
-
-def _spread_frame(workers: Workers, frame: "DataFrame") -> Spread:
-    from dask import delayed
-
-    # A named index is a column, after the others. So is each level of one that `groupby` made.
-    index, width = frame._meta.index, len(frame.columns)
-    levels = index.nlevels if index.name is not None or index.nlevels > 1 else 0
-    names = [*map(str, frame.columns), *(str(name or "") for name in index.names[:levels])]
-    sample: list[list[str]] = [[] for _ in names]
-    for partition in frame.partitions:
-        (top,) = workers.gather(
-            workers.computed([delayed(_top)(*partition.to_delayed(), len(names))])
-        )
-        sample = [(old + new)[:SAMPLE_ROWS] for old, new in zip(sample, top, strict=True)]
-        if not names or len(sample[0]) == SAMPLE_ROWS:
-            break
-
-    def read(used: list[int], check: Callable[[Cells], Piece]) -> list[Future]:
-        own = [at for at in used if at < width]
-        chosen = frame[[frame.columns[at] for at in own]]
-        places = [own.index(at) if at < width else len(own) + at - width for at in used]
-        task = delayed(partial(_of_partition, places, check), name="gpumod-read", pure=False)
-        return workers.computed([task(x, at) for at, x in enumerate(chosen.to_delayed())])
-
-    return Spread(Table("the frame", names, sample, NotImplemented, levels), read)
-
-
-def _top(partition: Any, width: int) -> list[list[str]]:
-    return [[*map(str, x.tolist())] for x in _columns(partition.head(SAMPLE_ROWS))[:width]]
-
-
-def _columns(partition: Any) -> list[Any]:
-    levels = map(partition.index.get_level_values, range(partition.index.nlevels))
-    return [*(column for _, column in partition.items()), *levels]
-
-
-def _of_partition(
-    places: list[int], check: Callable[[Cells], Piece], partition: Any, number: int
-) -> Piece:
-    try:
-        arrays = [pa.array(_columns(partition)[at]) for at in places]
-    except (pa.ArrowException, OverflowError) as error:
-        cause = f"a column of partition {number} must be all numbers or all text"
-        raise refusal(f"{cause} ({one_line(error)})", "convert it with astype") from None
-    columns = pa.table(arrays, [*map(str, range(len(arrays)))]).columns
-    return check(Cells(columns, lambda row: f"the row at position {row} of partition {number}"))
-
-
-def _spread_parquet(workers: Workers, path: str | os.PathLike[str]) -> Spread:
-    from pyarrow.dataset import dataset
-
-    with open_source(path) as source:  # which refuses a folder that Spark did not finish
-        if not source.head.startswith(b"PAR1") or not os.path.exists(path):  # noqa: PTH110
-            raise InputError(f"Dask reads only Parquet, which {source.name} is not: convert it")
-        with parsing(source, "Parquet", lambda error: type(error) is pa.ArrowInvalid):
-            whole = dataset(os.path.abspath(path), partitioning="hive")  # noqa: PTH100
-            files = list(whole.get_fragments())
-            schemas = [whole.schema, *(file.physical_schema for file in files)]
-            schema = pa.unify_schemas(schemas, promote_options="permissive")
-            whole = dataset(os.path.abspath(path), schema, partitioning="hive")  # noqa: PTH100
-            top = whole.head(SAMPLE_ROWS, batch_readahead=0, fragment_readahead=0)
-            pieces = [piece for file in files for piece in _runs_of_groups(file)]
-
-    def read(used: list[int], check: Callable[[Cells], Piece]) -> list[Future]:
-        task = partial(_of_file, schema, [schema.names[at] for at in used], check)
-        return [workers.submit(at, task, *piece) for at, piece in enumerate(pieces)]
-
-    return Spread(arrow_table(top, source.name), read)
-
-
-def _runs_of_groups(file: Any) -> list[tuple[Any, int]]:
-    """Parts of a file, each with the number of the rows before it."""
-    starts = np.cumsum([0, *(group.num_rows for group in file.row_groups)])
-    firsts = np.unique(starts[:-1] // _PIECE_ROWS, return_index=True)[1]
-    runs = np.split(np.arange(len(starts) - 1), firsts)[1:]
-    return [(file.subset(row_group_ids=run.tolist()), int(starts[run[0]])) for run in runs]
-
-
-def _of_file(
-    schema: pa.Schema, names: list[str], check: Callable[[Cells], Piece], file: Any, before: int
-) -> Piece:
-    try:
-        table = file.to_table(schema, columns=names, use_threads=False)
-        table.validate(full=True)
-    except (OSError, pa.ArrowInvalid) as error:
-        cause = f"a Dask worker cannot read {file.path} ({one_line(error)})"
-        raise InputError(f"{cause}: each must see a whole copy at that path") from None
-    return check(Cells(table.columns, lambda row: f"row {before + row + 1} of {file.path}"))
-
-
-# From either to a graph
-
-
-def _sharded(workers: Workers, table: Spread, options: EdgeOptions) -> Graph:
-    if not any(table.top.sample):
-        raise InputError(f"{table.top.name} has no rows, so {NO_EDGES}")
-    used, note = choose_columns(table.top, options)
+def _sharded(workers: Workers, table: Spread) -> Graph:
+    plan = table.plan
     report("checking the rows")
-    pieces = table.read(used, partial(_checked, options))
-    sizes, dropped = np.array(workers.gather(workers.beside(pieces, _size))).T
-    if not (rows := int(sizes.sum())):
+    pieces = table.read(partial(_checked, plan))
+    sizes, dropped, checksums = zip(*workers.gather(workers.beside(pieces, _facts)), strict=True)
+    rows = sum(sizes)
+    if not rows:
         raise InputError(NO_EDGES)
     require_memory(sharded_backend(workers, 2 * rows), _SHARDED_BYTES_A_ROW * rows, "Drop edges")
     pieces = [piece for piece, size in zip(pieces, sizes, strict=True) if size]
 
     report(f"numbering the nodes of {rows:,} rows")
-    named = _named(workers.reduce(_united, workers.beside(pieces, _ids)), table.top, used, options)
-    ends = (sides.left, sides.right) if (sides := named.bipartition) else (named.nodes,)
-    ends = workers.put([pa.array(x, TEXT) if x.dtype == object else x for x in ends])
-    pieces = workers.beside(pieces, _numbered, ends)
-    samples, *counts = zip(*workers.gather(workers.beside(pieces, _survey, rows)), strict=True)
-    (self_loops, kept), sample = map(sum, counts[:2]), np.concatenate(samples)
+    nodes = _nodes(workers, pieces, table)
+    sides = (nodes.left, nodes.right) if isinstance(nodes, Sides) else (nodes,)
+    size = sum(map(len, sides))
+    check_node_count(size)
+    sides = workers.put([pa.array(x, TEXT) if x.dtype == object else x for x in sides])
+    pieces = workers.beside(pieces, _numbered, sides, workers.put(frozenset(checksums)))
+    surveys = workers.gather(workers.beside(pieces, _survey, rows))
+    kept = sum(each.kept for each in surveys)
     if not kept:
         raise InputError(NO_EDGES)
-    back = workers.reduce(np.logical_or, workers.beside(pieces, _reversed, workers.put(sample)))
 
     report(f"sharing out {kept:,} edges")
-    unit = relative_weights(np.array(counts[2]))[1]
+    unit = unit_of(max(each.heaviest for each in surveys))
+    sample = np.concatenate([each.ends for each in surveys])
     shares = np.quantile(sample, np.arange(1, len(workers)) / len(workers))
+    bounds = np.r_[0, shares, size].astype(np.int64)
+    has_weights = bool(plan.columns.weight)
     pieces = workers.beside(pieces, _edges, unit)
-    arrays = symmetric_rows(workers, pieces, np.r_[0, shares, named.n_nodes].astype(np.int64))
+    arrays, listing = symmetric_rows(workers, pieces, bounds, has_weights)
     matrix = Csr(sharded_backend(workers, len(arrays[1])), *arrays)
 
-    notes = ["weights ignored"] * options.ignore_weights
-    notes += ["each weight w taken as log(1 + w)"] * (options.log_weights and len(used) > 2)
-    if options.ids == "integer":
-        notes.append(f"rows dropped for a missing id: {dropped.sum():,}")
-    merged, notes = kept - matrix.entries // 2, [note, *named.changes.notes[1:], *notes]
-    changes = Reading(rows, merged, self_loops, rows - self_loops - kept, notes=tuple(notes))
-    matrix = matrix.reweighted(None) if options.ignore_weights else matrix
-    graph = graph_of(matrix, named.nodes, unit, changes).noted(directed=bool(0 < back.mean() < 1))
-    return replace(graph, home=CPU, bipartition=named.bipartition)
+    assembly = Assembly(
+        adjacency=matrix.reweighted(None) if plan.options.ignore_weights else matrix,
+        unit=unit,
+        nodes=nodes,
+        weighing=plan.options.weighing,
+        has_weights=has_weights,
+        rows=rows,
+        self_loops=sum(each.self_loops for each in surveys),
+        kept=kept,
+        listing=listing,
+    )
+    return replace(plan.explained(assembled_graph(assembly), nodes, sum(dropped)), home=CPU)
 
 
-def _checked(options: EdgeOptions, cells: Cells) -> Piece:
-    rows, weight = len(cells.columns[0]), None
-    if rows and options.ids == "integer":
-        cells = with_integer_ids(cells)
+def _checked(plan: EdgePlan, number: int, cells: Cells) -> _Piece:
+    count = len(cells.columns[0])
+    if count:
+        cells = plan.ends_and_weights(cells)
     if not len(cells.columns[0]):
-        return Piece((), (), None, rows)
-    ends = zip(cells.columns, ("source", "target"), strict=False)
-    source, target = (checked_ids(column, role, cells.locate) for column, role in ends)
-    if len(cells.columns) > 2:
-        remedy = "correct it, or set `weight` or `ignore_weights=True`"
-        weight = checked_weights(cells.numbers(2, "weight", remedy), cells.locate)
-        weight = np.log1p(weight) if options.log_weights else weight
-    return Piece(source, target, weight, rows - len(source))
+        return _Piece(Edges((), (), None), count, number)
+    source, target = (checked_ids(cells.columns[at], ENDS[at], cells.locate) for at in (0, 1))
+    rows = Edges(source, target, plan.weights(cells))
+    weigh(rows, plan.options.weighing, cells.locate)
+    return _Piece(rows, count - len(source), _checksum(rows, number))
 
 
-def _size(piece: Piece) -> tuple[int, int]:
-    return len(piece.source), piece.dropped
+def _checksum(rows: Edges, start: int) -> int:
+    for chunk in (*rows.source.chunks, *rows.target.chunks):
+        if chunk.type == TEXT:
+            offsets, text = text_buffers(chunk)
+            start = zlib.crc32(text[offsets[0] : offsets[-1]].data, start)
+            start = zlib.crc32(np.diff(offsets).data, start)
+        else:
+            start = zlib.crc32(chunk.to_numpy(), start)
+    return start if rows.weight is None else zlib.crc32(rows.weight, start)
 
 
-def _ids(piece: Piece) -> list[pa.Array]:
-    return [pc.unique(piece.source), pc.unique(piece.target)]
+def _facts(piece: _Piece) -> tuple[int, int, int]:
+    return len(piece.rows.source), piece.dropped, piece.checksum
+
+
+def _nodes(workers: Workers, pieces: list[Future], table: Spread) -> Nodes:
+    ids = workers.reduce(_united, workers.beside(pieces, _ids))
+    cells = Cells([pa.chunked_array([end]) for end in ids], lambda _: f"a row of {table.name}")
+    return number_ends(cells, table.plan.options.ids, table.plan.bipartite)[0]
+
+
+def _ids(piece: _Piece) -> list[pa.Array]:
+    return [pc.unique(piece.rows.source), pc.unique(piece.rows.target)]
 
 
 def _united(one: list[pa.Array], other: list[pa.Array]) -> list[pa.Array]:
     """A column of floats has become integers in the pieces where all of it was whole."""
-    pairs = ([pa.table([ids], ["id"]) for ids in both] for both in zip(one, other, strict=True))
-    return [pc.unique(pa.concat_tables(x, promote_options="permissive")["id"]) for x in pairs]
+    return [pc.unique(joined([*both])) for both in zip(one, other, strict=True)]
 
 
-def _named(ids: list[pa.Array], top: Table, used: list[int], options: EdgeOptions) -> Graph:
-    """A graph with the table's nodes, read by one machine from a row for each distinct id.
+def _numbered(piece: _Piece, sides: list[Any], checksums: frozenset[int]) -> _Piece:
+    """`sides` has the sorted ids of all the nodes, or of each side.
 
-    One more row links the last source to the first target, so that not all can be self-loops.
+    The rows of a lost worker are read again. Other rows would not fit the graph that was built.
     """
-    rows, (source, target) = np.arange(max(map(len, ids))), ids
-    source = source.take(np.r_[rows % len(source), len(source) - 1])
-    target = target.take(np.r_[rows % len(target), 0])
-    names = [(top.names or [])[at] for at in used[:2]]
-    table = arrow_table(
-        pa.table([source, target], names), top.name, lambda _: f"a row of {top.name}"
-    )
-    kinds = "text" if options.ids == "text" else None
-    ends = EdgeOptions(names[0], names[1], "none", bipartite=options.bipartite, ids=kinds)
-    return from_typed(table, ends)
+    if piece.checksum not in checksums:
+        raise InputError(
+            "the table has changed since it was read, and a lost worker's rows had to be read "
+            "again: start again, and leave the input as it is while the job runs"
+        )
+    source = _positions(piece.rows.source, sides[0])
+    target = _positions(piece.rows.target, sides[-1])
+    if len(sides) == 2:
+        target = target + len(sides[0])
+    rows = Edges(source, target, piece.rows.weight)
+    return replace(piece, rows=rows, self_loops=drop_loops_and_zeros(rows))
 
 
-def _numbered(piece: Piece, ends: list[Any]) -> Piece:
-    """`ends` has the sorted ids of all the nodes, or of each side."""
-
-    def positions(ids: pa.ChunkedArray, nodes: Any) -> np.ndarray:
-        if isinstance(nodes, pa.Array):
-            return pc.index_in(ids.cast(TEXT), nodes).to_numpy()
-        encoded = ids.combine_chunks().dictionary_encode()
-        places = nodes.searchsorted(encoded.dictionary.to_numpy().astype(nodes.dtype))
-        return places.astype(np.int32)[encoded.indices.to_numpy()]
-
-    target = positions(piece.target, ends[-1]) + len(ends[0]) * (len(ends) - 1)
-    return Piece(positions(piece.source, ends[0]), target, piece.weight)
+def _positions(ids: pa.ChunkedArray, nodes: Any) -> np.ndarray:
+    if isinstance(nodes, pa.Array):
+        return pc.index_in(ids.cast(TEXT), nodes).to_numpy()
+    encoded = ids.combine_chunks().dictionary_encode()
+    places = nodes.searchsorted(encoded.dictionary.to_numpy().astype(nodes.dtype))
+    return places.astype(np.int32)[encoded.indices.to_numpy()]
 
 
-def _kept(piece: Piece) -> np.ndarray:
-    return (piece.source != piece.target) & (piece.weight is None or piece.weight > 0)
+def _survey(piece: _Piece, all_rows: int) -> _Survey:
+    rows = piece.rows
+    step = 1 + all_rows // _SAMPLED_ROWS
+    ends = np.r_[rows.source[::step], rows.target[::step]]
+    heaviest = 1.0 if rows.weight is None else float(rows.weight.max(initial=0))
+    return _Survey(ends, piece.self_loops, len(rows.source), heaviest)
 
 
-def _survey(piece: Piece, rows: int) -> tuple[np.ndarray, int, int, float]:
-    """A sample of the edges' ends, the counts of self-loops and of edges, and the top weight."""
-    kept = np.flatnonzero(_kept(piece))
-    sample = kept[:: 1 + rows // _SAMPLED_ROWS]
-    heaviest = 1.0 if piece.weight is None else float(piece.weight[kept].max(initial=0))
-    self_loops = int(np.count_nonzero(piece.source == piece.target))
-    return np.c_[piece.source[sample], piece.target[sample]], self_loops, len(kept), heaviest
-
-
-def _reversed(piece: Piece, sample: np.ndarray) -> np.ndarray:
-    """Whether each sampled edge comes the other way round here."""
-    rows = np.flatnonzero(np.isin(piece.source, sample[:, 1]))
-    rows = rows[np.isin(piece.target[rows], sample[:, 0])]
-    return np.isin(sample @ [1, 2**32], np.c_[piece.target[rows], piece.source[rows]] @ [1, 2**32])
-
-
-def _edges(piece: Piece, unit: float) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+def _edges(piece: _Piece, unit: float) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     pa.default_memory_pool().release_unused()  # the ids' memory, which Arrow would keep
-    kept, weight = _kept(piece), piece.weight
-    weight = None if weight is None else np.maximum(weight[kept] / unit, SMALLEST_WEIGHT)
-    return piece.source[kept], piece.target[kept], weight
+    rows = piece.rows
+    return rows.source, rows.target, None if rows.weight is None else in_units(rows.weight, unit)

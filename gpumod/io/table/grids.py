@@ -7,17 +7,11 @@ from gpumod.graph import Graph, Sides
 from gpumod.io.arguments import EdgeOptions, refusal
 from gpumod.io.matrices import from_dense
 from gpumod.io.table.cells import MISSING, TEXT, Table, is_number, is_value, matches, plain
-from gpumod.io.table.columns import kinds, named_ends, twin_ends
 from gpumod.io.table.ids import checked_ids, written_ids
+from gpumod.io.table.names import names_edges
 from gpumod.io.totals import refuse_totals
 
 _MARKS = {"true": "1", "false": "0"}
-
-
-def names_edges(names: list[str]) -> bool:
-    """Whether a header, which is short unless it names the ends, says that the rows are edges."""
-    twins, things = len(names) < 5 and twin_ends(names), len(names) < 7 and kinds(names)[1:]
-    return bool(named_ends(names) or twins or things)
 
 
 def _is_zero(cell: str) -> bool:

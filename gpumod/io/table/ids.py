@@ -1,14 +1,19 @@
 """Columns of node ids: checked, and numbered."""
 
+import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpumod.errors import InputError
-from gpumod.graph import NO_EDGES, Nodes, Sides, number_nodes
+from gpumod.graph import Nodes, Sides
+from gpumod.graph.edges import NO_EDGES
+from gpumod.graph.nodes import check_exact_ids, number_nodes
 from gpumod.io.arguments import Locate, refusal, shown
 from gpumod.io.table.batches import coded
 from gpumod.io.table.cells import (
@@ -22,6 +27,7 @@ from gpumod.io.table.cells import (
     plain,
     renumbered,
 )
+from gpumod.io.table.names import ENDS
 
 _INTEGER = r"^(0|-?[1-9]\d*)$"
 
@@ -43,7 +49,7 @@ def labels_or_ids(labels: list[str], ids: np.ndarray) -> tuple[np.ndarray, list[
 
 def checked_ids(column: pa.ChunkedArray, role: str, locate: Locate) -> pa.ChunkedArray:
     """A column of numbers or text, with none missing."""
-    column = plain(column)
+    column = _as_numbers_or_text(plain(column))
     missing = column.is_null(nan_is_null=True)
     if column.type == TEXT:
         missing = pc.or_kleene(missing, pc.equal(column, ""))
@@ -51,22 +57,53 @@ def checked_ids(column: pa.ChunkedArray, role: str, locate: Locate) -> pa.Chunke
         raise InputError(f"{locate(row)} has no {role}: complete the row or remove it")
     if pa.types.is_floating(column.type):  # pandas turns integers into floats at the least excuse
         values = column.to_numpy()
-        whole = (np.abs(values) <= np.float64(2**53)).all() and (values == values.round()).all()
-        return pa.chunked_array([values.astype(np.int64)]) if whole else column
+        is_whole = (values == values.round()).all()
+        return pa.chunked_array([values.astype(np.int64)]) if is_whole else column
     if column.type != TEXT and not pa.types.is_integer(column.type):
-        raise InputError(f"each {role} must be a number or text, not {column.type}")
+        cause = f"each {role} must be a number or text, not {column.type}"
+        raise refusal(cause, "convert the column to text, or choose another")
     return column
+
+
+def _as_numbers_or_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Decimals, UUIDs and bytes as they are usually written. Floats must still be exact."""
+    kind = column.type
+    if pa.types.is_floating(kind):
+        check_exact_ids(column.filter(pc.invert(column.is_null(nan_is_null=True))).to_numpy())
+        return column
+    if pa.types.is_decimal(kind):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.int64())
+    elif not (kind == pa.uuid() or "binary" in str(kind).partition("<")[0]):
+        return column
+    is_key = pa.types.is_fixed_size_binary(kind)
+    names = [None if x is None else _spelled(x, is_key) for x in column.to_pylist()]
+    return pa.chunked_array([names], TEXT)
+
+
+def _spelled(value: Any, is_key: bool) -> str:
+    """Some writers store text as bytes, though never at a fixed width, as keys are."""
+    if isinstance(value, UUID):
+        return str(value)
+    if not isinstance(value, bytes):
+        return re.sub(r"\.0*$|(\.\d*[1-9])0+$", r"\1", f"{value:f}")
+    text = value.decode(errors="surrogateescape")
+    if not is_key and text.isprintable() and not text.startswith("0x"):
+        return text
+    return f"0x{value.hex()}"
 
 
 def with_integer_ids(cells: Cells) -> Cells:
     """The rows that have both ends, which are the first two columns, with those as int64."""
-    ends = [
-        Coded(x.values.cast(TEXT).fill_null(""), x.codes) for x in map(coded, cells.columns[:2])
-    ]
-    lacking, rest = [matches(end.values, f"^{MISSING}$") for end in ends], cells.columns[2:]
+    ends = [_as_text(coded(column)) for column in cells.columns[:2]]
+    rest = cells.columns[2:]
+    lacking = [matches(end.values, f"^{MISSING}$") for end in ends]
     kept = ~(lacking[0][ends[0].codes] | lacking[1][ends[1].codes])
     if not kept.all():
-        ends, rest = [end.filter(kept) for end in ends], [plain(x).filter(kept) for x in rest]
+        ends = [end.filter(kept) for end in ends]
+        rest = [plain(column).filter(kept) for column in rest]
+    for end in ends:
+        _check_written_floats(end.values)
     try:
         ends = [Coded(x.values.cast(pa.decimal128(38)).cast(pa.int64()), x.codes) for x in ends]
     except pa.ArrowInvalid:
@@ -75,6 +112,33 @@ def with_integer_ids(cells: Cells) -> Cells:
     return replace(
         cells, columns=ends + rest, locate=lambda row: locate(int(kept.nonzero()[0][row]))
     )
+
+
+def _as_text(end: Coded) -> Coded:
+    return Coded(_as_numbers_or_text(end.values).cast(TEXT).fill_null(""), end.codes)
+
+
+def _check_written_floats(names: pa.Array | pa.ChunkedArray) -> None:
+    floats = names.filter(matches(names, _AS_FLOAT) & matches(names, "[.+]"))
+    check_exact_ids(floats.cast(pa.float64()).to_numpy())
+
+
+def with_data_sets(cells: Cells, ids: str | None) -> Cells:
+    """The ends as names such as "crm:7", in place of their ids and the two columns after them."""
+    ends = []
+    for at in (0, 1):
+        end = _checked(cells, at, ENDS[at])
+        if ids != "text" and end.values.type == TEXT:
+            _check_not_integers(end.values.combine_chunks(), [end], cells.locate)
+        sets = _checked(cells, 2 + at, "data set")
+        pairs, codes = number_nodes(sets.codes.astype(np.int64) * len(end.values) + end.codes)
+        # With no colon in a data set's name, no two records can get the same one.
+        prefixes = pc.replace_substring(sets.values.cast(TEXT), ":", "%3A")
+        prefixes = prefixes.take(pairs // len(end.values))
+        names = end.values.cast(TEXT).take(pairs % len(end.values))
+        names = pc.binary_join_element_wise(prefixes, names, pa.scalar(":", TEXT))
+        ends.append(Coded(names, codes.astype(np.int32)))
+    return replace(cells, columns=ends + cells.columns[4:])
 
 
 def number_ends(cells: Cells, ids: str | None, bipartite: bool | None) -> tuple[Any, ...]:
@@ -86,14 +150,15 @@ def number_ends(cells: Cells, ids: str | None, bipartite: bool | None) -> tuple[
     return Sides(left, right), source, target
 
 
-def _checked_end(cells: Cells, at: int) -> Coded:
-    end, role = coded(cells.columns[at]), ("source", "target")[at]
-    return Coded(checked_ids(end.values, role, lambda x: cells.locate(end.row_of(x))), end.codes)
+def _checked(cells: Cells, at: int, role: str) -> Coded:
+    column = coded(cells.columns[at])
+    values = checked_ids(column.values, role, lambda code: cells.locate(column.row_of(code)))
+    return Coded(values, column.codes)
 
 
 def _number_ids(cells: Cells, ends: list[int], ids: str | None) -> tuple[np.ndarray, ...]:
     """The sorted distinct ids of sources (0), targets (1) or both; then each as positions."""
-    as_text, columns = ids == "text", [_checked_end(cells, at) for at in ends]
+    as_text, columns = ids == "text", [_checked(cells, at, ENDS[at]) for at in ends]
     if not len(columns[0]):
         raise InputError(NO_EDGES)
     if not as_text and not any(column.values.type == TEXT for column in columns):
@@ -120,6 +185,7 @@ def _check_not_integers(names: pa.Array, columns: list[Any], locate: Locate) -> 
     integers, floats, missing = (matches(names, x) for x in (_INTEGER, _AS_FLOAT, f"^{MISSING}$"))
     if missing.all() or not (integers | floats | missing).all():
         return
+    _check_written_floats(names)
     odd, cause, effect = names.filter(missing), "a missing value", "drop such rows"
     if not len(odd) and integers.any():
         odd, cause, effect = names.filter(floats), "a float", "read them as whole numbers"

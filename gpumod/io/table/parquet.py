@@ -1,109 +1,178 @@
 """A Parquet file or a folder of them, as a table whose chosen columns are read in batches."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
 from gpumod.backend import CPU, select_backend
 from gpumod.backend.memory import ON_DASK, require_memory
 from gpumod.io.arguments import JOB_DEVICE, refusal
-from gpumod.io.source import Source, parsing
+from gpumod.io.source import Source, parsing, parts_of
 from gpumod.io.table import batches
-from gpumod.io.table.cells import SAMPLE_ROWS, Cells, Table, plain
-from gpumod.io.table.tables import arrow_table, stored_ranges
+from gpumod.io.table.cells import SAMPLE_ROWS, TEXT, Cells, Table, integers_if_canonical, plain
+from gpumod.io.table.held import UNNAMED_INDEX, stored_ranges, typed_table
 from gpumod.runtime.limits import require_room
 
-# Bytes a row at the peak of reading two columns, or three; and the least that clustering takes.
-_TO_READ, _TO_CLUSTER = {2: 30, 3: 35}, 80
+# Bytes a row at the peak of reading two columns, and for each further one.
+_TO_READ = 30
+_A_COLUMN = 5
+
+_TO_CLUSTER = 80  # bytes a row, at the least
+
+_NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 # With no buffer, Arrow reads a column's whole row group at once, which may be the whole file.
 _open = partial(parquet.ParquetFile, pre_buffer=False, buffer_size=2**20)
 
-# A file, and the values that the names of its folders give to some columns.
-Part = tuple[Any, dict[str, Any]]
+
+@dataclass(frozen=True)
+class Part:
+    """Some of a file's row groups, and the columns that it has without storing them."""
+
+    file: Any  # a path, or a stream
+    keys: dict[str, str | None]  # from the names of its folders, such as year=2020
+    ranges: dict[str, range]  # pandas' index
+    starts: list[int]  # the first row of each of the file's groups, and then its length
+    groups: range
+
+    @property
+    def rows(self) -> range:
+        return range(self.starts[self.groups.start], self.starts[self.groups.stop])
+
+    def batches(self, schema: pa.Schema, wanted: list[int], size: int) -> Iterator[list[pa.Array]]:
+        """These columns of the whole table's schema. A dataset's scanner would read far ahead."""
+        by_name = len({*schema.names}) == len(schema)
+        names = [schema.names[at] for at in wanted] if by_name else None
+        first = self.rows.start
+        with _open(self.file) as file:
+            for batch in file.iter_batches(size, self.groups, names, use_threads=False):
+                require_room()
+                batch.validate(full=True)
+                rows = slice(first, first + len(batch))
+                stored = set(batch.schema.names)
+                columns = []
+                for at in wanted:
+                    field = schema.field(at)
+                    if field.name in stored:
+                        columns.append(batch[field.name if by_name else at].cast(field.type))
+                    else:
+                        columns.append(self._implied(field, rows))
+                yield columns
+                first = rows.stop
+
+    def _implied(self, field: pa.Field, rows: slice) -> pa.Array:
+        if field.name in self.ranges:
+            run = self.ranges[field.name][rows]
+            return pa.array(np.arange(run.start, run.stop, run.step)).cast(field.type)
+        value = pa.scalar(self.keys.get(field.name)).cast(field.type)
+        return pa.repeat(value, rows.stop - rows.start)
 
 
-def read_parquet(source: Source) -> Table:
+@dataclass(frozen=True)
+class Stored:
+    """The parts of a table, and the columns of all of them together."""
+
+    source: Source
+    schema: pa.Schema
+    parts: list[Part]
+    ranges: list[str]  # the columns that some part has as a range
+
+    def table(self) -> Table:
+        top: list[pa.RecordBatch] = []
+        for columns in self._batches([*range(len(self.schema))], SAMPLE_ROWS):
+            top.append(pa.record_batch(columns, schema=self.schema))
+            if sum(map(len, top)) >= SAMPLE_ROWS:
+                break
+        with _reading(self.source):
+            head = pa.Table.from_batches(top, self.schema)
+            table = typed_table(head, self.source.name, self.ranges)
+        return replace(table, read=lambda wanted, _: self._read(wanted, 0), read_edges=self._read)
+
+    def _read(self, wanted: list[int], ids: int) -> Cells:
+        rows = sum(len(part.rows) for part in self.parts)
+        if ids:
+            _require_memory(rows, len(wanted))
+        each = ([plain(x).chunks for x in row] for row in self._batches(wanted, batches.BATCH_ROWS))
+        name = self.source.name
+        columns = batches.gathered(each, len(wanted), ids, rows)
+        return Cells(columns, lambda row: f"row {row + 1} of {name}")
+
+    def _batches(self, wanted: list[int], size: int) -> Iterator[list[pa.Array]]:
+        with _reading(self.source):
+            for part in self.parts:
+                yield from part.batches(self.schema, wanted, size)
+
+
+def open_parquet(source: Source, row_ids: bool = False) -> Stored:
+    """With `row_ids`, pandas' unnamed index is a column too, unless it only counts the rows."""
     if not source.head.startswith(b"PAR1"):
         raise refusal(f"{source.name} does not begin as Parquet does", "set `format`")
-    damage = partial(parsing, source, "Parquet", lambda error: type(error) is pa.ArrowInvalid)
-    with damage():
-        schema, parts, rows = _parts(source)
-    ranges = stored_ranges(schema, rows)
+    with _reading(source):
+        if source.parts:
+            opened = [
+                _part(str(x), _keys(x.relative_to(source.name))) for x in parts_of(source.name)
+            ]
+            schema = _united([schema for _, schema in opened])
+        else:
+            opened = [_part(source.seekable(), {})]
+            schema = opened[0][1]
+    parts = [part for part, _ in opened]
 
-    def chunks(wanted: list[int], size: int) -> Iterator[list[pa.Array]]:
-        """The columns that pandas left out as ranges come after those of the schema."""
-        stored, done = [at for at in wanted if at < len(schema)], 0
-        with damage():
-            for count, columns in _batches(schema, parts, stored, size):
-                runs = (run[done : done + count] for run in ranges.values())
-                columns |= {
-                    at: pa.array(x) for at, x in enumerate(runs, len(schema)) if at in wanted
-                }
-                yield [columns[at] for at in wanted]
-                done += count
+    for key in {key: None for part in parts for key in part.keys if key not in schema.names}:
+        values = pa.array([part.keys.get(key) for part in parts], TEXT)
+        schema = schema.append(pa.field(key, integers_if_canonical(values.drop_null()).type))
+    ranges = {
+        name: None
+        for part in parts
+        for name, run in part.ranges.items()
+        if name != UNNAMED_INDEX or (row_ids and run != range(len(run)))
+    }
+    for name in ranges:
+        if name not in schema.names:
+            schema = schema.append(pa.field(name, pa.int64()))
+    return Stored(source, schema, parts, [*ranges])
 
-    def read(wanted: list[int], ends: int) -> Cells:
-        if ends:
-            _require_memory(rows, len(wanted))
-        each = ([plain(x).chunks for x in batch] for batch in chunks(wanted, batches.BATCH_ROWS))
-        columns = batches.gathered(each, len(wanted), ends, rows)
-        return Cells(columns, lambda row: f"row {row + 1} of {source.name}")
 
-    whole = pa.schema([*schema, *((name, pa.int64()) for name in ranges)], schema.metadata)
-    top: list[pa.RecordBatch] = []
-    for columns in chunks([*range(len(whole))], SAMPLE_ROWS):
-        top.append(pa.record_batch(columns, schema=whole))
-        if sum(map(len, top)) >= SAMPLE_ROWS:
-            break
-    with damage():
-        table = arrow_table(pa.Table.from_batches(top, whole), source.name, ranges=[*ranges])
-    return replace(table, read=lambda wanted, _: read(wanted, 0), read_edges=partial(read, ends=2))
+def _reading(source: Source) -> Any:
+    return parsing(source, "Parquet", lambda error: type(error) is pa.ArrowInvalid)
+
+
+def _part(file: Any, keys: dict[str, str | None]) -> tuple[Part, pa.Schema]:
+    with _open(file) as opened:
+        schema = opened.schema_arrow
+        groups = range(opened.num_row_groups)
+        starts = np.cumsum([0, *(opened.metadata.row_group(at).num_rows for at in groups)]).tolist()
+    return Part(file, keys, stored_ranges(schema, starts[-1]), starts, groups), schema
+
+
+def _keys(path: Path) -> dict[str, str | None]:
+    """They stay text, so that 001 is not taken for 1."""
+    pairs = (unquote(folder).partition("=") for folder in path.parts[:-1] if "=" in folder)
+    return {key: None if value == _NULL_KEY else value for key, _, value in pairs}
+
+
+def _united(schemas: list[pa.Schema]) -> pa.Schema:
+    """Parts may differ in the widths of their types, and in whether they have a dictionary."""
+
+    def loosened(field: pa.Field) -> pa.Field:
+        return pa.field(field.name, plain(pa.chunked_array([], field.type)).type)
+
+    distinct = [x for at, x in enumerate(schemas) if not at or x != schemas[at - 1]]
+    loose = [pa.schema(map(loosened, schema), schema.metadata) for schema in distinct]
+    return pa.unify_schemas(loose, promote_options="permissive")
 
 
 def _require_memory(rows: int, columns: int) -> None:
     """The job's device is opened only if the answer depends on it."""
-    device, job = JOB_DEVICE.get(), rows * _TO_CLUSTER
+    device = JOB_DEVICE.get()
+    job = rows * _TO_CLUSTER
     if device and job > CPU.free_memory() and select_backend(device, work=2 * rows).on_host:
         require_memory(CPU, job, ON_DASK)
-    require_memory(CPU, rows * _TO_READ[columns], ON_DASK)
-
-
-def _parts(source: Source) -> tuple[pa.Schema, list[Part], int]:
-    """The columns of all parts together, the parts, and the number of rows."""
-    if not source.parts:
-        file = _open(stream := source.seekable())
-        return file.schema_arrow, [(stream, {})], file.metadata.num_rows
-    from pyarrow.dataset import dataset, get_partition_keys
-
-    folder = dataset(source.name, partitioning="hive")  # subfolders such as year=2020 give columns
-    files = list(folder.get_fragments())
-    schemas = [folder.schema, *(file.physical_schema for file in files)]
-    parts = [(file.path, get_partition_keys(file.partition_expression)) for file in files]
-    rows = sum(file.metadata.num_rows for file in files)
-    return pa.unify_schemas(schemas, promote_options="permissive"), parts, rows
-
-
-def _batches(
-    schema: pa.Schema, parts: list[Part], wanted: list[int], size: int
-) -> Iterator[tuple[int, dict[int, pa.Array]]]:
-    """The length and these columns of each batch. A dataset's scanner would read far ahead."""
-    by_name = len({*schema.names}) == len(schema)
-    names = [schema.names[at] for at in wanted] if by_name else None
-    for place, keys in parts:
-        with _open(place) as file:
-            for batch in file.iter_batches(size, columns=names, use_threads=False):
-                require_room()
-                batch.validate(full=True)
-                columns, present = {}, {*batch.schema.names} - {*keys}
-                for at in wanted:
-                    if (field := schema.field(at)).name in present:
-                        columns[at] = batch[field.name if by_name else at].cast(field.type)
-                    else:
-                        value = pa.scalar(keys.get(field.name)).cast(field.type)
-                        columns[at] = pa.repeat(value, len(batch))
-                yield len(batch), columns
+    require_memory(CPU, rows * (_TO_READ + _A_COLUMN * (columns - 2)), ON_DASK)

@@ -207,7 +207,7 @@ def read_columns(
         blocks = whole_rows(text, dialect)
         while some := list(islice(blocks, BATCH_BLOCKS if has_room(THREAD_ROOM) else 1)):
             require_room()
-            parts, long = [], ends > 0 and is_long(max(expected, text.line))
+            parts, long = [], ends == 2 and is_long(max(expected, text.line))
             for parsed in parallel_map(partial(parse, long), some):
                 if isinstance(parsed, InputError):
                     raise parsed

@@ -9,7 +9,7 @@ from typing import Any
 
 from gpumod.errors import InputError
 from gpumod.io.arguments import SPACES, TextOptions
-from gpumod.io.table.cells import SAMPLE_ROWS, Table, is_number, is_value
+from gpumod.io.table.cells import SAMPLE_ROWS, Cells, Table, is_number, is_value
 from gpumod.io.text.delimited import HASHTAG, SPREADSHEET_ERROR, Dialect, read_columns, split_rows
 from gpumod.io.text.lines import Block, Text, count_line_ends
 from gpumod.runtime.limits import MAX_COLUMNS, MAX_LINE_LENGTH
@@ -42,8 +42,12 @@ class Layout:
         sample = [[row[at] if at < len(row) else "" for row in self.rows] for at in places]
         unnamed = not any(sample[-1]) and not (self.names and self.names[-1])
         width = len(sample) - (unnamed and len(sample) > 1)  # a delimiter may end each row
-        names, edges = self.names and self.names[:width], lambda used: read(used, used[:2], ends=2)
-        return Table(self.text.name, names, sample[:width], read, read_edges=edges)
+        names = self.names and self.names[:width]
+
+        def read_edges(used: list[int], ids: int) -> Cells:
+            return read(used, used[:ids], ends=ids)
+
+        return Table(self.text.name, names, sample[:width], read, read_edges=read_edges)
 
 
 def read_layout(text: Text, style: TextOptions, is_header: IsHeader, base: Dialect) -> Layout:

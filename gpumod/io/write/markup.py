@@ -94,7 +94,7 @@ def xml_names(graph: Graph) -> Any:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    from gpumod.io.write.spelling import arrow_column
+    from gpumod.io.table.spelling import arrow_column
 
     names = arrow_column(graph.nodes).cast(pa.large_string())
     if graph.nodes.dtype.kind in "iu":

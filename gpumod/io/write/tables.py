@@ -103,7 +103,7 @@ def _write(
     import pyarrow as pa
     from pyarrow import parquet
 
-    from gpumod.io.write.spelling import arrow_column, spell_rows
+    from gpumod.io.table.spelling import arrow_column, spell_rows
 
     check_outputs([(path, suffixes)])
     suffix = suffix_among(path, suffixes) or ".csv"
