@@ -1,6 +1,7 @@
 """Reading files: the public calls, and which reader takes each format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -10,10 +11,10 @@ from gpumod.backend import CPU
 from gpumod.errors import InputError, check_choice
 from gpumod.graph import Graph
 from gpumod.io.arguments import Column, EdgeOptions, TextOptions, refusal, shown
-from gpumod.io.formats.detection import FORMATS, foreign_format, format_of
+from gpumod.io.formats.detection import FORMATS, foreign_format, format_of, may_be_metis
 from gpumod.io.labels import match_labels
 from gpumod.io.matrices import DataMatrix, from_dense, from_sparse
-from gpumod.io.source import FilePath, open_source
+from gpumod.io.source import FilePath, Source, open_source
 
 
 def read_graph(
@@ -83,11 +84,12 @@ def _read(path: FilePath, format: str | None, options: EdgeOptions, style: TextO
         from gpumod.io.formats import binary, declared, edge_list, listings, markup
         from gpumod.io.table import edges, parquet
 
-        if (kind := format or format_of(file)) == "edges":
-            if not format and (foreign := foreign_format(file)):
-                remedy = "set `format=lgl`" if foreign == "LGL" else "save an edge list"
-                raise refusal(f"{file.name} looks like {foreign}", f"{remedy}, or `format=edges`")
+        kind = format or format_of(file)
+        if format == "edges":
             return edge_list.read_edge_list(file, options, style)
+        if kind == "edges":
+            with _unless_another_format(file):
+                return edge_list.read_edge_list(file, options, style)
         _refuse_text_options(style, kind)
         if kind == "parquet":
             return edges.from_table(parquet.open_parquet(file).table(), options)
@@ -105,6 +107,21 @@ def _read(path: FilePath, format: str | None, options: EdgeOptions, style: TextO
             "json": markup.read_json,
         }
         return readers.get(kind, partial(listings.read_lists, kind))(file, options)
+
+
+@contextmanager
+def _unless_another_format(file: Source) -> Iterator[None]:
+    """Refuse what only looks like an edge list. METIS has no sign, so it is named on a failure."""
+    if foreign := foreign_format(file):
+        remedy = "set `format=lgl`" if foreign == "LGL" else "save an edge list"
+        raise refusal(f"{file.name} looks like {foreign}", f"{remedy}, or `format=edges`")
+    try:
+        yield
+    except InputError as error:
+        if not may_be_metis(file):
+            raise
+        advice = refusal(f"{file.name} looks like METIS", "set `format=metis`")
+        raise InputError(f"{advice}. If it is an edge list, then {error}") from None
 
 
 def read_labels(path: FilePath, graph: Graph, *, partial: bool = False) -> np.ndarray:

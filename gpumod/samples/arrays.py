@@ -98,7 +98,8 @@ def _numbers(cells: np.ndarray, names: list[Any] | None) -> np.ndarray:
         except (ValueError, TypeError) as error:
             raise InputError(
                 f"{_column(at, names)} holds text or something else that is not a number "
-                f"({str(error)[:100]}): drop the column, or encode it as numbers"
+                f"({str(error)[:100]}): drop the column, or encode it as numbers, as "
+                "pd.get_dummies(table, dtype=float) does for a pandas table's categories"
             ) from None
     return numbers
 

@@ -1,13 +1,15 @@
 """The workers read a table by the rules of one machine."""
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
 import gpumod
 from gpumod import InputError, InsufficientMemory
+from tests.io.helpers import random_rows
 from tests.optional import optional
-from tests.sharded.cases import gathered, listed, planted
+from tests.sharded.cases import gathered, listed, local_cluster, planted
 
 
 def untidy():
@@ -120,3 +122,66 @@ def test_the_parts_of_a_folder_may_differ_in_their_types(client, tmp_path):
     reopened = gpumod.from_labels(graph, gpumod.cluster(whole))
     client.close()
     assert reopened.summary()["disconnected"] == 0
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_pairs_listed_both_ways_follow_the_rule_of_one_machine(spread, seed):
+    table = random_rows(seed)
+    assert_same(gpumod.as_graph(spread(table), device="dask"), gpumod.as_graph(table))
+
+
+def test_the_output_of_record_linkage(spread, tmp_path):
+    table = untidy().set_axis(["unique_id_l", "unique_id_r", "match_probability"], axis=1)
+    table = table.assign(
+        source_dataset_l="crm", source_dataset_r=np.where(table.index % 2, "crm", "web")
+    )
+    table.to_parquet(tmp_path / "a.parquet")
+    for given in (spread(table), tmp_path / "a.parquet"):
+        assert_same(gpumod.as_graph(given, device="dask"), gpumod.as_graph(table))
+
+
+@pytest.mark.parametrize("names", [str, "n{}".format])
+def test_a_matrix_is_refused_and_not_read_as_edges(spread, tmp_path, names):
+    matrix = nx.to_pandas_adjacency(nx.relabel_nodes(nx.karate_club_graph(), names))
+    for table in (matrix, matrix.iloc[:20, 20:].clip(upper=1)):
+        table.to_parquet(tmp_path / "a.parquet")
+        for given in (spread(table), tmp_path / "a.parquet"):
+            with pytest.raises(InputError, match="is a matrix"):
+                gpumod.as_graph(given, device="dask")
+
+
+@pytest.mark.parametrize("folder", ["target=churn", "weight=3"])
+def test_the_folder_above_a_file_is_no_column(client, tmp_path, folder):
+    path = tmp_path / folder / "a.parquet"
+    path.parent.mkdir()
+    planted(60, 2, degree=6).to_parquet(path)
+    for given in (path, path.parent):
+        assert_same(gpumod.as_graph(given, device="dask"), gpumod.read_graph(path))
+
+
+def test_an_end_in_a_range_or_in_the_names_of_folders(spread, tmp_path, monkeypatch):
+    monkeypatch.setattr("gpumod.io.table.spread._PIECE_ROWS", 20)
+    table = pd.DataFrame({"target": np.arange(50) % 7}, pd.RangeIndex(10, 60, name="source"))
+    table.to_parquet(tmp_path / "a.parquet", row_group_size=10)
+    table.reset_index().to_parquet(tmp_path / "parts", partition_cols=["target"])
+    for given in (spread(table), tmp_path / "a.parquet", tmp_path / "parts"):
+        assert_same(gpumod.as_graph(given, device="dask"), gpumod.as_graph(table))
+
+
+@pytest.mark.parametrize("rows", [slice(100), slice(None, None, -1)])
+def test_input_that_changed_before_a_worker_was_lost(tmp_path, rows):
+    table = planted()
+    table.to_parquet(tmp_path / "a.parquet")
+    with local_cluster(n_workers=1) as cluster, optional("distributed").Client(cluster) as client:
+        graph = gpumod.as_graph(tmp_path / "a.parquet", device="dask")
+        table[rows].to_parquet(tmp_path / "a.parquet", index=False)
+        client.restart_workers([*client.scheduler_info()["workers"]])
+        with pytest.raises(InputError, match="has changed since it was read"):
+            gpumod.cluster(graph)
+
+
+def test_an_adaptive_cluster_with_no_worker_yet_starts_one(tmp_path):
+    planted().to_parquet(tmp_path / "a.parquet")
+    with local_cluster(n_workers=0) as cluster, optional("distributed").Client(cluster):
+        cluster.adapt(minimum=0, maximum=2, interval="100ms")
+        assert gpumod.cluster(tmp_path / "a.parquet", device="dask").k == 6

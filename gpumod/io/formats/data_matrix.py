@@ -15,7 +15,7 @@ from gpumod.io.arguments import SPACES, Column, Locate, TextOptions, listed, ref
 from gpumod.io.formats.binary import read_array
 from gpumod.io.matrices import DataMatrix
 from gpumod.io.source import Source
-from gpumod.io.table.cells import TEXT, Table, first_row, is_number, plain
+from gpumod.io.table.cells import TEXT, Table, first_row, is_number, is_value, plain
 from gpumod.io.table.held import UNNAMED_INDEX
 from gpumod.io.table.ids import checked_ids
 from gpumod.io.table.names import find_column, simplified
@@ -29,6 +29,8 @@ from gpumod.runtime.limits import MAX_WIDE_LINE_LENGTH
 _BLOCK_A_COLUMN = 2048
 
 _REMEDY = "correct it, or set `drop` or `id_column` to that column"
+_VECTOR = r"[\[(]?[-+.\deE ]+(,[-+.\deE ]+)+[\])]?"
+_ONE_NUMBER = r"[-+]?([\d.]+,\d+|\d{1,3}(,\d{3})+(\.\d*)?)"
 _WORD2VEC = TextOptions(False, SPACES, comments="", skip_lines=1, ignore_quotes=True)
 
 
@@ -117,7 +119,8 @@ def from_table(
     else:
         values = np.empty((len(cells.columns[0]), len(features)), order="F")
         for slot, name in enumerate(columns):
-            values[:, slot] = cells.numbers(slot, f"value in column {shown(name)}", _REMEDY)
+            remedy = _remedy(held[features[slot]], name)
+            values[:, slot] = cells.numbers(slot, f"value in column {shown(name)}", remedy)
     _check_finite(values, [*map(shown, columns)], cells.locate)
     row_names = checked_ids(held[ids[0]], "id", cells.locate).to_numpy() if ids else None
     if not vectors:
@@ -126,6 +129,22 @@ def from_table(
     if unused := [names[at] for at in sorted({*range(len(names))} - {*features, *ids})]:
         notes += (f"columns left out: {listed(unused)}",)
     return DataMatrix(np.ascontiguousarray(values), columns, row_names, notes)
+
+
+def _remedy(column: pa.ChunkedArray, name: str) -> str:
+    """What to do if a column proves not to hold numbers, judged by its first cell."""
+    first = column[0].as_py() if column.type == TEXT else None
+    if first and re.fullmatch(_VECTOR, first) and not re.fullmatch(_ONE_NUMBER, first):
+        split = f"table.pop({name!r}).str.strip('[]()').str.split(',', expand=True).astype(float)"
+        join = f"table.join({split}.add_prefix({name!r}))"
+        return f"give each of its numbers a column, as {join} does in pandas"
+    if not first or is_value(first):
+        return _REMEDY
+    return (
+        "set `drop` or `id_column` to that column, or encode it, with "
+        f"pd.get_dummies(table, columns=[{name!r}], dtype=float) for categories or "
+        "scikit-learn's TfidfVectorizer for text"
+    )
 
 
 def _key(columns: dict[int, Any], names: list[str]) -> list[int]:
