@@ -33,3 +33,16 @@ def test_parts_of_equal_size(command):
     assert (summary["imbalance"], summary["loads"]) == (0, [3, 3, 3])
     assert "at an imbalance of 0.0000" in done.err
     assert "give k too" in command("cluster cliques.csv --imbalance 0.03", status=2).err
+
+
+def test_node_weights_come_from_a_table_or_from_a_metis_file(command):
+    Path("path.csv").write_text("from,to\na,b\nb,c\nc,d\n")
+    Path("loads.csv").write_text("node,weight\nd,1\nc,1\nb,9\na,9\n")
+    Path("path.graph").write_text("4 3 010\n9 2\n9 1 3\n1 2 4\n1 3\n")
+    for given in ("path.csv --node-weights loads.csv", "path.graph"):
+        command(f"cluster {given} -k 2 --imbalance 0.03 -o a.csv --summary s.json")
+        assert json.loads(Path("s.json").read_text())["loads"] == [10, 10]
+
+    line = "cluster path.csv -k 2 --node-weights loads.csv"
+    assert "imbalance" in command(line, status=2).err
+    assert "loads.csv" in command(f"{line} --imbalance 0.03 -o loads.csv", status=2).err

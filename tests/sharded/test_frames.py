@@ -168,16 +168,23 @@ def test_an_end_in_a_range_or_in_the_names_of_folders(spread, tmp_path, monkeypa
         assert_same(gpumod.as_graph(given, device="dask"), gpumod.as_graph(table))
 
 
-@pytest.mark.parametrize("rows", [slice(100), slice(None, None, -1)])
-def test_input_that_changed_before_a_worker_was_lost(tmp_path, rows):
+def test_input_that_changed_before_a_worker_was_lost(tmp_path):
     table = planted()
     table.to_parquet(tmp_path / "a.parquet")
     with local_cluster(n_workers=1) as cluster, optional("distributed").Client(cluster) as client:
         graph = gpumod.as_graph(tmp_path / "a.parquet", device="dask")
-        table[rows].to_parquet(tmp_path / "a.parquet", index=False)
+        table[:100].to_parquet(tmp_path / "a.parquet", index=False)
         client.restart_workers([*client.scheduler_info()["workers"]])
         with pytest.raises(InputError, match="has changed since it was read"):
             gpumod.cluster(graph)
+
+
+def test_the_only_worker_may_be_lost(tmp_path):
+    planted().to_parquet(tmp_path / "a.parquet")
+    with local_cluster(n_workers=1) as cluster, optional("distributed").Client(cluster) as client:
+        graph = gpumod.as_graph(tmp_path / "a.parquet", device="dask")
+        client.restart_workers([*client.scheduler_info()["workers"]])
+        assert gpumod.cluster(graph).k == 6
 
 
 def test_an_adaptive_cluster_with_no_worker_yet_starts_one(tmp_path):

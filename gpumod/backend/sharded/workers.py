@@ -64,6 +64,7 @@ class Workers:
         with self._explained():
             limits = self._limits()
         self._homes, self.memory = sorted(limits), sum(limits.values())
+        self._has_lost_one = False
 
     def __len__(self) -> int:
         return len(self._homes)
@@ -146,6 +147,9 @@ class Workers:
         for at, home in enumerate(self._homes):
             if home not in alive:
                 self._homes[at] = min(alive, key=self._homes.count)
+                self._has_lost_one = True
+        if self._has_lost_one:
+            self.client.run_on_scheduler(_start_stranded)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -163,6 +167,15 @@ class Workers:
                 f"lost the Dask scheduler at {self._address}, and the graph with it: "
                 "check that it runs and that its client is open, and start again"
             ) from None
+
+
+def _start_stranded(dask_scheduler: Any) -> None:
+    """Start the tasks that lost their home while no other worker was running.
+
+    Dask offers a new worker only the tasks that name it, even if they allow other workers.
+    """
+    stranded = [task.key for task in dask_scheduler.unrunnable if task.loose_restrictions]
+    dask_scheduler.transitions(dict.fromkeys(stranded, "processing"), f"gpumod-{uuid4().hex}")
 
 
 def _value(value: Any) -> Any:
