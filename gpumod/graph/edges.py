@@ -12,7 +12,7 @@ from gpumod.errors import InputError
 from gpumod.graph.mirrors import drop_mirror_images
 from gpumod.graph.nodes import Nodes, Sides, check_node_count, pair_namer
 from gpumod.graph.reading import Reading
-from gpumod.graph.weights import checked_weights, relative_weights
+from gpumod.graph.weights import are_weighted, checked_weights, relative_weights
 
 NO_EDGES = "the graph has no edges: give at least one, between two nodes and of positive weight"
 
@@ -87,8 +87,8 @@ def assemble(
     if not kept:
         raise InputError(NO_EDGES)
 
-    has_weights = edges.weight is not None
-    edges.weight, unit = relative_weights(edges.weight)
+    has_weights = are_weighted(edges.weight)
+    edges.weight, unit = relative_weights(edges.weight if has_weights else None)
     listing = drop_mirror_images(edges, thorough)
     return Assembly(
         adjacency=symmetric_csr(edges, size, counted=not weighing.ignored),

@@ -44,6 +44,11 @@ def checked_weights(weight: Array, locate: Callable[[int], str], remedy: str = _
     return weight
 
 
+def are_weighted(weight: Array | None) -> bool:
+    """Weights that are all 1 say no more than none, since a row with no weight counts as 1."""
+    return weight is not None and count_true(weight != 1) > 0
+
+
 def relative_weights(weight: Array | None) -> tuple[Array | None, float]:
     """Positive float64 weights as a new array with its largest in [1, 2), and their unit."""
     if weight is None:

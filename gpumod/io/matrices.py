@@ -52,8 +52,8 @@ def from_entries(
 ) -> Graph:
     """The graph of the matrix with these entries, in any order; repeats add up.
 
-    They are read as the rows of a table, which has no weights if all are 1. Where those rows'
-    directions would add, the graph is (A + Aᵀ)/2. With `Sides`, the rows are the left nodes.
+    They are read as the rows of a table. Where those rows' directions would add, the graph is
+    (A + Aᵀ)/2. With `Sides`, the rows are the left nodes.
     """
     backend = backend_of(rows)
     rows = backend.asarray(rows, np.int32)
@@ -68,8 +68,6 @@ def from_entries(
     stored_loops = drop_loops_and_zeros(edges)
     zeros = len(rows) - stored_loops - len(edges.source)
     self_loops = count_true((rows == columns) & (values > 0))
-    if not options.log_weights and not count_true(edges.weight != 1):
-        edges.weight = None
     assembly = assemble(edges, nodes, options.weighing, thorough=True)
 
     graph = assembled_graph(assembly)

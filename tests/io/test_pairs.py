@@ -101,6 +101,12 @@ def test_a_pair_merges_by_its_own_weight_however_it_is_listed():
     assert gpumod.cluster([[0, 0.95], [0, 0]], density=0.8).k == 1
 
 
+def test_weights_that_are_all_one_are_no_weights():
+    for weight in (None, [1, 1, 1]):
+        graph = gpumod.Graph.from_edges([0, 1, 1], [1, 0, 2], weight)
+        assert edges_of(graph) == {(0, 1): 2, (1, 2): 1}
+
+
 def test_weights_that_differ_by_rounding_are_the_same():
     graph = gpumod.Graph.from_edges([0, 1], [1, 0], [0.45, np.float32(0.45)])
     assert edges_of(graph) == {(0, 1): approx(0.45)}

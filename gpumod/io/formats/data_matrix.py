@@ -17,7 +17,7 @@ from gpumod.io.matrices import DataMatrix
 from gpumod.io.source import Source
 from gpumod.io.table.cells import TEXT, Table, first_row, is_number, is_value, plain
 from gpumod.io.table.held import UNNAMED_INDEX
-from gpumod.io.table.ids import checked_ids
+from gpumod.io.table.ids import as_numbers_or_text, checked_ids
 from gpumod.io.table.names import find_column, simplified
 from gpumod.io.text.delimited import Dialect
 from gpumod.io.text.layout import read_layout
@@ -104,8 +104,7 @@ def from_table(
     cells, columns = table.read(features + ids, ids), [names[at] for at in features]
     if not len(cells.columns[0]):
         raise InputError(f"{table.name} has no rows of numbers")
-    stored = (x.cast(getattr(x.type, "storage_type", x.type)) for x in cells.columns)
-    held = dict(zip(features + ids, stored, strict=True))  # a tensor is stored as a list
+    held = dict(zip(features + ids, map(_as_stored, cells.columns), strict=True))
     if vectors := [at for at in features if _holds_vectors(held[at].type)]:
         if len(vectors) > 1:
             cause = f"the columns {listed([names[at] for at in vectors])} all hold vectors"
@@ -129,6 +128,13 @@ def from_table(
     if unused := [names[at] for at in sorted({*range(len(names))} - {*features, *ids})]:
         notes += (f"columns left out: {listed(unused)}",)
     return DataMatrix(np.ascontiguousarray(values), columns, row_names, notes)
+
+
+def _as_stored(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A tensor is stored as a list. A UUID is spelled while its type still says what it is."""
+    if column.type == pa.uuid():
+        return as_numbers_or_text(column)
+    return column.cast(getattr(column.type, "storage_type", column.type))
 
 
 def _remedy(column: pa.ChunkedArray, name: str) -> str:

@@ -23,7 +23,7 @@ from gpumod.errors import InputError, InsufficientMemory
 from gpumod.graph import Graph, Nodes, Sides, assembled_graph
 from gpumod.graph.edges import NO_EDGES, Assembly, drop_loops_and_zeros, weigh
 from gpumod.graph.nodes import check_node_count
-from gpumod.graph.weights import in_units, unit_of
+from gpumod.graph.weights import are_weighted, in_units, unit_of
 from gpumod.io.arguments import EdgeOptions
 from gpumod.io.table.batches import text_buffers
 from gpumod.io.table.cells import TEXT, Cells, joined
@@ -59,6 +59,7 @@ class _Survey(NamedTuple):
     self_loops: int
     kept: int
     heaviest: float
+    has_weights: bool
 
 
 def from_frame(frame: "DataFrame", options: EdgeOptions, device: str) -> Graph:
@@ -117,8 +118,8 @@ def _sharded(workers: Workers, table: Spread) -> Graph:
     sample = np.concatenate([each.ends for each in surveys])
     shares = np.quantile(sample, np.arange(1, len(workers)) / len(workers))
     bounds = np.r_[0, shares, size].astype(np.int64)
-    has_weights = bool(plan.columns.weight)
-    pieces = workers.beside(pieces, _edges, unit)
+    has_weights = any(each.has_weights for each in surveys)
+    pieces = workers.beside(pieces, _edges, unit, has_weights)
     arrays, listing = symmetric_rows(workers, pieces, bounds, has_weights)
     matrix = Csr(sharded_backend(workers, len(arrays[1])), *arrays)
 
@@ -209,10 +210,12 @@ def _survey(piece: _Piece, all_rows: int) -> _Survey:
     step = 1 + all_rows // _SAMPLED_ROWS
     ends = np.r_[rows.source[::step], rows.target[::step]]
     heaviest = 1.0 if rows.weight is None else float(rows.weight.max(initial=0))
-    return _Survey(ends, piece.self_loops, len(rows.source), heaviest)
+    return _Survey(ends, piece.self_loops, len(rows.source), heaviest, are_weighted(rows.weight))
 
 
-def _edges(piece: _Piece, unit: float) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+def _edges(
+    piece: _Piece, unit: float, has_weights: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     pa.default_memory_pool().release_unused()  # the ids' memory, which Arrow would keep
     rows = piece.rows
-    return rows.source, rows.target, None if rows.weight is None else in_units(rows.weight, unit)
+    return rows.source, rows.target, in_units(rows.weight, unit) if has_weights else None

@@ -49,7 +49,7 @@ def labels_or_ids(labels: list[str], ids: np.ndarray) -> tuple[np.ndarray, list[
 
 def checked_ids(column: pa.ChunkedArray, role: str, locate: Locate) -> pa.ChunkedArray:
     """A column of numbers or text, with none missing."""
-    column = _as_numbers_or_text(plain(column))
+    column = as_numbers_or_text(plain(column))
     missing = column.is_null(nan_is_null=True)
     if column.type == TEXT:
         missing = pc.or_kleene(missing, pc.equal(column, ""))
@@ -65,7 +65,7 @@ def checked_ids(column: pa.ChunkedArray, role: str, locate: Locate) -> pa.Chunke
     return column
 
 
-def _as_numbers_or_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def as_numbers_or_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Decimals, UUIDs and bytes as they are usually written. Floats must still be exact."""
     kind = column.type
     if pa.types.is_floating(kind):
@@ -115,7 +115,7 @@ def with_integer_ids(cells: Cells) -> Cells:
 
 
 def _as_text(end: Coded) -> Coded:
-    return Coded(_as_numbers_or_text(end.values).cast(TEXT).fill_null(""), end.codes)
+    return Coded(as_numbers_or_text(end.values).cast(TEXT).fill_null(""), end.codes)
 
 
 def _check_written_floats(names: pa.Array | pa.ChunkedArray) -> None:
