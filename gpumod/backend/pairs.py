@@ -19,7 +19,7 @@ class Listing:
     """How some pairs are listed."""
 
     has_one_way: bool = False
-    both_ways: int = 0
+    both_ways: int = 0  # the pairs; where all are, a pair may count again for each repeat
     has_unequal: bool = False
 
     def __add__(self, other: "Listing") -> "Listing":

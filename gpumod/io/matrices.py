@@ -72,10 +72,11 @@ def from_entries(
 
     graph = assembled_graph(assembly)
     is_averaged = assembly.is_directed
+    mirror_images = min(assembly.listing.both_ways, graph.n_edges)
     changes = replace(
         graph.changes,
         rows=len(rows),
-        merged=0 if is_averaged else graph.changes.merged - assembly.listing.both_ways,
+        merged=0 if is_averaged else graph.changes.merged - mirror_images,
         self_loops=self_loops,
         zero_weights=zeros,
         symmetrised=is_averaged,

@@ -107,6 +107,20 @@ def test_weights_that_are_all_one_are_no_weights():
         assert edges_of(graph) == {(0, 1): 2, (1, 2): 1}
 
 
+@pytest.mark.parametrize(
+    ("source", "target", "weight"),
+    [
+        ([0, 2, 1, 3], [2, 0, 3, 1], [0.5, 0.25, 0.25, 0.5]),
+        ([0, 3, 1, 2], [2, 0, 3, 1], [0.5] * 4),
+        ([0, 0, 1, 1], [1, 1, 0, 0], [0.5, 0.25, 0.25, 0.5]),
+    ],
+    ids=["swapped weights", "swapped ends", "repeats"],
+)
+def test_as_many_rows_from_each_end(source, target, weight):
+    table = pd.DataFrame({"source": source, "target": target, "weight": weight})
+    assert edges_of(gpumod.as_graph(table)) == by_the_rule(table)
+
+
 def test_weights_that_differ_by_rounding_are_the_same():
     graph = gpumod.Graph.from_edges([0, 1], [1, 0], [0.45, np.float32(0.45)])
     assert edges_of(graph) == {(0, 1): approx(0.45)}
