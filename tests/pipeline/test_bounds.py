@@ -176,3 +176,18 @@ def test_the_estimator_takes_bounds():
 def test_clusters_stay_connected_if_the_users_own_weights_bring_them_within_the_bound():
     result = gpumod.cluster(public_graph("astro-ph"), max_size=1000, seed=1, device="cpu")
     assert (result.basis, result.disconnected) == ("bounds", 0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_small_clusters_pair_up_and_form_no_chain(seed):
+    ring = nx.ring_of_cliques(30, 10)
+    names = np.random.default_rng(seed).permutation(300).tolist()
+    edges = nx.to_pandas_edgelist(nx.relabel_nodes(ring, dict(enumerate(names))))
+    for graph in (ring, edges):
+        assert gpumod.cluster(graph, min_size=15, seed=seed).sizes.tolist() == [20] * 15
+
+
+def test_a_lower_bound_alone_does_as_well_as_with_an_upper_one():
+    result = gpumod.cluster(public_graph("sbp-5k"), min_size=300)
+    assert_within(result, 300, None)
+    assert result.modularity >= 0.69

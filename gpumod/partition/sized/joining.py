@@ -1,15 +1,18 @@
 """Joining the clusters that have too few nodes to their neighbours."""
 
+import math
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from gpumod.backend import CPU, Level
-from gpumod.backend.contract.moves import SIZE, Modularity
+from gpumod.backend.contract.moves import SIZE, VOLUME, Modularity
 from gpumod.backend.randomness import Rng
 from gpumod.partition.components import pieces
 from gpumod.partition.levels import Partition, contract
-from gpumod.partition.merging import merge_gains
 from gpumod.partition.sized.capacity import agglomerate
 from gpumod.partition.sized.carving import carve
 from gpumod.partition.sized.sizes import SizeBounds
@@ -68,25 +71,55 @@ def _joined(found: Partition, objective: Modularity, least: int, most: float) ->
 
 
 def _joins(level: Level, objective: Modularity, least: int, most: float) -> np.ndarray:
-    """One round's pairs. The smallest choose first, each the best with room."""
-    links, sizes, one = level.links, level.totals[:, SIZE].astype(np.int64), level.links.rows()
-    tried = (sizes[one] < least) & (sizes[one] + sizes[links.indices] <= most)
-    one, other, between = one[tried], links.indices[tried], links.values()[tried]
-    order = np.lexsort((-merge_gains(level, one, other, between, objective), one, sizes[one]))
-    one, choices = one[order], other[order].data
-    starts = np.flatnonzero(np.diff(one, prepend=-1, append=-1)).tolist()
+    """One round's pairs. Each small cluster in turn joins the best neighbour that has room.
 
-    # A cluster that has been joined waits for the next round, so no chain of joins can form.
-    home, grown, joins = list(range(level.size)), sizes.tolist(), []
-    for cluster, size, (start, end) in zip(
-        one[starts[:-1]].tolist(), sizes[one[starts[:-1]]].tolist(), pairwise(starts), strict=True
-    ):
-        if grown[cluster] > size:
+    A neighbour is judged as it has grown in this round, or else all would pile onto the same one.
+    """
+    home = list(range(level.size))
+    sizes = level.totals[:, SIZE].tolist()
+    volumes = level.totals[:, VOLUME].tolist()
+    chance = objective.resolution / level.total
+    is_joined = [False] * level.size
+    joins = []
+    for cluster, choices in _turns(level, chance, least, most):
+        if is_joined[cluster]:  # it waits for the next round
             continue
-        for neighbour in choices[start:end]:
-            if grown[target := home[neighbour]] + size <= most:
-                home[cluster] = target
-                grown[target] += size
-                joins.append((cluster, target))
+        best, best_gain = None, -math.inf
+        for neighbour, weight, first_gain in choices:
+            if first_gain <= best_gain:  # growth only lowers a gain
                 break
+            target = home[neighbour]
+            gain = weight - chance * volumes[cluster] * volumes[target]
+            if gain > best_gain and sizes[target] + sizes[cluster] <= most:
+                best, best_gain = target, gain
+        if best is not None:
+            home[cluster] = best
+            is_joined[best] = True
+            sizes[best] += sizes[cluster]
+            volumes[best] += volumes[cluster]
+            joins.append((cluster, best))
     return np.array(joins)
+
+
+def _turns(
+    level: Level, chance: float, least: int, most: float
+) -> Iterator[tuple[int, Iterable[tuple[int, float, float]]]]:
+    """Each small cluster, with its neighbours, their weights and their gains, the best first.
+
+    The smallest choose first. Equals go in breadth-first order, so that pairs strand none between.
+    """
+    links, sizes, volumes = level.links, level.totals[:, SIZE], level.totals[:, VOLUME]
+    one = links.rows()
+    tried = (sizes[one] < least) & (sizes[one] + sizes[links.indices] <= most)
+    if not tried.any():
+        return
+    one, other, weights = one[tried], links.indices[tried], links.values()[tried]
+    gains = weights - chance * volumes[one] * volumes[other]
+    pattern = sparse.csr_array((links.values(), links.indices, links.offsets), (level.size,) * 2)
+    places = csgraph.reverse_cuthill_mckee(pattern, symmetric_mode=True)[::-1].argsort()
+    order = np.lexsort((-gains, places[one], sizes[one]))
+    one = one[order]
+    columns = [column[order].data for column in (other, weights, gains)]
+    starts = np.flatnonzero(np.diff(one, prepend=-1, append=-1)).tolist()
+    for cluster, (start, end) in zip(one[starts[:-1]].tolist(), pairwise(starts), strict=True):
+        yield cluster, zip(*(column[start:end] for column in columns), strict=True)
