@@ -58,6 +58,8 @@ def by_node(given: Any, kind: Kind) -> ByNode:
     """From a result, a mapping, a table, a Series, sets of nodes, or one value for each node."""
     if isinstance(given, ByNode):
         return given
+    if hasattr(given, "__dask_graph__"):
+        given = given.compute()
     if hasattr(given, "iloc") and given.ndim == 1:
         return ByNode(given.to_numpy(), given.index.to_numpy(), counts_rows(given.index))
     if hasattr(given, "nodes") and hasattr(given, "labels"):
@@ -68,15 +70,33 @@ def by_node(given: Any, kind: Kind) -> ByNode:
         return _of_table(given, names, kind)
     if np.ma.isMA(given):
         given = given.tolist()
-    given = getattr(given, "membership", given)  # igraph's
+    if hasattr(given, "membership"):  # igraph's
+        return _of_clustering(given)
     if hasattr(given, "shape") or not isinstance(given, Iterable):
         return ByNode(CPU.asarray(adopt(given)))
     items = list(given)
+    if _are_pairs(items):
+        return by_node(dict(items), kind)
     if not items or not all(isinstance(item, Set | list) for item in items):
         return ByNode(node_array(items))
     numbers = np.arange(len(items)).repeat([len(item) for item in items])
     members = node_array([node for item in items for node in item])
     return ByNode(numbers, members, locate=lambda row: f"set {numbers[row]}")
+
+
+def _of_clustering(clustering: Any) -> ByNode:
+    vertices = getattr(getattr(clustering, "graph", None), "vs", None)
+    labels = node_array(clustering.membership)
+    if vertices is None or "name" not in vertices.attributes():
+        return ByNode(labels)
+    return ByNode(labels, node_array(vertices["name"]))
+
+
+def _are_pairs(items: list[Any]) -> bool:
+    """Of a node and its value, as from `dict.items`. As labels, no two would be the same."""
+    if not items or not all(isinstance(item, tuple) and len(item) == 2 for item in items):
+        return False
+    return len(dict(items)) == len(items)
 
 
 def counts_rows(index: Any) -> bool:
@@ -92,9 +112,13 @@ def _of_table(table: Any, names: list[Any], kind: Kind) -> ByNode:
         return by_node(table.iloc[:, 0], kind)
     if hasattr(table, "iloc") and value and not node and not counts_rows(table.index):
         return by_node(table.iloc[:, value[0]], kind)
+    if hasattr(table, "iloc") and not node and table.index.name is not None:
+        cause = f"any of {listed(header)} could hold the {kind.noun} of each {table.index.name}"
+        raise refusal(cause, "pass just one, or if one holds the nodes, reset the index")
     wanted = two_columns(header, [*range(len(names))], kind, "the table")
-    ids, values = (table[names[at]].to_numpy() for at in wanted)
-    return ByNode(values, ids)
+    ids, values = (table[names[at]] for at in wanted)
+    is_arrow = hasattr(table, "num_columns")  # whose type says how the ids are spelled
+    return ByNode(values.to_numpy(), ids if is_arrow else ids.to_numpy())
 
 
 def _named_columns(names: list[str], kind: Kind) -> list[list[int]]:
@@ -111,7 +135,8 @@ def two_columns(names: list[str], filled: list[int], kind: Kind, table: str) -> 
     if node and value:
         return node + value
     if len(filled) != 2:
-        cause = f"{table} has {len(filled)} columns" + (f" ({listed(names)})" if names else "")
+        cause = f"{table} has {len(filled)} column{'s' * (len(filled) != 1)}"
+        cause += f" ({listed(names)})" if names else ""
         remedy = f"give two columns, the node and its {kind.noun}, or name node and {kind.names[0]}"
         raise refusal(cause, remedy)
     return filled[::-1] if node == filled[1:] else filled
@@ -173,7 +198,7 @@ def _places(
             f"each {kind.noun} has an unnamed index from 0 to {len(nodes) - 1:,}, which could be "
             "its node's id or its position, and the graph's nodes are in another order: to match "
             "by id, name the index with .rename_axis('node'); to follow the order of graph.nodes, "
-            "pass .to_numpy()"
+            "pass .to_numpy(), or save a file with index=False"
         )
     return None
 

@@ -34,6 +34,7 @@ class DataMatrix:
     columns: list[str]  # each feature's name, or its position in the file from 1
     ids: np.ndarray | None  # each sample's name, if the file has them
     notes: tuple[str, ...] = ()  # how the file was understood
+    counts_rows: bool = False  # pandas stored it with an unnamed index of 0..n−1
 
 
 def from_rows(

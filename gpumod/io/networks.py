@@ -42,9 +42,10 @@ def from_attributed(
     """`nodes` renames the `ids`. The weight is the first `usual` attribute that any edge has."""
     position = {node: index for index, node in enumerate(ids)}
     ends = np.fromiter((position[end] for edge in edges for end in edge[:2]), np.int32)
-    key = _weight_attribute({key for edge in edges for key in edge[2]}, options, usual)
+    samples = {key: value for edge in edges for key, value in edge[2].items()}
+    key = _weight_attribute(samples, options, usual)
     graph = _build(ends, key and [edge[2].get(key) for edge in edges], key, nodes, options)
-    return graph if key else _with_unused(graph, edges[0][2], options)
+    return graph if key else with_unused(graph, samples, options)
 
 
 def from_igraph(network: Any, options: EdgeOptions) -> Graph:
@@ -58,7 +59,9 @@ def from_igraph(network: Any, options: EdgeOptions) -> Graph:
     ends = np.array(network.get_edgelist(), np.int32).ravel()
     graph = _build(ends, key and network.es[key], key, node_array(names), options)
     if not key:
-        graph = _with_unused(graph, network.es[0].attributes(), options)
+        values = {name: network.es[name] for name in network.es.attributes()}
+        samples = {name: x for name, each in values.items() for x in each if x is not None}
+        graph = with_unused(graph, samples, options)
     return graph.noted(directed=network.is_directed())
 
 
@@ -74,8 +77,8 @@ def _weight_attribute(keys: Iterable[Any], options: EdgeOptions, usual: tuple[st
     return None
 
 
-def _with_unused(graph: Graph, attributes: dict[Any, Any], options: EdgeOptions) -> Graph:
-    """A graph with no weights, and the scores among the attributes of its first edge."""
+def with_unused(graph: Graph, attributes: dict[Any, Any], options: EdgeOptions) -> Graph:
+    """A graph with no weights, and the scores among these attributes, each with some value."""
     if not options.weighted:
         return graph
     others = {str(key): value for key, value in attributes.items() if key not in ENDS}

@@ -24,6 +24,8 @@ def subgraph(graph: Graph, rows: np.ndarray, name: str) -> Graph:
         weights, unit = relative_weights(matrix.weights)
         changes = Reading(matrix.entries // 2, notes=(f"{name} of a larger graph",))
         part = graph_of(matrix.reweighted(weights), nodes, unit * graph.weight_unit, changes)
+    if graph.node_weights is not None:
+        part = replace(part, node_weights=graph.node_weights[rows])
     if sides := graph.bipartition:
         left, right = np.split(rows, [rows.searchsorted(len(sides.left))])
         sides = Sides(sides.left[left], sides.right[right - len(sides.left)])

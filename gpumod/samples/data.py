@@ -73,7 +73,8 @@ def as_data(
         return Data(as_rectangular(points), index, counts_rows=has_default)
     check_columns(points, nodes)
     ids = index if points.ids is None else points.ids
-    return Data(as_rectangular(points.values), ids, points.notes, has_default and ids is None)
+    is_counted = ids is None and (has_default or points.counts_rows)
+    return Data(as_rectangular(points.values), ids, points.notes, is_counted)
 
 
 def check_columns(data: DataMatrix, nodes: np.ndarray | None = None) -> None:
@@ -92,15 +93,18 @@ def _from_table(
 
     from gpumod.io.formats.data_matrix import from_table
     from gpumod.io.table.cells import Cells, Table, plain
+    from gpumod.io.table.held import arrow_table, as_arrow
 
-    if not (is_pandas := hasattr(table, "iloc")):
-        table = pa.table(table)
+    is_pandas = hasattr(table, "iloc")
+    table = table if is_pandas else as_arrow(table)
     names = [*map(str, column_names(table) or [])]
     require_memory(CPU, _BYTES_A_CELL * len(table) * len(names), REMEDY)
+    if not is_pandas:
+        return from_table(arrow_table(table, row_ids=True), id_column, drop)
 
     def column(at: int) -> pa.ChunkedArray:
         try:
-            return plain(pa.array(table.iloc[:, at]) if is_pandas else table.column(at))
+            return plain(pa.array(table.iloc[:, at]))
         except (pa.ArrowException, OverflowError, TypeError) as error:
             cause = f"the column {shown(names[at])} cannot be read ({one_line(error)})"
             raise refusal(cause, "convert it, or set `drop` to that column") from None

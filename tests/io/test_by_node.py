@@ -12,6 +12,7 @@ from sklearn.metrics import adjusted_mutual_info_score as ami
 
 import gpumod
 from gpumod import InputError
+from tests.optional import optional
 
 RING = nx.ring_of_cliques(6, 8)
 CLIQUES = np.arange(48) // 8
@@ -34,6 +35,7 @@ FORMS = {
     "a shuffled index": pd.Series(CLIQUES).sample(frac=1, random_state=0),
     "categories": pd.Series(CLIQUES).astype(str).astype("category").rename_axis("id"),
     "a mapping": dict(enumerate(CLIQUES)),
+    "pairs": [*enumerate(CLIQUES)],
     "more ids than nodes": dict(enumerate([*CLIQUES, 7])),
     "a table": TABLE,
     "an indexed table": TABLE.set_index("node"),
@@ -78,6 +80,23 @@ def test_ids_that_are_not_the_graphs_never_fall_back_to_position(call):
         CALLS[call](RING, pd.Series(CLIQUES, np.arange(100, 148)))
 
 
+def test_igraphs_clustering_goes_by_the_names_of_its_vertices():
+    network = optional("igraph").Graph.TupleList(list(MIXED.edges)[::-1])
+    clustering = optional("igraph").VertexClustering(network, CLIQUES[network.vs["name"]].tolist())
+    assert gpumod.score(RING, clustering).modularity == approx(Q)
+
+
+def test_a_named_index_is_never_passed_over_for_a_column():
+    table = pd.DataFrame({"leiden": CLIQUES, "louvain": CLIQUES}).rename_axis("cell")
+    with pytest.raises(InputError, match="pass just one"):
+        gpumod.cluster(RING, init=table)
+
+
+def test_bytes_match_as_they_were_read():
+    edges = pd.DataFrame({"source": [b"\xff", b"b"], "target": [b"b", b"c"]})
+    assert gpumod.score(edges, {b"\xff": 0, b"b": 0, b"c": 1}).edge_cut == 1
+
+
 def test_nodes_that_are_objects_or_words_of_the_api():
     nodes = [1, "1", (np.int64(0), 1), "nodes", "labels", "columns"]
     network = nx.path_graph(nodes)
@@ -97,17 +116,23 @@ def test_features_with_a_named_index_are_matched_by_id(faint, tmp_path):
     network, features, truth = faint
     named = features.rename_axis("paper")
     named.rename(columns="x{}".format).to_parquet(tmp_path / "features.parquet")
-    for given in (named, tmp_path / "features.parquet", features.to_numpy()[list(network)]):
+    files = tmp_path / "features.parquet", pa.table(named.rename(columns="x{}".format))
+    for given in (named, *files, features.to_numpy()[list(network)]):
         result = gpumod.cluster(gpumod.with_features(network, given), 4)
         assert ami(truth[list(network)], result.labels) > 0.9
-    with pytest.raises(InputError, match="rename_axis"):
-        gpumod.with_features(network, features)
+    features.rename(columns="x{}".format).to_parquet(files[0])
+    for given in (features, files[0]):
+        with pytest.raises(InputError, match="rename_axis"):
+            gpumod.with_features(network, given)
 
 
 def test_a_slice_keeps_its_ids_in_parquet(faint, tmp_path):
     points = faint[1].rename(columns="x{}".format)
     points.iloc[50:].to_parquet(tmp_path / "points.parquet")
     assert gpumod.neighbors(tmp_path / "points.parquet").nodes.tolist() == [*range(50, 600)]
+    assert gpumod.neighbors(pa.table(points.iloc[50:])).nodes.tolist() == [*range(50, 600)]
+    (some := points[points.x0 < 0.5]).to_parquet(tmp_path / "points.parquet")
+    assert gpumod.neighbors(tmp_path / "points.parquet").nodes.tolist() == some.index.tolist()
     (folder := tmp_path / "parts").mkdir()
     points.iloc[:40].to_parquet(folder / "0.parquet")
     points.iloc[50:].to_parquet(folder / "1.parquet")
@@ -127,6 +152,7 @@ def loads(graph, **options):
 def test_the_node_weights_of_a_metis_file_count(saved, text):
     assert loads(saved(text, "a.graph")) == [10, 10]
     assert loads(saved(text, "a.graph"), node_weights=np.ones(4)) == [2, 2]
+    assert loads(gpumod.cluster(saved(text, "a.graph"), 1).subgraph(0)) == [10, 10]
 
 
 def test_several_weights_a_node_are_refused_only_where_they_would_count(saved):

@@ -75,6 +75,60 @@ def test_records_of_two_data_sets_are_two_nodes(held, options):
     assert edges_of(graph) == {("crm:1", "web:1"): 0.75, ("crm:1", "crm:2"): 0.5}
 
 
+@pytest.mark.parametrize(
+    "more", [{"dataset": "run"}, {"dataset_id_l": 1, "dataset_id_r": 1}], ids=["one", "a pair"]
+)
+def test_more_columns_of_data_sets_change_nothing(held, more):
+    columns = more | {"source_dataset_l": "a", "source_dataset_r": "b", "mrn_l": [1], "mrn_r": [7]}
+    for ends in (("mrn_l", "mrn_r"), ("mrn_r", "mrn_l")):
+        graph = gpumod.as_graph(held(columns), source=ends[0], target=ends[1])
+        assert graph.nodes.tolist() == ["a:1", "b:7"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "source target dataset_id dataset_name",
+        "TF_id gene tissue lab",
+        "tf_1 tf_2 tissue lab",
+        "gene1 gene2 left_index right_index",
+    ],
+)
+def test_columns_that_only_look_like_record_linkage(held, header):
+    columns = dict(zip(header.split(), ([1, 2], [7, 8], "p", "q"), strict=True))
+    assert edges_of(gpumod.as_graph(held(columns))) == {(1, 7): 1, (2, 8): 1}
+
+
+def test_an_attribute_that_was_compared_is_not_taken_for_the_ids(held):
+    columns = {"mrn_l": [1, 2, 3], "mrn_r": [2, 3, 4], "home_id_l": 7, "home_id_r": [7, 8, 8]}
+    with pytest.raises(InputError, match="which of"):
+        gpumod.as_graph(held(CHANCES | columns))
+
+
+def test_log_odds_alone_are_no_weight(held):
+    with pytest.raises(InputError, match="log odds"):
+        gpumod.as_graph(held(PAIRS | {"match_weight": [1.6, 2.5, 0.1]}))
+
+
+def test_a_pair_of_measurements_is_no_pair_of_ends(held):
+    teams = {"home": list("abc"), "visitor": list("bca")}
+    goals = {"xg1": [0.9, 0.2, 0.7], "xg2": [0.2, 0.3, 0.5]}
+    for columns in (teams | goals, goals | teams):
+        assert gpumod.as_graph(held(columns)).nodes.tolist() == list("abc")
+
+
+def test_objects_in_a_polars_frame_are_read_by_value():
+    ends = [uuid.UUID(int=at) for at in (1, 2, 2, 3)]
+    frame = optional("polars").DataFrame({"source": ends[::2], "target": ends[1::2]})
+    assert gpumod.as_graph(frame).nodes.tolist() == sorted({*map(str, ends)})
+
+
+@pytest.mark.parametrize("score", [{"time_overlap": [0.9, 0.1, 0.9]}, {"alike": ["90%"] * 3}])
+def test_density_knows_a_score_by_its_cells(held, score):
+    with pytest.raises(InputError, match=f"without '{next(iter(score))}'"):
+        gpumod.cluster(held(PAIRS | score), density=0.8)
+
+
 def test_fractions_are_ids_only_if_that_is_asked_for_or_plain(held, read):
     graph = gpumod.as_graph(held({"jaccard": [0.5, 0.25], "one": [1, 2], "other": [2, 3]}))
     assert graph.nodes.tolist() == [1, 2, 3]
@@ -96,9 +150,10 @@ def test_density_does_not_pass_over_a_score(held):
 
 
 def test_nor_over_an_attribute(tmp_path):
-    network = nx.Graph([(0, 1, {"jaccard": 0.1})])
+    network = nx.Graph([(0, 1), (1, 2, {"jaccard": 0.1})])
+    nx.write_edgelist(network, tmp_path / "a.txt")
     nx.write_graphml(network, tmp_path / "a.graphml")
-    for graph in (network, tmp_path / "a.graphml"):
+    for graph in (network, tmp_path / "a.graphml", tmp_path / "a.txt"):
         with pytest.raises(InputError, match="without 'jaccard'"):
             gpumod.cluster(graph, density=0.8)
 
@@ -137,6 +192,7 @@ def test_decimal_uuid_and_binary_ids(ids, nodes, tmp_path):
     parquet.write_table(table, tmp_path / "a.parquet")
     for graph in (table, tmp_path / "a.parquet", table.to_pandas(types_mapper=pd.ArrowDtype)):
         assert edges_of(gpumod.as_graph(graph)) == {(*nodes[:2],): 1, (*nodes[1:],): 1}
+    assert gpumod.score(table, pa.table({"node": ids, "cluster": [0, 0, 1]})).edge_cut == 1
 
 
 PADDED = pd.DataFrame({"source": ["001", "002", "a/b=c"], "target": ["002", "001", "001"]})
@@ -189,6 +245,9 @@ X = np.random.default_rng(0).normal(size=(30, 3)).round(2)
     ("column", "advice"),
     [
         ([",".join(map(str, row)) for row in X], r"as (table\.join.*) does"),
+        (["0.1,0.2,0.3", "1,0,0"] * 15, r"as (table\.join.*) does"),
+        (["1,0,0,1", "0,1,1,0"] * 15, r"as (table\.join.*) does"),
+        ([str(row) for row in X], r"as (table\.join.*) does"),
         ([str(row.tolist()) for row in X], r"as (table\.join.*) does"),
         (["red", "green", "blue"] * 10, r"with (pd\..*) for categories"),
     ],

@@ -228,7 +228,7 @@ def test_bad_input_is_refused(rows, options, message):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"v": spoilt(np.inf)}, r"row 17 has inf in column 'v\[4\]'"),
+        ({"v": spoilt(np.inf)}, r"position 17 has inf in column 'v\[4\]'"),
         (COLUMNS | {"docId": np.arange(150) ** 2}, "'docId' looks like the ids"),
         ({"u": POINTS, "v": POINTS}, "'u', 'v' all hold vectors"),
     ],

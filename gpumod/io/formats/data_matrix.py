@@ -29,8 +29,8 @@ from gpumod.runtime.limits import MAX_WIDE_LINE_LENGTH
 _BLOCK_A_COLUMN = 2048
 
 _REMEDY = "correct it, or set `drop` or `id_column` to that column"
-_VECTOR = r"[\[(]?[-+.\deE ]+(,[-+.\deE ]+)+[\])]?"
-_ONE_NUMBER = r"[-+]?([\d.]+,\d+|\d{1,3}(,\d{3})+(\.\d*)?)"
+_VECTOR = r"[\[(]? *[-+.\d][-+.\deE]*+([,\s]++[-+.\d][-+.\deE]*+)+ *[\])]?"
+_ONE_NUMBER = r"[-+]?([\d.]+,\d*([eE][-+]?\d+)?|\d{1,3}([,\s]\d{2,3})*[,\s]\d{3}([.,]\d*)?)"
 _WORD2VEC = TextOptions(False, SPACES, comments="", skip_lines=1, ignore_quotes=True)
 
 
@@ -118,6 +118,7 @@ def from_table(
     else:
         values = np.empty((len(cells.columns[0]), len(features)), order="F")
         for slot, name in enumerate(columns):
+            _refuse_vectors_as_text(held[features[slot]], name, cells.locate)
             remedy = _remedy(held[features[slot]], name)
             values[:, slot] = cells.numbers(slot, f"value in column {shown(name)}", remedy)
     _check_finite(values, [*map(shown, columns)], cells.locate)
@@ -127,7 +128,7 @@ def from_table(
     notes = tuple(f"ids from the column {shown(names[at])}" for at in ids)
     if unused := [names[at] for at in sorted({*range(len(names))} - {*features, *ids})]:
         notes += (f"columns left out: {listed(unused)}",)
-    return DataMatrix(np.ascontiguousarray(values), columns, row_names, notes)
+    return DataMatrix(np.ascontiguousarray(values), columns, row_names, notes, table.counts_rows)
 
 
 def _as_stored(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -137,13 +138,20 @@ def _as_stored(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(getattr(column.type, "storage_type", column.type))
 
 
+def _refuse_vectors_as_text(column: pa.ChunkedArray, name: str, locate: Locate) -> None:
+    first = column[0].as_py() if column.type == TEXT else None
+    if first and re.fullmatch(_VECTOR, first) and not re.fullmatch(_ONE_NUMBER, first):
+        split = f"table.pop({name!r}).str.strip('[]() ').str.split(r'[,\\s]+', expand=True)"
+        join = f"table.join({split}.astype(float).add_prefix({name!r}))"
+        raise InputError(
+            f"{locate(0)} has several numbers in the column {shown(name)}: give each of them a "
+            f"column, as {join} does in pandas, or leave it out with drop (--drop)"
+        )
+
+
 def _remedy(column: pa.ChunkedArray, name: str) -> str:
     """What to do if a column proves not to hold numbers, judged by its first cell."""
     first = column[0].as_py() if column.type == TEXT else None
-    if first and re.fullmatch(_VECTOR, first) and not re.fullmatch(_ONE_NUMBER, first):
-        split = f"table.pop({name!r}).str.strip('[]()').str.split(',', expand=True).astype(float)"
-        join = f"table.join({split}.add_prefix({name!r}))"
-        return f"give each of its numbers a column, as {join} does in pandas"
     if not first or is_value(first):
         return _REMEDY
     return (

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from gpumod.graph import Graph
 from gpumod.io.arguments import SPACES, EdgeOptions, TextOptions, listed, refusal, shown
+from gpumod.io.networks import with_unused
 from gpumod.io.source import Source
 from gpumod.io.table.cells import TEXT, Cells, Coded, first_row, is_number, matches
 from gpumod.io.table.edges import from_table
@@ -21,12 +22,15 @@ from gpumod.io.text.lines import Text
 # A first row that ends in the dict of its attributes, as NetworkX writes it.
 _WITH_DICT = rb"""(?:\s|#.*+)*+[^{\r\n]++\{(['"][^\r\n]*)?\}"?[ \t]*(?![^\r\n])"""
 
+_ATTRIBUTE = r"""['"](\w+)['"]+ *: *(?:np\.\w+\()?([^,)}]*)"""
+
 _CORNERS = ("name", "Name", "id", "Id", "ID", "node")
 _OR_LISTS = "or for lists of neighbours set `format=adjlist` or `format=sif`"
 
 
 def read_edge_list(source: Source, options: EdgeOptions, style: TextOptions) -> Graph:
     dialect, notes = Dialect(spare_numbers=not options.weighted), []
+    unused: dict[str, str] = {}
     if re.match(_WITH_DICT, source.head):  # each dict gives way to its weight, or to 1
         key = str(options.weight or "weight")
         value = rf"""['"](?i:{re.escape(key)})['"]+ *: *(?:np\.\w+\()?['"]*([^,)}}'"]*)"""
@@ -37,6 +41,8 @@ def read_edge_list(source: Source, options: EdgeOptions, style: TextOptions) -> 
                 notes.append(f"weights from the attribute {shown(key)}")
             elif options.weight:
                 raise refusal(f"no edge has the attribute {shown(key)}", "correct `weight`")
+            else:
+                unused = dict(re.findall(_ATTRIBUTE, source.head.decode(errors="replace")))
             options = replace(options, weight=3)
     elif re.match(rb"\d+::\d+", source.head):  # MovieLens's user::movie::rating::time
         dialect = replace(dialect, rewrites=(("::", " "),))
@@ -59,6 +65,8 @@ def read_edge_list(source: Source, options: EdgeOptions, style: TextOptions) -> 
             _check_first_row(layout, cells.columns[:2], used)
 
     graph = from_table(layout.table(), options, check)
+    if unused:
+        graph = with_unused(graph, unused, options)
     size = r"(?m)^%\s*(\d{1,18}) \d+ \d+\s*$" if konect else r"Nodes: \d+,? Edges: (\d{1,18})"
     rows, promised = graph.changes.rows, max(map(int, re.findall(size, about)), default=0)
     if rows < promised:  # which is no error, since people take samples

@@ -123,6 +123,7 @@ class Table:
     # Of a file: these columns, of which so many come first as ids, and are coded.
     read_edges: Callable[[list[int], int], Cells] | None = None
     is_typed: bool = False  # its names are a schema's, and may be those that a library made up
+    counts_rows: bool = False  # pandas stored it with an unnamed index of 0..n−1
 
 
 def is_number(cell: str) -> bool:

@@ -14,6 +14,7 @@ from gpumod.io.table.names import (
     data_sets,
     find_column,
     kinds,
+    linked_ends,
     may_be_end,
     may_be_score,
     named_ends,
@@ -57,7 +58,7 @@ def choose_columns(table: Table, options: EdgeOptions) -> Columns:
     names = table.names
     given = _given(table, options)
     ends = _ends(table, given)
-    if not options.ids and not (named_ends(names or []) or twin_ends(names or [])):
+    if not options.ids and not named_ends(names or []):
         _refuse_fractions(table, ends, [at for at in ends if at not in given.values()])
     sets = data_sets(names, ends) if names else []
     others = [at for at in range(len(table.sample)) if at not in ends + sets]
@@ -79,7 +80,8 @@ def choose_columns(table: Table, options: EdgeOptions) -> Columns:
     note += f"weight {label(weight)}" if weight else "no weight"
     if unused:
         note += f" ({label(unused[:3])} not used: see --weight)"
-    return Columns(ends, sets, weight, _scores(table, unused), note)
+    scores = _scores(table, others) if options.weighted and not weight else ()
+    return Columns(ends, sets, weight, scores, note)
 
 
 def _given(table: Table, options: EdgeOptions) -> dict[str, int]:
@@ -98,10 +100,11 @@ def _given(table: Table, options: EdgeOptions) -> dict[str, int]:
     return given
 
 
-def _scores(table: Table, numeric: list[int]) -> tuple[str, ...]:
+def _scores(table: Table, others: list[int]) -> tuple[str, ...]:
     """The names of those columns that may say how alike the two ends are."""
     if not table.names:
         return ()  # its one such column is the weight
+    numeric = (at for at in others if any(is_number(x.rstrip("% ")) for x in table.sample[at]))
     timeless = (table.names[at] for at in numeric if not _is_time(table.sample[at]))
     return tuple(filter(may_be_score, timeless))
 
@@ -134,9 +137,11 @@ def _ends(table: Table, given: dict[str, int]) -> list[int]:
     things = [at for at in free if names and stems.index(stems[at]) == at]
     things = [at for at in things if may_be_end(header[at])]
     pair = named_ends(names) or twin_ends(header)
-    if len(things) == 3 and not pair:  # as in `jaccard, a, b`
+    if len(things) > 2 and not named_ends(names):
         whole = [at for at in things if not _fractions(table.sample[at])]
-        things = whole if len(whole) == 2 else things
+        is_measured = any(_fractions(table.sample[at]) for at in pair)
+        if len(whole) == 2 and (is_measured or (len(things) == 3 and not pair)):
+            things, pair = whole, []  # as in `jaccard, a, b`, or `lat1, lat2, a, b`
     # pandas' index stands before the other columns, though it is stored after them.
     index = range(len(names) - table.levels, len(names))
     keys = [at for at in free if at in index and (at in things or table.levels > 1)]
@@ -153,6 +158,7 @@ def _ends(table: Table, given: dict[str, int]) -> list[int]:
     else:
         keyed = {at for at, name in enumerate(names) if re.search("(?<!edge)(id|no)$", name)}
         unclear = len(keyed) > len(keyed & {*ends}) == 1  # as in `employee_id, name, manager_id`
+        unclear |= any(re.search("id_[lr]$", header[at]) for at in rest if names)
         unclear |= names[:2] == ["id", "name"] and bool(_numbers(table.sample[ends[1]]))
         unclear |= bool(rest) and _other_ends(table, ends[0], ends[1], rest)
         unclear |= bool(keys) and not {*ends} <= {*keys} and len({*things} - {*keys}) > 1
@@ -192,6 +198,9 @@ def _weight(table: Table, others: list[int], numeric: list[int]) -> list[int]:
     if len(found) > 1:
         columns = listed([names[at] if names else str(at + 1) for at in found])
         raise refusal(f"any of the columns {columns} of {table.name} could be the weight", remedy)
+    if found and names and plain[found[0]] == "matchweight" and linked_ends(names):
+        cause = f"{shown(names[found[0]])} in {table.name} is log odds, and no probability"
+        raise refusal(cause, f"add a column match_probability, 1 / (1 + 2**-w), or {remedy}")
     if found and not names:
         values, column = _numbers(sample[found[0]]), f"column {found[0] + 1} of {table.name}"
         distinct = len(set(values))

@@ -1,6 +1,7 @@
 """Tables in memory: those of Arrow, Polars and pandas."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 
 from gpumod.errors import InputError
 from gpumod.io.arguments import IN_MEMORY, EdgeOptions, one_line, refusal, shown
-from gpumod.io.table.cells import SAMPLE_ROWS, Cells, Table, plain
+from gpumod.io.table.cells import SAMPLE_ROWS, TEXT, Cells, Table, plain
 from gpumod.io.table.names import names_edges
 
 # What pandas calls an index with no name, when it stores one.
@@ -28,17 +29,32 @@ def stored_ranges(schema: pa.Schema, rows: int) -> dict[str, range]:
     return {name: run for name, run in runs.items() if len(run) == rows}
 
 
-def arrow_table(stored: Any) -> Table:
+def is_column(name: str, run: range, row_ids: bool) -> bool:
+    """With `row_ids`, pandas' unnamed index is a column too, unless it only counts the rows."""
+    return name != UNNAMED_INDEX or (row_ids and run != range(len(run)))
+
+
+def as_arrow(stored: Any) -> pa.Table:
     """An Arrow table, or anything that exports itself as one, such as a Polars frame."""
     try:
-        stored = pa.table(stored)
+        table = pa.table(stored)
     except (pa.ArrowException, TypeError) as error:
-        raise InputError(f"this is not a table of edges ({one_line(error)})") from None
+        raise InputError(f"this is not a table ({one_line(error)})") from None
+    for at, kind in enumerate(getattr(stored, "dtypes", ())):
+        if str(kind) == "Object":  # such as UUIDs, of which Polars exports only the addresses
+            cells = [None if x is None else str(x) for x in stored.to_series(at)]
+            table = table.set_column(at, table.column_names[at], pa.array(cells, TEXT))
+    return table
+
+
+def arrow_table(stored: Any, row_ids: bool = False) -> Table:
+    stored = as_arrow(stored)
     ranges = stored_ranges(stored.schema, len(stored))
-    ranges.pop(UNNAMED_INDEX, None)
-    for name, run in ranges.items():
-        stored = stored.append_column(name, pa.array(run))
-    return typed_table(stored, "the table", [*ranges])
+    columns = [name for name, run in ranges.items() if is_column(name, run, row_ids)]
+    for name in columns:
+        stored = stored.append_column(name, pa.array(ranges[name]))
+    table = typed_table(stored, "the table", columns)
+    return replace(table, counts_rows=len(columns) < len(ranges))
 
 
 def typed_table(stored: pa.Table, name: str, ranges: Sequence[str]) -> Table:

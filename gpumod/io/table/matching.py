@@ -16,7 +16,10 @@ def places_as_written(
     ids: Any, nodes: np.ndarray, locate: Locate, escaped: bool, strict: bool
 ) -> np.ndarray:
     """Each id's node. The distinct ids that are no nodes get the numbers after theirs."""
-    names = plain(arrow_column(ids) if isinstance(ids, np.ndarray) else ids)
+    if isinstance(ids, np.ndarray):
+        are_bytes = all(isinstance(id, bytes) for id in ids)
+        ids = pa.array(ids, pa.binary()) if are_bytes and len(ids) else arrow_column(ids)
+    names = plain(ids)
     if names.type != TEXT:
         names = checked_ids(names, "node", locate)
     places = _positions(names, arrow_column(nodes), escaped, strict)

@@ -1,8 +1,8 @@
 """What the name of a column or an attribute says of it."""
 
 import re
-from collections.abc import Iterator
-from itertools import combinations
+from collections.abc import Iterator, Sequence
+from itertools import combinations, permutations
 from typing import Any
 
 from gpumod.io.arguments import Column, listed, refusal, shown
@@ -17,10 +17,12 @@ _TWINS = r"([^\W\d]{2,})(1 \1[2]|a \1b|i \1j|u \1v)|u v|i j|row col(umn)?|head t
 # Record linkage names its columns for the left and the right record of a pair.
 _LEFT_AND_RIGHT = r"(\w+)l \1r|(\w+)left \2right|l(\w+) r\3|left(\w+) right\4"
 _KEY = r"(l|left)?\w*(id|key|index|node|record)(l|left)?"
+_SURE_KEYS = ("uniqueidl", "idl", "idleft", "lid", "leftid")  # Splink's own name comes first
 _DATA_SET = r"(l|r|left|right|source|target)?(source)?dataset(name|id)?(l|r|left|right|[12ab])?"
+_TWO_SIDES = rf"{_LEFT_AND_RIGHT}|(\w+)1 \5[2]|(\w+)a \6b|source(\w*) target\7"
 
 # Splink's levels of agreement, Bayes factors and term frequencies, which come in pairs too.
-_COMPARISON = r"(?i)(gamma|bf|tf)_.+"
+_COMPARISON = r"(?i)(gamma|bf)_.+|tf_.+_[lr]"
 
 WEIGHTS = (  # from the surest name to the least sure
     "(edge|link)?weights?",
@@ -30,8 +32,8 @@ WEIGHTS = (  # from the surest name to the least sure
     "|freq|.+weight|weight.+(?<!id)(?<!date)(?<!time)(?<!stamp)",
 )
 NAMELESS = r"|id|unnamed\d*|indexlevel\d+"  # what people and pandas call a column of row names
-_NO_SCORE = f"{NAMELESS}|(edge|row)id|index|key|ts?|time.*|date.*|year|type"
-_NO_END = "|".join([*WEIGHTS, _NO_SCORE, _DATA_SET])
+_NO_SCORE = f"{NAMELESS}|(edge|row)id|index|key|ts?|time(stamp)?|date(time)?|year|type"
+_NO_END = "|".join([*WEIGHTS, _NO_SCORE, "time.*|date.*", _DATA_SET])
 _ID_WORD = "(uuid|guid|id|idx|no|nr|nbr|num|number|key|code|sku|uri|email|handle|name|title|label)?"
 
 # What pandas, Spark, Polars, Excel and R call a column that has no name.
@@ -97,18 +99,20 @@ def named_ends(names: list[str]) -> list[int]:
 
 def twin_ends(names: list[str]) -> list[int]:
     """The first columns that are named as a pair, such as id_l and id_r, or node1 and node2."""
-    twins = (pair for pair, both in _pairs(names) if re.fullmatch(_TWINS, both))
-    return linked_ends(names) or next(twins, [])
+    linked = linked_ends(names)
+    if linked and simplified(names[linked[0]]) in _SURE_KEYS:
+        return linked
+    twins = (pair for pair, both in _pairs(names) if pair == linked or re.fullmatch(_TWINS, both))
+    return next(twins, [])
 
 
 def linked_ends(names: list[str]) -> list[int]:
-    """The ids of a left and a right record. Splink's own name for them is the surest."""
-    found = [
-        ("uniqueid" not in both, pair)
-        for pair, both in _pairs(names)
-        if re.fullmatch(_LEFT_AND_RIGHT, both) and re.fullmatch(_KEY, both.split()[0])
-    ]
-    return min(found, default=(True, []))[1]
+    """The ids of a left and a right record. A later pair may be an attribute that was compared."""
+    pairs = {
+        both.split()[0]: pair for pair, both in _pairs(names) if re.fullmatch(_LEFT_AND_RIGHT, both)
+    }
+    first = [left for left in [*pairs][:1] if re.fullmatch(_KEY, left)]
+    return next((pairs[left] for left in (*_SURE_KEYS, *first) if left in pairs), [])
 
 
 def _pairs(names: list[str]) -> Iterator[tuple[list[int], str]]:
@@ -125,12 +129,15 @@ def _describes_pair(name: str) -> bool:
 def data_sets(names: list[str], ends: list[int]) -> list[int]:
     """The columns that say which data set each end's record is from, or none."""
     plain = [simplified(name) for name in names]
-    found = [at for at, x in enumerate(plain) if at not in ends and re.fullmatch(_DATA_SET, x)]
-    if len(found) != 2:
-        return []
-    found.sort(key=plain.__getitem__)  # l before r, 1 before 2, and source before target
-    is_turned = plain[ends[0]] > plain[ends[1]] and twin_ends([names[at] for at in ends[::-1]])
-    return found[::-1] if is_turned else found
+
+    def are_two_sides(pair: Sequence[int]) -> bool:
+        return bool(re.fullmatch(_TWO_SIDES, " ".join(plain[at] for at in pair)))
+
+    others = (at for at in range(len(names)) if at not in ends)
+    named = [at for at in others if re.fullmatch(f"{_DATA_SET}|source[lr]", plain[at])]
+    named.sort(key=lambda at: not plain[at].startswith("sourcedataset"))
+    found = [*next(filter(are_two_sides, permutations(named[:32], 2)), ())]
+    return found[::-1] if are_two_sides(ends[::-1]) else found
 
 
 def kinds(names: list[str]) -> list[int]:

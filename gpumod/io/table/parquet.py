@@ -17,7 +17,7 @@ from gpumod.io.arguments import JOB_DEVICE, refusal
 from gpumod.io.source import Source, parsing, parts_of
 from gpumod.io.table import batches
 from gpumod.io.table.cells import SAMPLE_ROWS, TEXT, Cells, Table, integers_if_canonical, plain
-from gpumod.io.table.held import UNNAMED_INDEX, stored_ranges, typed_table
+from gpumod.io.table.held import is_column, stored_ranges, typed_table
 from gpumod.runtime.limits import require_room
 
 # Bytes a row at the peak of reading two columns, and for each further one.
@@ -93,6 +93,8 @@ class Stored:
         with _reading(self.source):
             head = pa.Table.from_batches(top, self.schema)
             table = typed_table(head, self.source.name, self.ranges)
+        counts_rows = len(self.parts) == 1 and len(self.ranges) < len(self.parts[0].ranges)
+        table = replace(table, counts_rows=counts_rows)
         return replace(table, read=lambda wanted, _: self._read(wanted, 0), read_edges=self._read)
 
     def _read(self, wanted: list[int], ids: int) -> Cells:
@@ -111,7 +113,6 @@ class Stored:
 
 
 def open_parquet(source: Source, row_ids: bool = False) -> Stored:
-    """With `row_ids`, pandas' unnamed index is a column too, unless it only counts the rows."""
     if not source.head.startswith(b"PAR1"):
         raise refusal(f"{source.name} does not begin as Parquet does", "set `format`")
     with _reading(source):
@@ -132,7 +133,7 @@ def open_parquet(source: Source, row_ids: bool = False) -> Stored:
         name: None
         for part in parts
         for name, run in part.ranges.items()
-        if name != UNNAMED_INDEX or (row_ids and run != range(len(run)))
+        if is_column(name, run, row_ids)
     }
     for name in ranges:
         if name not in schema.names:
