@@ -68,10 +68,11 @@ class Thresholds:
     near: float = 0.02
     # Where the spectrum chose k, a warm start's may differ from it by this share.
     near_k: float = 0.2
-    # With this share of `noise_nats`, another seed could have found the graph nested. A warm start
-    # then stays with modularity, if its earlier labels are within the second share of that answer.
+    # A night that would change the ids of more than this share of the nodes asks more cold runs.
+    quiet_night: float = 0.01
+    # With this share of `noise_nats`, another seed could have found the graph nested. Modularity's
+    # answer is then among those runs.
     nearly_nested: float = 0.04
-    near_rival: float = 0.2
     # A node leaves its earlier cluster only to gain this many edges, so that ties do not flap.
     min_gain: float = 0.5
     # Earlier labels whose Q is this far from zero show which kind of structure they are.

@@ -8,12 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from gpumod.backend import Array, Backend, Csr
+from gpumod.backend.building import count_true
 from gpumod.backend.contract.blocks import Recurrence
 from gpumod.backend.randomness import Rng
 from gpumod.choices import Method
 from gpumod.mca.decomposition import MAX_PRODUCTS
 from gpumod.mca.eigenpairs import Request, leading_pairs
 from gpumod.partition.levels import renumber
+from gpumod.points.copies import Copies
 from gpumod.samples.arrays import refuse_non_finite
 from gpumod.samples.rectangular import Rectangular
 from gpumod.spectral.operator import (
@@ -34,6 +36,8 @@ _RANK = 1e-8  # a direction with under this share of the largest variance is rou
 _MEASURED = 0.9
 _ROUNDING = 1e-12
 
+_ONE_UNIT = 30  # no column of an embedding spreads over so many times as widely as the median one
+
 _OVER_CHANCE = 1.2
 
 # With few directions, the largest ρ by chance differs widely from one shuffle to the next. So there
@@ -46,6 +50,12 @@ _STEPS = 6
 
 # With the constant coordinate there are 16, and a multiple of eight is much quicker to search.
 _DIMENSIONS = 15
+
+# The graph's own clusters break ties by a vector of this length, beside features of length 1, if all
+# are tied. Rich features leave few ties, and often know better than the graph.
+_TIE_LENGTH = 0.3
+_TIE_DIMENSIONS = 16
+_TIE_STEPS = 3
 
 
 def main_directions(matrix: Rectangular, seed: int) -> Array:
@@ -97,10 +107,20 @@ def _balanced(matrix: Rectangular) -> tuple[Rectangular, Array]:
         values *= cells.values
         if not np.isfinite(squares := replace(matrix, values=values).column_sums(2)).all():
             refuse_non_finite(matrix, None)
+    if is_measured.all() and _are_an_embedding(squares):
+        squares = np.full(columns, squares.mean())
     values *= by_column(filled**0.25 / np.sqrt(np.where(squares > 0, squares, np.inf)))
     values = values.astype(np.float32, copy=False)
     values *= _shrinking(replace(matrix, values=values * values).times(ones)[:, 0], columns)[by_row]
     return replace(matrix, values=values), present
+
+
+def _are_an_embedding(squares: np.ndarray) -> bool:
+    """Whether MCA must choose among columns that have one unit, so that their spreads count.
+
+    At equal spreads, an embedding on its principal axes would have no leading direction.
+    """
+    return len(squares) > 2 * COMPONENTS and squares.max() <= _ONE_UNIT**2 * np.median(squares)
 
 
 def _shrinking(squares: Array, width: int) -> Array:
@@ -158,7 +178,7 @@ def _present(block: Array) -> Array:
     return (abs(block).max(axis=1) > 0).astype(np.float32)
 
 
-def smoothed(matrix: Csr, start: Array) -> Array:
+def smoothed(matrix: Csr, start: Array, steps: int = _STEPS) -> Array:
     """Steps of H ← s·P·H + (1 − s)·start, for the random walk P with a loop at each node.
 
     With D as its degrees, P = D^-½·N·D^½ for a symmetric N, so the steps are taken on D^½·H.
@@ -169,7 +189,7 @@ def smoothed(matrix: Csr, start: Array) -> Array:
     scale = scale.astype(np.float32)[:, None]
     block = start = start / scale
     step = Recurrence(_SMOOTHING, carry=1 - _SMOOTHING, previous=start)
-    for _ in range(_STEPS):
+    for _ in range(steps):
         block, before = operator.apply(block, step), block
         block += _SMOOTHING * loop * scale**2 * before
     return block * scale
@@ -185,3 +205,30 @@ def leading_points(backend: Backend, block: Array) -> Array:
     spreads, axes = (x[..., -_DIMENSIONS:] for x in np.linalg.eigh(backend.gram(block, block)))
     constant = float(spreads.mean() / len(block)) ** 0.5
     return backend.join([backend.rotate(block, axes), constant * present[:, None]])
+
+
+def share_of_ties(backend: Backend, block: Array, equals: int) -> float:
+    """How far these rows leave it open which nodes belong together, from 0 to 1.
+
+    A single direction does so wholly. So do categories, in which each row has many `equals`.
+    """
+    is_tied = Copies.of(backend, block).sizes > equals
+    return max(1 / block.shape[1], count_true(is_tied) / len(block))
+
+
+def with_ties_broken(
+    matrix: Csr, points: Array, share: float, labels: np.ndarray, rng: Rng
+) -> Array:
+    """The points at unit length, beside a random direction for each one's cluster in the graph.
+
+    Else the links among tied points would be noise. A node with the label −1 has no cluster.
+    """
+    backend = matrix.backend
+    directions = _at_unit_length(rng.block(int(labels.max()) + 2, _TIE_DIMENSIONS, np.float32))
+    directions[0] = 0
+    ties = smoothed(matrix, directions[backend.asarray(labels + 1)], _TIE_STEPS)
+    return backend.join([_at_unit_length(points), _TIE_LENGTH * share * ties])
+
+
+def _at_unit_length(block: Array) -> Array:
+    return block * (((block * block).sum(axis=1) + np.finfo(np.float32).tiny) ** -0.5)[:, None]

@@ -10,12 +10,15 @@ import numpy as np
 from gpumod.backend import CPU, Array, Csr
 from gpumod.backend.memory import frees_on_shortage, require_memory
 from gpumod.backend.randomness import Step
+from gpumod.choices import Structure
 from gpumod.features import embedding
 from gpumod.features.matching import matched
 from gpumod.graph import COMBINED, Graph, graph_of
 from gpumod.io.arguments import Column
 from gpumod.partition.multilevel import bottom_up
+from gpumod.pipeline.parts import joined
 from gpumod.pipeline.problem import BY_DESCRIPTION, BY_MODULARITY, Weights
+from gpumod.pipeline.route import cold_parts
 from gpumod.pipeline.run import Run, open_run
 from gpumod.points.graph import neighbour_graph
 from gpumod.points.recipe import Recipe
@@ -23,7 +26,9 @@ from gpumod.runtime.progress import Listener
 from gpumod.samples.data import REMEDY, as_data
 from gpumod.settings import Settings
 
-_NEIGHBORS = 30  # or the root of the number of nodes, since a small graph has small clusters
+_NEIGHBORS = 30
+_FEWEST_NEIGHBORS = 5
+_CLUSTER_SHARE = 0.6  # of the median node's cluster; with more links, small clusters would join
 _RECALL = 0.6  # a link to a node that is nearly as alike serves as well
 _EDGE_SHARE = 0.5  # the graph's own edges weigh at most this share of the new links
 
@@ -91,10 +96,12 @@ def _combined(run: Run, X: Any, id_column: Column | None, drop: Column | Sequenc
         if why := _left_out(run, block, values, vectors):
             return run.graph.noted(*(f"features: {x}" for x in data.notes), why)
         block = backend.rotate(block, vectors * np.sqrt(values))
+        share = embedding.share_of_ties(backend, block, _FEWEST_NEIGHBORS)
         block = embedding.leading_points(backend, embedding.smoothed(edges, block))
-    recipe = Recipe(
-        min(_NEIGHBORS, math.isqrt(len(rows))), "cosine", backend.name, seed, recall=_RECALL
-    )
+    labels = _own_labels(run, len(rows))
+    with run.phases.phase("features"):
+        block = embedding.with_ties_broken(edges, block, share, labels, run.rng(Step.GROUPING))
+    recipe = Recipe(_neighbours(labels), "cosine", backend.name, seed, recall=_RECALL)
     links = neighbour_graph(block, recipe, run.phases)
     with run.phases.phase("features"):
         both = graph_of(_sum(links.adjacency, edges), graph.nodes, 1.0, graph.changes)
@@ -104,6 +111,23 @@ def _combined(run: Run, X: Any, id_column: Column | None, drop: Column | Sequenc
     both = replace(both, changes=changes, home=graph.home, bipartition=graph.bipartition)
     both = replace(both, node_weights=graph.node_weights)
     return both.declared(geometric=True)
+
+
+def _own_labels(run: Run, size: int) -> np.ndarray:
+    """The clusters of the graph alone, on the host. A node with no edge has −1."""
+    communities = replace(run, settings=replace(run.settings, structure=Structure.COMMUNITY))
+    found = joined(cold_parts(communities, None)).labels
+    labels = np.full(size, -1)
+    labels[np.flatnonzero(CPU.asarray(run.graph.adjacency.counts))] = CPU.asarray(found.values)
+    return labels
+
+
+def _neighbours(labels: np.ndarray) -> int:
+    """How many each node is linked to. A small graph has small clusters."""
+    clustered = labels[labels >= 0]
+    typical = float(np.median(np.bincount(clustered)[clustered]))
+    room = max(_FEWEST_NEIGHBORS, int(_CLUSTER_SHARE * typical))
+    return min(_NEIGHBORS, math.isqrt(len(labels)), room)
 
 
 def _left_out(run: Run, block: Array, correlations: np.ndarray, vectors: np.ndarray) -> str | None:

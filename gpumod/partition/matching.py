@@ -1,6 +1,8 @@
 """Matching a partition's clusters to earlier ones by their overlap. All is on the host."""
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from gpumod.backend import CPU, Array
 
@@ -43,3 +45,25 @@ def inherited_ids(earlier: np.ndarray, labels: np.ndarray) -> np.ndarray:
             inherited[cluster] = old
             taken.add(old)
     return inherited
+
+
+def resembles(labels: Array, earlier: np.ndarray) -> bool:
+    """Whether most earlier nodes would keep their ids. Scattered labels can look like a kind."""
+    return moved_share(labels, earlier) < 1 / 2
+
+
+def moved_share(labels: Array, earlier: np.ndarray) -> float:
+    """The share of the nodes with an earlier id that would not keep it."""
+    labels = CPU.asarray(labels)
+    moved = inherited_ids(earlier, labels)[labels] != earlier
+    return float(moved[earlier >= 0].mean())
+
+
+def regions(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cluster's region, in each of two partitions: the least sets that both hold whole."""
+    first, second, counts = _overlaps(one, other)
+    k = int(one.max()) + 1
+    size = k + int(other.max()) + 1
+    shared = sparse.coo_array((counts, (first, k + second)), (size, size))
+    found = csgraph.connected_components(shared, directed=False)[1]
+    return found[:k], found[k:]

@@ -9,7 +9,7 @@ from gpumod.choices import Structure
 from gpumod.errors import InputError
 from gpumod.graph import Graph
 from gpumod.io.labels import match_labels
-from gpumod.pipeline.warm import Earlier
+from gpumod.pipeline.earlier import Earlier
 from gpumod.results.result import Result
 
 _LARGEST_ID = 2 * 10**9  # labels are 32-bit, and new clusters need room

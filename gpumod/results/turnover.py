@@ -7,7 +7,8 @@ import numpy as np
 
 from gpumod.choices import Basis, Structure, WarmStep
 from gpumod.context import Thresholds
-from gpumod.pipeline.warm import Earlier, WarmStart
+from gpumod.pipeline.earlier import Earlier
+from gpumod.pipeline.warm import WarmStart
 
 _STEPS = {
     WarmStep.MOVES: "moving single nodes was enough",

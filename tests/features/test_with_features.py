@@ -204,3 +204,29 @@ def test_a_few_rare_words_do_not_drown_the_edges():
     combined = gpumod.with_features(graph, rare)
     assert same_edges(combined, graph)
     assert "of nodes" in combined.changes.notes[0]
+
+
+@pytest.mark.parametrize("categories", [2, 5])
+def test_one_true_attribute_does_not_drown_finer_blocks(categories):
+    graph, truth = gpumod.datasets.planted_partition(3000, 50, 12, 0.3)
+    both = gpumod.with_features(graph, np.eye(categories)[truth % categories])
+    for k in (None, 50):
+        alone = ami(truth, gpumod.cluster(graph, k).labels)
+        assert ami(truth, gpumod.cluster(both, k).labels) > alone - 0.03
+
+
+@pytest.mark.parametrize("size", [10, 20])
+def test_small_clusters_stay_apart(size):
+    graph, truth = gpumod.datasets.planted_partition(200 * size, 200, 8, 0.2)
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 32))[truth] + random.normal(0, 0.1, (len(truth), 32))
+    assert 190 <= gpumod.cluster(gpumod.with_features(graph, X)).k <= 210
+
+
+def test_a_wide_embedding_gives_the_same_on_its_principal_axes(faint):
+    graph, _, truth = faint
+    rows = words(truth).toarray()
+    axes = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)[2][:140].T
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(140, 140)))[0]
+    plain, turned = (found(graph, rows @ x, truth) for x in (axes, axes @ turn))
+    assert plain == pytest.approx(turned, abs=0.01) and plain > 0.9

@@ -6,8 +6,9 @@ import pytest
 import gpumod
 from gpumod.choices import Basis, WarmStep
 from gpumod.pipeline.answer import Answer, Labels
+from gpumod.pipeline.earlier import Earlier
 from gpumod.pipeline.problem import BY_MODULARITY
-from gpumod.pipeline.warm import Earlier, WarmStart
+from gpumod.pipeline.warm import WarmStart
 from gpumod.results.turnover import Turnover
 
 NOTHING = {
