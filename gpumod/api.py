@@ -264,7 +264,7 @@ def score(graph: Any, labels: Any, *, device: str = "auto") -> Scores:
     """
     with open_run(graph, Settings(device=device)) as run:
         numbers, k = numbered(labels, run.graph)
-        scores = run.score(Labels(numbers, k), run.graph.adjacency)
+        scores = run.score(Labels(numbers, k))
     return scores.reordered(np.flatnonzero(scores.volumes > 0))
 
 

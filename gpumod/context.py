@@ -43,6 +43,8 @@ class Thresholds:
     hidden_in_shapes: float = 0.01
     agreement_in_shapes: float = 0.95
     agreement_in_a_giant: float = 0.8
+    # Among points of more dimensions than this, a giant shape gets none.
+    shape_dimensions: float = 3
 
     # Merging arcs of a ring or tiles of a mesh lowers the resolution two or three times from one
     # merge to the next. A steeper fall marks a real boundary.
@@ -70,6 +72,8 @@ class Thresholds:
     near_k: float = 0.2
     # A night that would change the ids of more than this share of the nodes asks more cold runs.
     quiet_night: float = 0.01
+    # The lowest of them then sets the bar, but no more than this share below the first.
+    most_luck: float = 0.08
     # With this share of `noise_nats`, another seed could have found the graph nested. Modularity's
     # answer is then among those runs.
     nearly_nested: float = 0.04

@@ -24,21 +24,21 @@ def test_a_job_that_cannot_fit_is_refused_before_the_solve(graph, monkeypatch):
     monkeypatch.setattr(backend, "free_memory", lambda: 2**20)
     monkeypatch.setattr(backend, "prepare_product", None)
     with pytest.raises(gpumod.InsufficientMemory, match=SHORTAGE):
-        gpumod.cluster(graph, 200, refine=False)
+        gpumod.cluster(graph, 64)
 
 
 def test_running_out_midway_says_the_same_and_holds_nothing(graph, stand_in, monkeypatch):
     monkeypatch.setattr("gpumod.pipeline.eigen.require_memory", lambda *_: None)
     resident = graph.to("cuda")
-    expected = gpumod.cluster(resident, 12, refine=False).labels
+    expected = gpumod.cluster(resident, 12).labels
     held = stand_in.live_bytes
     stand_in.limit = held + 600_000
     with pytest.raises(gpumod.InsufficientMemory, match=SHORTAGE) as caught:
-        gpumod.cluster(resident, 12, refine=False)
+        gpumod.cluster(resident, 12)
     assert "over" in str(caught.value)
     assert stand_in.live_bytes < held + 50_000
     stand_in.limit = 2**32
-    assert np.array_equal(gpumod.cluster(resident, 12, refine=False).labels, expected)
+    assert np.array_equal(gpumod.cluster(resident, 12).labels, expected)
 
 
 @pytest.mark.parametrize(

@@ -51,8 +51,8 @@ _STEPS = 6
 # With the constant coordinate there are 16, and a multiple of eight is much quicker to search.
 _DIMENSIONS = 15
 
-# The graph's own clusters break ties by a vector of this length, beside features of length 1, if all
-# are tied. Rich features leave few ties, and often know better than the graph.
+# The graph's own clusters break ties by a vector of this length, beside features of length 1, if
+# all are tied. Rich features leave few ties, and often know better than the graph.
 _TIE_LENGTH = 0.3
 _TIE_DIMENSIONS = 16
 _TIE_STEPS = 3

@@ -41,6 +41,7 @@ class Graph:
     home: Backend  # where the user's arrays were, and so where results go
     bipartition: Sides | None = None
     geometric: bool = False  # declared to link points that lie near each other; never guessed
+    dimensions: int | None = None  # of those points, if they are known
     # Of points, on the host: each node that has a copy, above its first copy. They share a label.
     copies: np.ndarray | None = None
     # What the file gave each node, on the host, with a column for each of its weights.
@@ -93,6 +94,8 @@ class Graph:
     @cached_property
     def linked(self) -> Csr:
         """The adjacency among the nodes that have an edge: the part that is clustered."""
+        if not self.n_edges:  # as a cluster's own graph may be
+            raise InputError(NO_EDGES)
         with self.backend.active():
             return self.adjacency.without_isolated()
 

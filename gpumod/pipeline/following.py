@@ -16,6 +16,7 @@ from gpumod.pipeline.answer import Labels
 from gpumod.pipeline.bounds import search_near
 from gpumod.pipeline.parts import Part
 from gpumod.pipeline.problem import Goal
+from gpumod.pipeline.run import Run
 from gpumod.pipeline.trail import Candidate, Outcome
 
 # In the first V-cycles, a group must gain these shares of a node's minimum for each of its nodes.
@@ -97,7 +98,7 @@ class _Guide:
         """
         if not self.margin:
             return False
-        target = min(map(self.search.value, self.colds))
+        target = lowest_by_luck(self.part.run, [*map(self.search.value, self.colds)])
         allowed = min(self.margin * abs(target), self.least_gain * changed)
         if self.search.value(found) < target - allowed:
             return False
@@ -108,9 +109,14 @@ class _Guide:
         run, problem = self.part.run, self.part.answer.problem
         spare = 0 if problem.is_exact else run.thresholds.near_k
         by_q = run.search(replace(problem, goal=Goal.MODULARITY))
-        target = min(map(by_q.value, self.colds))
+        target = lowest_by_luck(run, [*map(by_q.value, self.colds)])
         is_as_high = by_q.value(found) >= target - self.margin * abs(target)
         return is_as_high and any(abs(found.k - cold.k) <= spare * cold.k for cold in self.colds)
+
+
+def lowest_by_luck(run: Run, scores: list[float]) -> float:
+    """The lowest score of some cold runs, unless that is far below the first one's."""
+    return max(min(scores), scores[0] - run.thresholds.most_luck * abs(scores[0]))
 
 
 def _improved(guide: _Guide, found: Partition, ids: np.ndarray) -> tuple[Partition, WarmStep]:

@@ -125,12 +125,19 @@ def by_shapes(run: Run, seen: Survey) -> Answer | tuple[Candidate, ...]:
         found = run.search(BY_DESCRIPTION).moves(shapes)
     answer = run.answer("shapes", shapes, found, replace(BY_DESCRIPTION, k=found.k), Basis.GAP)
     cuts = _erased(run, answer, seen, 1.0, thresholds.hidden_in_shapes)
-    is_giant = found.table[:, SIZE].max() > thresholds.giant * found.level.size
-    if _hides(
-        cuts, thresholds.agreement_in_a_giant if is_giant else thresholds.agreement_in_shapes
-    ):
+    if _hides(cuts, _bar_for_shapes(run, found)):
         return answer.lost(Outcome.HIDES_CLUSTERS, cuts.figure)
     return answer.after(cuts)
+
+
+def _bar_for_shapes(run: Run, found: Partition) -> float:
+    """Rings and sheets, whose cuts recur by symmetry, are met in few dimensions."""
+    thresholds = run.thresholds
+    if found.table[:, SIZE].max() <= thresholds.giant * found.level.size:
+        return thresholds.agreement_in_shapes
+    if (run.graph.dimensions or 0) > thresholds.shape_dimensions:
+        return thresholds.agreement
+    return thresholds.agreement_in_a_giant
 
 
 def _hides(cuts: Candidate, bar: float) -> bool:

@@ -195,9 +195,10 @@ class Run:
         with self.phases.phase("diagnose"):
             return find_verdict(self.graph, self.matrix, glance)
 
-    def score(self, labels: Labels, matrix: Csr | None = None) -> Scores:
-        """`matrix` is for labels that the nodes with no edge have too."""
-        matrix, described = matrix or self.matrix, self.weigh(Weights.COUNTS)
+    def score(self, labels: Labels) -> Scores:
+        """The labels are of the run's matrix, or of every node of the graph."""
+        matrix = self.matrix if len(labels.values) == self.matrix.size else self.graph.adjacency
+        described = self.weigh(Weights.COUNTS)
         if matrix is not self.matrix:
             weights = described.matrix.weights
             capped = matrix if matrix.weights is None else matrix.reweighted(weights)

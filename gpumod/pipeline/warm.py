@@ -17,7 +17,7 @@ from gpumod.partition.matching import inherited_ids, moved_share
 from gpumod.pipeline.answer import Answer
 from gpumod.pipeline.copies import with_copies_together
 from gpumod.pipeline.earlier import Earlier, apparent_kind, cold_parts_of_its_kind
-from gpumod.pipeline.following import follow
+from gpumod.pipeline.following import follow, lowest_by_luck
 from gpumod.pipeline.parts import Part, joined
 from gpumod.pipeline.route import solved, within_limits
 from gpumod.pipeline.run import Run
@@ -125,12 +125,13 @@ def _night(run: Run, k: int | None, ids: np.ndarray, cold: _Cold, others: list[_
     with run.phases.phase("refine"):
         answers = (replace(cold.answer, labels=each.answer.labels) for each in (cold, *others))
         scores = np.array([_reported(run, answer) for answer in answers])
+        targets = np.array([lowest_by_luck(run, each) for each in scores.T.tolist()])
         # Parts are judged on capped weights. If the whole falls short on the user's, try harder.
         for margin in (near, near / 4, 0):
             parts, steps = zip(*(follow(x, ids, labels, margin) for x in cold.parts), strict=True)
             answer = with_copies_together(run, joined(within_limits(run, list(parts))), k)
             reached = _reported(run, answer)
-            if _shortfall(reached, scores.min(axis=0)).max() <= near:
+            if _shortfall(reached, targets).max() <= near:
                 break
         moved = moved_share(answer.labels.values, ids)
     # What became of a few strays says nothing of the graph.

@@ -105,7 +105,8 @@ def neighbour_graph(
             with home.active():
                 nodes = home.xp.arange(size) if data.ids is None else data.ids
             graph = graph_of(adjacency, nodes, 1.0, Reading(size, notes=data.notes + links.notes))
-    return replace(graph, home=home, geometric=True, copies=links.copies)
+    graph = replace(graph, geometric=True, dimensions=data.matrix.shape[1])
+    return replace(graph, home=home, copies=links.copies)
 
 
 class _Links(NamedTuple):

@@ -13,6 +13,7 @@ from gpumod.results.stability import Stability
 from gpumod.results.turnover import Turnover
 from gpumod.results.wording import NAME_LENGTH
 from gpumod.verdict import Verdict
+from gpumod.verdict.evidence import TO_FORCE
 from gpumod.verdict.reasons import rests_on_closeness
 
 _GROUPS = {"community": "communities", "anticommunity": "anticommunities", "blocks": "blocks"}
@@ -140,7 +141,7 @@ def explanation(result: Result, verdict: Verdict) -> str:
     if is_random and result.kind is not Structure.RANDOM:
         sentences.append("On its own, the spectrum shows only noise.")
     elif not (one_end and is_random):
-        sentences.append(verdict.reason)
+        sentences.append(f"{verdict.reason} {TO_FORCE}" if is_random else verdict.reason)
     agrees = verdict.k in (result.k, result.k - result.small_components)
     if not (is_random or verdict.saturated or agrees or result.graph.geometric):
         sentences.append(f"The spectrum alone would give {counted(verdict.k, 'cluster')}.")

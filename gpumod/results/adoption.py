@@ -27,7 +27,8 @@ def from_labels(
     """The result for a partition that you already have. No node is moved.
 
     Whole numbers stay the clusters' ids. Any other label is given an id, which `result.names`
-    records. A node with no edge gets −1, as in every result. How the labels were made is not
+    records. Nodes with no edge get −1, unless each has a label and some share theirs, as in parts
+    of equal size. How the labels were made is not
     known, so `stability` assumes the default method with k set to their number of clusters.
 
     Args:
@@ -53,16 +54,16 @@ def from_labels(
     with open_run(graph, Settings(device=device, seed=seed)) as run:
         with run.phases.phase("match"):
             matched = match_labels(labels, run.graph, partial)
-            linked = CPU.asarray(run.graph.adjacency.counts) > 0
+            kept = _with_a_place(matched.labels, CPU.asarray(run.graph.adjacency.counts) > 0)
             unused = matched.unused_id
-            nodes = CPU.asarray(run.graph.nodes)[linked]
-            own = _completed(nodes, matched.labels[linked], matched.known[linked], unused, partial)
+            nodes = CPU.asarray(run.graph.nodes)[kept]
+            own = _completed(nodes, matched.labels[kept], matched.known[kept], unused, partial)
             ids, numbers = np.unique(own, return_inverse=True)
         answer = _answer(run, Labels(numbers.astype(np.int32), len(ids)))
         result = Result.of(run, answer, len(ids), ids=ids)
     left_out = (
         (np.count_nonzero(matched.departed >= 0), "not in the graph"),
-        (np.count_nonzero(matched.labels[~linked] >= 0), "with no edge"),
+        (np.count_nonzero(matched.labels[~kept] >= 0), "with no edge"),
     )
     notes = [f"labels ignored for {n:,} node{'s' * int(n != 1)} {why}" for n, why in left_out if n]
     return replace(
@@ -71,6 +72,15 @@ def from_labels(
         unused_id=int(max(unused, result.unused_id)),
         names=labels.names if isinstance(labels, Result) else matched.names,
     )._detached()
+
+
+def _with_a_place(labels: np.ndarray, linked: np.ndarray) -> np.ndarray:
+    """The nodes that are in clusters. Other programs give a node with no edge one of its own."""
+    lone = labels[~linked]
+    if not len(lone) or lone.min() < 0:
+        return linked
+    is_shared = len(np.unique(lone)) < len(lone) or np.isin(lone, labels[linked]).any()
+    return linked | is_shared
 
 
 def _completed(

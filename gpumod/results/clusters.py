@@ -38,7 +38,7 @@ class Clusters:
     scores: Scores
     # The id that stands for each label that `from_labels` was given as a name.
     names: dict[str, int] = field(default_factory=dict, kw_only=True)
-    # Of parts of equal size, in which a node with no edge has a part too.
+    # Of parts of equal size.
     balance: Balance | None = field(default=None, kw_only=True)
 
     @property
@@ -116,14 +116,15 @@ class Clusters:
     @cached_property
     def ranks(self) -> np.ndarray:
         """On the host, the place of each node's cluster in `clusters` and `sizes`; else −1."""
-        labels, order = CPU.asarray(self.labels), self.clusters.argsort()
-        if self.balance and self.isolated_nodes:  # the evidence is of the nodes that have an edge
-            with self.graph.backend.active():
-                return np.where(CPU.asarray(self.graph.adjacency.counts) > 0, labels, -1)
-        if np.array_equal(self.clusters, np.arange(self.k)):
-            return labels
-        places = order[self.clusters[order].searchsorted(labels)]
-        return np.where(labels < 0, -1, places).astype(np.int32)
+        if not self.holds_isolated:
+            return self._places
+        with self.graph.backend.active():  # the evidence is of the nodes that have an edge
+            return np.where(CPU.asarray(self.graph.adjacency.counts) > 0, self._places, -1)
+
+    @property
+    def holds_isolated(self) -> bool:
+        """Whether the clusters hold nodes with no edge, as parts of equal size do."""
+        return int(self.sizes.sum()) > self.graph.linked.size
 
     @property
     def isolated_nodes(self) -> int:
@@ -192,10 +193,14 @@ class Clusters:
         numbers = np.cumsum(self.volumes > 0, dtype=np.int32) - 1
         return Labels(numbers[self.ranks[self.ranks >= 0]], int(numbers[-1]) + 1)
 
-    @property
+    @cached_property
     def _places(self) -> np.ndarray:
         """`ranks`, but with the nodes that have no edge if they have a part."""
-        return CPU.asarray(self.labels) if self.balance else self.ranks
+        labels, order = CPU.asarray(self.labels), self.clusters.argsort()
+        if np.array_equal(self.clusters, np.arange(self.k)):
+            return labels
+        places = order[self.clusters[order].searchsorted(labels)]
+        return np.where(labels < 0, -1, places).astype(np.int32)
 
     def communities(self) -> list[set[Any]]:
         """The clusters as sets of node ids, then each node with no edge as a set of its own.

@@ -6,7 +6,6 @@ import numpy as np
 
 from gpumod.backend import CPU
 from gpumod.backend.memory import frees_on_shortage, memory_guard
-from gpumod.errors import InputError
 from gpumod.graph import Graph, Reading, Sides, graph_of
 from gpumod.graph.weights import relative_weights
 from gpumod.partition.subgraphs import induced
@@ -19,9 +18,7 @@ def subgraph(graph: Graph, rows: np.ndarray, name: str) -> Graph:
         nodes = graph.nodes[graph.home.asarray(rows)]
     with memory_guard(graph.backend):
         matrix = induced(graph.adjacency, graph.backend.asarray(rows))
-        if not matrix.entries:
-            raise InputError(f"{name} has no edge inside it, and a graph needs at least one")
-        weights, unit = relative_weights(matrix.weights)
+        weights, unit = relative_weights(matrix.weights if matrix.entries else None)
         changes = Reading(matrix.entries // 2, notes=(f"{name} of a larger graph",))
         part = graph_of(matrix.reweighted(weights), nodes, unit * graph.weight_unit, changes)
     if graph.node_weights is not None:
@@ -31,9 +28,8 @@ def subgraph(graph: Graph, rows: np.ndarray, name: str) -> Graph:
         sides = Sides(sides.left[left], sides.right[right - len(sides.left)])
     if (copies := graph.copies) is not None:
         copies = rows.searchsorted(copies[:, np.isin(copies, rows).all(axis=0)])
-    return replace(
-        part, home=graph.home, bipartition=sides, geometric=graph.geometric, copies=copies
-    )
+    part = replace(part, geometric=graph.geometric, dimensions=graph.dimensions)
+    return replace(part, home=graph.home, bipartition=sides, copies=copies)
 
 
 @frees_on_shortage

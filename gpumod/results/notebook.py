@@ -44,7 +44,7 @@ def _notes(result: Any) -> list[str]:
         notes.append("The eigensolver did not converge, so these clusters may be poor.")
     if result.k > _MOST_ROWS:
         notes.append(f"These are the {_MOST_ROWS} largest. describe() lists all {result.k:,}.")
-    if result.isolated_nodes and not result.balance:
+    if result.isolated_nodes and not result.holds_isolated:
         notes.append(f"Nodes with no edge, labelled -1: {result.isolated_nodes:,}.")
     if giant := giant_cluster(result):
         notes.append(giant.note)

@@ -85,7 +85,7 @@ class Result(Clusters):
         """Score an answer on the user's own weights. Its clusters get `ids`, or go by size."""
         backend, solution, kind = run.matrix.backend, answer.solution, answer.problem.kind
         with run.phases.phase("score"):
-            scores = run.score(answer.labels, run.graph.adjacency if answer.balance else None)
+            scores = run.score(answer.labels)
             order = np.argsort(-scores.sizes, kind="stable")
             if ids is None:
                 ids = warm.ids if warm else order.argsort()
@@ -275,6 +275,8 @@ class Result(Clusters):
         runs = check_integer("runs", runs, 1)
         with self._reopened(progress, "stability") as run, run.phases.phase("stability"):
             others = reruns(run, self.needed.plans, runs)
+            if self.holds_isolated and not self.balance:
+                others = (_with_isolated_apart(self.ranks, labels) for labels in others)
             own = Labels(self._places[self._places >= 0], self.k)
             found = Stability.of(self.graph, own, others)
         return replace(found, assumption=assumption(self))
@@ -305,6 +307,13 @@ class Result(Clusters):
 
     def _repr_html_(self) -> str:
         return as_html(self)
+
+
+def _with_isolated_apart(ranks: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A rerun's labels, in which each node with no edge is a cluster of its own."""
+    every = len(labels) + np.arange(len(ranks))
+    every[ranks >= 0] = labels
+    return every
 
 
 def _settled(settings: Settings, answer: Answer, k: int | None) -> Settings:

@@ -9,6 +9,7 @@ from gpumod.pipeline.trail import Candidate, Outcome
 from gpumod.results.clusters import Clusters, leading_members, titles
 from gpumod.results.quoting import shortened
 from gpumod.verdict import Verdict
+from gpumod.verdict.evidence import TO_FORCE
 
 _BASES = {
     Basis.RESOLUTION: "the resolution given",
@@ -147,7 +148,7 @@ def describe(result: Any, verdict: Verdict | None) -> str:
     names = changes.names if changes else result.names
     rows = {
         "input": "; ".join(graph.changes.describe()),
-        "verdict": verdict and f"{verdict.structure}. {verdict.reason}",
+        "verdict": verdict and _verdict(result, verdict),
         "spectrum": not result.spectrum_consulted and "not consulted, since the edges are on Dask",
         "k chosen by": _BASES.get(result.basis),
         "warm start": changes and changes.describe_step(),
@@ -166,6 +167,17 @@ def describe(result: Any, verdict: Verdict | None) -> str:
     }
     lines = (f"  {name:<11} {text}" for name, text in rows.items() if text)
     return "\n".join([title(result), *lines])
+
+
+def _verdict(result: Any, verdict: Verdict) -> str:
+    text = f"{verdict.structure}. {verdict.reason}"
+    if verdict.structure is not Structure.RANDOM or result.basis is Basis.LABELS:
+        return text
+    if result.kind is Structure.RANDOM:
+        return f"{text} {TO_FORCE}"
+    if result.cold_basis is Basis.MODULARITY:
+        return f"{text} But independent passes agree on modularity's clusters, so those are given."
+    return f"{text} The clusters do not rest on the spectrum."
 
 
 def title(found: Clusters) -> str:
@@ -219,7 +231,8 @@ def _sizes(result: Any) -> str:
     if result.kind.sign > 0 and result.disconnected:
         text += f"; {result.disconnected:,} in pieces"
     if result.isolated_nodes:
-        text += f"; {result.isolated_nodes:,} with no edge" + ", labelled -1" * (not result.balance)
+        text += f"; {result.isolated_nodes:,} with no edge"
+        text += "" if result.holds_isolated else ", labelled -1"
     return text
 
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from gpumod.choices import Structure
 
+TO_FORCE = "To force a partition, give k (-k on the command line)."
+
 
 @dataclass(frozen=True)
 class LargestGap:
@@ -50,8 +52,9 @@ class Verdict:
         }
 
     def __str__(self) -> str:
+        advice = f" {TO_FORCE}" if self.structure is Structure.RANDOM else ""
         lines = [
-            f"{self.structure}, k = {self.k}. {self.reason}",
+            f"{self.structure}, k = {self.k}. {self.reason}{advice}",
             f"  noise band   {self.lower_threshold:.3f} to {self.upper_threshold:.3f}",
             f"  top end      {_listed(self.positive)}",
             f"  bottom end   {_listed(self.negative)}",

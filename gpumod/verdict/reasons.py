@@ -17,8 +17,6 @@ _MEANINGS = {
     Structure.BLOCKS: "both ends are used",
 }
 
-_FORCE = "give k (-k on the command line) to force a partition"
-
 
 _CLOSENESS = (
     "But the graph is geometric, and closeness alone lifts eigenvalues out of the noise, even for "
@@ -61,8 +59,8 @@ def _conclusion(found: Finding) -> str:
         return f"so no {found.absent} structure shows; leave structure out to use the other end"
     if found.structure is Structure.RANDOM:
         if found.borderline:
-            return f"but the count is borderline: one only just misses the noise's edge; {_FORCE}"
-        return f"so no structure shows; {_FORCE}"
+            return "but the count is borderline: one only just misses the noise's edge"
+        return "so no structure shows in the spectrum"
     meaning = f"so {_MEANINGS[found.structure]}"
     if found.gap_after:
         return f"with a clear gap after number {found.gap_after}, {meaning}"

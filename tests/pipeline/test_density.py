@@ -103,3 +103,13 @@ def test_a_warm_start_within_bounds_still_follows_the_density(bounds):
     assert len(fours(range(240)) & set(map(frozenset, result.communities()))) >= 59
     assert bounds.get("min_size", 1) <= result.sizes.min()
     assert result.sizes.max() <= bounds.get("max_size", 9)
+
+
+def test_each_pair_follows_its_score_on_a_warm_night():
+    firsts, scores = np.arange(0, 2000, 2), np.r_[0.5, np.full(999, 0.95)]
+    earlier = gpumod.cluster(gpumod.Graph.from_edges(firsts, firsts + 1, scores), density=0.8)
+    scores[:2] = 1, 0.45
+    graph = gpumod.Graph.from_edges(firsts, firsts + 1, scores)
+    labels = gpumod.cluster(graph, density=0.8, init=earlier).labels
+    assert labels[0] == labels[1] and labels[2] != labels[3]
+    assert np.array_equal(labels[4:], earlier.labels[4:])

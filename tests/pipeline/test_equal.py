@@ -85,8 +85,15 @@ def test_the_cap_holds_through_coarse_levels(shape, k, imbalance, kind):
     weights = WEIGHTS[kind](np.random.default_rng(0), 12_000)
     result = gpumod.cluster(SHAPES[shape](12_000, 0), k, imbalance=imbalance, node_weights=weights)
     assert_balanced(result, k, imbalance, weights)
-    if shape == "path":  # with no slack, a part may need a second stretch to fill it
-        assert result.edge_cut <= (2 if imbalance else 3) * (k - 1)
+    if shape == "path":
+        assert result.edge_cut <= 2 * (k - 1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_path_with_no_slack_is_cut_into_stretches(seed):
+    order = np.random.default_rng(seed).permutation(100_000)
+    path = gpumod.Graph.from_edges(order[1:], order[:-1])
+    assert gpumod.cluster(path, 64, imbalance=0, seed=seed).edge_cut <= 80
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -207,6 +214,22 @@ def test_what_cannot_be_used_is_refused_with_the_reason(options, message):
 def test_the_cap_is_not_lowered_by_rounding():
     cliques = nx.disjoint_union(nx.complete_graph(115), nx.complete_graph(85))
     assert gpumod.cluster(cliques, 2, imbalance=0.15).edge_cut == 0
+
+
+def test_stored_parts_keep_their_nodes_with_no_edge():
+    graph = nx.path_graph(10)
+    graph.add_nodes_from(range(10, 30))
+    parts = gpumod.cluster(graph, 3, imbalance=0.03)
+    for labels in (parts.labels, 7 - 2 * parts.labels):
+        reopened = gpumod.from_labels(graph, labels)
+        assert reopened.labels.tolist() == labels.tolist()
+        assert sorted(map(sorted, reopened.communities())) == sorted(
+            map(sorted, parts.communities())
+        )
+        assert reopened.summary(reopened.stability(1))["sizes"] == [10, 10, 10]
+        assert "20 with no edge\n" in str(reopened)
+        assert "Largest residual" in render_report(reopened)
+        assert repr(reopened.subgraph(labels[-1])) == "<Graph: 10 nodes, 0 edges, on cpu>"
 
 
 def test_parts_of_lone_nodes_are_in_pieces_and_can_be_reported():

@@ -118,3 +118,11 @@ def test_one_poor_pass_does_not_let_an_answer_hide_clusters(seed):
     result = gpumod.cluster(edges, seed=seed)
     together = next(nodes for nodes in result.communities() if "Myriel" in nodes)
     assert "Valjean" not in together
+
+
+def test_a_giant_shape_of_real_points_does_not_hide_its_objects():
+    stored = np.load(data_file("faults/objects-12.npz"))
+    graph = gpumod.neighbors(stored["X"])
+    results = (gpumod.cluster(graph, seed=seed) for seed in range(6))
+    scores = [adjusted_mutual_info_score(stored["y"], result.labels) for result in results]
+    assert min(scores) >= 0.74 and np.mean(scores) >= 0.76

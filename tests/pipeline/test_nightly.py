@@ -132,3 +132,16 @@ def test_the_ids_of_names_are_reported():
     ids = result.changes.names | {"7": 7}
     assert result.labels.tolist() == [ids[name] for name in names]
     assert f"'B cell' is {ids['B cell']}" in str(result)
+
+
+@pytest.mark.parametrize(
+    ("name", "draw"), [("blogcatalog", 0), ("retail", 0), ("time-collegemsg", 1), ("fb100-reed", 0)]
+)
+def test_a_few_new_nodes_change_few_ids_whatever_the_luck_of_a_cold_run(name, draw):
+    matrix = public_graph(name).to_scipy()
+    size = matrix.shape[0]
+    known = np.sort(np.random.default_rng(draw).permutation(size)[round(0.002 * size) :])
+    earlier = gpumod.cluster(matrix[known][:, known])
+    warm = gpumod.cluster(matrix, init=dict(zip(known, earlier.labels, strict=True)))
+    assert warm.changes.nodes_moved <= 0.02 * size
+    assert gpumod.cluster(matrix, init=warm).changes.nodes_moved == 0

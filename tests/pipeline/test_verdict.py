@@ -8,7 +8,7 @@ from scipy import sparse
 import gpumod
 from benchmarks import families
 from gpumod.datasets import planted_partition
-from tests.data import public_graph
+from tests.data import data_file, public_graph
 from tests.oracles import cliques, graph_of, same_partition
 
 
@@ -93,3 +93,10 @@ def test_the_evidence_agrees_with_the_verdict():
     assert (verdict.largest_gap.structure, verdict.largest_gap.k) == ("community", 5)
     assert "4 above and 0 below" in verdict.reason
     assert json.loads(json.dumps(verdict.summary()))["largest_gap"]["k"] == 5
+
+
+def test_a_random_verdict_above_clusters_does_not_ask_for_k():
+    result = gpumod.cluster(data_file("small/quakers.edges.tsv.gz"))
+    assert (result.verdict.structure, result.k > 1) == ("random", True)
+    assert "give k" not in str(result) and "passes agree" in str(result)
+    assert "give k" in str(result.verdict)

@@ -74,14 +74,17 @@ def test_a_few_changed_edges_move_few_nodes(name):
     assert (gpumod.cluster(changed, init=cold).labels != cold.labels).mean() <= 0.01
 
 
-def test_every_night_is_within_two_percent_of_a_cold_run():
+def test_every_night_is_within_two_percent_of_one_of_five_cold_runs():
     graph, rng = public_graph("cora-ai"), np.random.default_rng(0)
     warm, steps = gpumod.cluster(graph), set()
     for _ in range(20):
         warm = gpumod.cluster(graph := spoilers.rewired(graph, 0.03, rng), init=warm)
-        fresh = gpumod.cluster(graph)
-        ours, cold = (getattr(x.scores, warm.changes.criterion) for x in (warm, fresh))
-        assert ours >= 0.98 * cold
+        fresh, *more = (gpumod.cluster(graph, seed=seed) for seed in range(5))
+        ours, cold, *rest = (
+            getattr(x.scores, warm.changes.criterion) for x in (warm, fresh, *more)
+        )
+        assert ours >= 0.98 * min(cold, *rest)
+        assert warm.changes.shortfall <= 0.1
         if warm.changes.cold_basis == fresh.basis:
             assert warm.changes.shortfall == pytest.approx(1 - ours / cold, abs=1e-9)
             steps.add(warm.changes.step)

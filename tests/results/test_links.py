@@ -57,12 +57,15 @@ def test_a_subgraph_stays_bipartite_or_geometric():
     assert gpumod.cluster(gpumod.as_graph(NOVEL, geometric=True)).subgraph(0).geometric
 
 
-def test_a_cluster_that_is_no_graph_is_refused():
+def test_a_cluster_may_have_no_edge_but_must_exist():
     result = gpumod.cluster(nx.star_graph(5), max_size=3)
     with pytest.raises(gpumod.InputError, match="no cluster has the id 9"):
         result.subgraph(9)
-    with pytest.raises(gpumod.InputError, match="cluster 1 has no edge inside it"):
-        result.subgraph(1)
+    tips = result.subgraph(1)
+    assert tips.n_edges == tips.to_scipy().nnz == 0
+    for call in (gpumod.cluster, gpumod.diagnose, gpumod.spectrum, gpumod.ModularityOperator):
+        with pytest.raises(gpumod.InputError, match="has no edges"):
+            call(tips)
 
 
 def lopsided():

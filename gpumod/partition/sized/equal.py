@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumod.backend import Array, Level
-from gpumod.backend.contract.moves import SIZE
+from gpumod.backend.contract.moves import INNER, SIZE
 from gpumod.backend.contract.parts import Refining
 from gpumod.backend.host import host_backend
 from gpumod.backend.memory import require_memory
@@ -65,15 +65,34 @@ def equal_parts(level: Level, k: int, bounds: SizeBounds, rng: Rng) -> Cut:
     """If every node's size is 1, the bounds hold. Otherwise the nodes may yet need packing."""
     mean = float(level.totals[:, SIZE].sum()) / k
     levels, all_groups = _coarsened(level, k, mean, rng)
-    labels = _bisected(levels[-1], k, bounds, rng)
+    coarsest = levels[-1]
+    labels = first = _bisected(coarsest, k, bounds, rng)
     while all_groups:
         coarse = levels.pop()
-        slack = _COARSE_SLACK * mean * k / coarse.size
-        least = min(bounds.least, max(1, math.floor(mean - slack)))
-        loose = SizeBounds(least, max(bounds.most, math.floor(mean + slack)))
+        loose = _loose(bounds, mean, k, coarse)
         labels = _refined(coarse, labels, k, loose, _COARSE_LOSS, rng).labels
         labels = levels[-1].backend.asarray(labels)[all_groups.pop()]
-    return refined(level, labels, k, bounds, rng)
+    found = refined(level, labels, k, bounds, rng)
+
+    # Groups fit tight bounds only in scattered pieces. If finer levels then gain nothing, as on a
+    # path, those pieces are still there, and single nodes are bisected instead.
+    if coarsest is level or _loose(bounds, mean, k, coarsest) == bounds:
+        return found
+    if _weight(level, found.labels, k) < _weight(coarsest, first, k):
+        return found
+    direct = refined(level, _bisected(level, k, bounds, rng), k, bounds, rng)
+    return min(found, direct, key=lambda cut: (cut.breach(bounds), _weight(level, cut.labels, k)))
+
+
+def _loose(bounds: SizeBounds, mean: float, k: int, coarse: Level) -> SizeBounds:
+    slack = _COARSE_SLACK * mean * k / coarse.size
+    least = min(bounds.least, max(1, math.floor(mean - slack)))
+    return SizeBounds(least, max(bounds.most, math.floor(mean + slack)))
+
+
+def _weight(level: Level, labels: Array, k: int) -> float:
+    """Of the links between parts."""
+    return level.total - float(Partition.of(level, labels, k).table[:, INNER].sum())
 
 
 def refined(level: Level, labels: Array, k: int, bounds: SizeBounds, rng: Rng) -> Cut:
