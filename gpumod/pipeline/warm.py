@@ -78,7 +78,9 @@ def _reconsidered(run: Run, k: int | None, earlier: Earlier, first: _Night) -> _
     nights = [first]
     for problem in dict.fromkeys(cold.answer.problem for cold in colds):
         cold, *others = (each for each in colds if each.answer.problem == problem)
-        nights.append(_night(run, k, earlier.ids, cold, others))
+        night = _night(run, k, earlier.ids, cold, others)
+        if not _is_far_behind(run, night.answer, first.cold):
+            nights.append(night)
     best = min(nights, key=lambda night: night.moved)
     if best is first:
         return first
@@ -87,6 +89,13 @@ def _reconsidered(run: Run, k: int | None, earlier: Earlier, first: _Night) -> _
     if not 0 < again.moved <= run.thresholds.quiet_night:
         return best
     return again._replace(step=max(best.step, again.step, key=list(WarmStep).index))
+
+
+def _is_far_behind(run: Run, answer: Answer, cold: _Cold) -> bool:
+    """On the answer's own criterion, which the cold run need not have chosen."""
+    theirs = _reported(run, replace(answer, labels=cold.answer.labels))
+    shortfall = _shortfall(_reported(run, answer), theirs)[0]
+    return bool(shortfall > run.thresholds.most_luck + run.thresholds.near)
 
 
 def _rival(run: Run, k: int | None, cold: _Cold) -> list[_Cold]:
