@@ -37,6 +37,7 @@ _MEASURED = 0.9
 _ROUNDING = 1e-12
 
 _ONE_UNIT = 30  # no column of an embedding spreads over so many times as widely as the median one
+_SORTED = 0.95  # the rank correlation of its spreads with their places, at the least
 
 _OVER_CHANCE = 1.2
 
@@ -107,7 +108,7 @@ def _balanced(matrix: Rectangular) -> tuple[Rectangular, Array]:
         values *= cells.values
         if not np.isfinite(squares := replace(matrix, values=values).column_sums(2)).all():
             refuse_non_finite(matrix, None)
-    if is_measured.all() and _are_an_embedding(squares):
+    if is_measured.all() and _are_principal(squares):
         squares = np.full(columns, squares.mean())
     values *= by_column(filled**0.25 / np.sqrt(np.where(squares > 0, squares, np.inf)))
     values = values.astype(np.float32, copy=False)
@@ -115,12 +116,15 @@ def _balanced(matrix: Rectangular) -> tuple[Rectangular, Array]:
     return replace(matrix, values=values), present
 
 
-def _are_an_embedding(squares: np.ndarray) -> bool:
-    """Whether MCA must choose among columns that have one unit, so that their spreads count.
+def _are_principal(squares: np.ndarray) -> bool:
+    """Whether MCA must choose among an embedding's principal axes, which come sorted by spread.
 
-    At equal spreads, an embedding on its principal axes would have no leading direction.
+    At equal spreads, those would have no leading direction.
     """
-    return len(squares) > 2 * COMPONENTS and squares.max() <= _ONE_UNIT**2 * np.median(squares)
+    if len(squares) <= 2 * COMPONENTS or squares.max() > _ONE_UNIT**2 * np.median(squares):
+        return False
+    ranks = squares.argsort().argsort()
+    return bool(abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) > _SORTED)
 
 
 def _shrinking(squares: Array, width: int) -> Array:

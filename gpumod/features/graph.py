@@ -3,18 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpumod.backend import CPU, Array, Csr
 from gpumod.backend.memory import frees_on_shortage, require_memory
 from gpumod.backend.randomness import Step
-from gpumod.choices import Structure
+from gpumod.choices import Basis, Structure
 from gpumod.features import embedding
 from gpumod.features.matching import matched
 from gpumod.graph import COMBINED, Graph, graph_of
 from gpumod.io.arguments import Column
+from gpumod.partition.levels import Partition
 from gpumod.partition.multilevel import bottom_up
 from gpumod.pipeline.parts import joined
 from gpumod.pipeline.problem import BY_DESCRIPTION, BY_MODULARITY, Weights
@@ -93,59 +94,80 @@ def _combined(run: Run, X: Any, id_column: Column | None, drop: Column | Sequenc
         block = embedding.main_directions(data.matrix.to(backend), seed)[backend.asarray(rows)]
         block[backend.asarray(np.flatnonzero(rows < 0))] = 0
         values, vectors = embedding.borne_out(edges, block, run.rng(Step.SOLVE))
-        if why := _left_out(run, block, values, vectors):
+        nats, why = _worth(run, block, values, vectors)
+        if why:
             return run.graph.noted(*(f"features: {x}" for x in data.notes), why)
         block = backend.rotate(block, vectors * np.sqrt(values))
         share = embedding.share_of_ties(backend, block, _FEWEST_NEIGHBORS)
         block = embedding.leading_points(backend, embedding.smoothed(edges, block))
-    labels = _own_labels(run, len(rows))
-    with run.phases.phase("features"):
-        block = embedding.with_ties_broken(edges, block, share, labels, run.rng(Step.GROUPING))
-    recipe = Recipe(_neighbours(labels), "cosine", backend.name, seed, recall=_RECALL)
+    count = min(_NEIGHBORS, math.isqrt(len(rows)))  # a small graph has small clusters
+    if blocks := _own_blocks(run, len(rows)):
+        count = min(count, blocks.room)
+        if blocks.nats > nats:  # or else they are mostly noise beside the features
+            with run.phases.phase("features"):
+                rng = run.rng(Step.GROUPING)
+                block = embedding.with_ties_broken(edges, block, share, blocks.labels, rng)
+    recipe = Recipe(count, "cosine", backend.name, seed, recall=_RECALL)
     links = neighbour_graph(block, recipe, run.phases)
     with run.phases.phase("features"):
         both = graph_of(_sum(links.adjacency, edges), graph.nodes, 1.0, graph.changes)
-    count = f"directions of the features that the edges bear out: {len(values)}"
-    notes = *graph.changes.notes, *(f"features: {x}" for x in data.notes), count, COMBINED
+    kept = f"directions of the features that the edges bear out: {len(values)}"
+    notes = *graph.changes.notes, *(f"features: {x}" for x in data.notes), kept, COMBINED
     changes = replace(graph.changes, notes=notes)
     both = replace(both, changes=changes, home=graph.home, bipartition=graph.bipartition)
     both = replace(both, node_weights=graph.node_weights)
     return both.declared(geometric=True)
 
 
-def _own_labels(run: Run, size: int) -> np.ndarray:
-    """The clusters of the graph alone, on the host. A node with no edge has −1."""
+class _Blocks(NamedTuple):
+    """The clusters of the graph alone."""
+
+    labels: np.ndarray  # on the host; −1 for a node with no edge
+    nats: float  # that they save on an edge
+
+    @property
+    def room(self) -> int:
+        """The most links that a node can have without joining its cluster to others."""
+        clustered = self.labels[self.labels >= 0]
+        typical = float(np.median(np.bincount(clustered)[clustered]))
+        return max(_FEWEST_NEIGHBORS, int(_CLUSTER_SHARE * typical))
+
+
+def _own_blocks(run: Run, size: int) -> _Blocks | None:
+    """None unless they are planted blocks. Other clusters, such as tiles, are one cut of many."""
     communities = replace(run, settings=replace(run.settings, structure=Structure.COMMUNITY))
-    found = joined(cold_parts(communities, None)).labels
+    answer = joined(cold_parts(communities, None))
+    if answer.basis is not Basis.DESCRIPTION:
+        return None
     labels = np.full(size, -1)
-    labels[np.flatnonzero(CPU.asarray(run.graph.adjacency.counts))] = CPU.asarray(found.values)
-    return labels
+    linked = np.flatnonzero(CPU.asarray(run.graph.adjacency.counts))
+    labels[linked] = CPU.asarray(answer.labels.values)
+    found = Partition.of(run.level(Weights.COUNTS), *answer.labels)
+    return _Blocks(labels, _nats_an_edge(run, found))
 
 
-def _neighbours(labels: np.ndarray) -> int:
-    """How many each node is linked to. A small graph has small clusters."""
-    clustered = labels[labels >= 0]
-    typical = float(np.median(np.bincount(clustered)[clustered]))
-    room = max(_FEWEST_NEIGHBORS, int(_CLUSTER_SHARE * typical))
-    return min(_NEIGHBORS, math.isqrt(len(labels)), room)
+def _nats_an_edge(run: Run, found: Partition) -> float:
+    return run.search(BY_DESCRIPTION).value(found) / (run.weigh(Weights.COUNTS).edges / 2)
 
 
-def _left_out(run: Run, block: Array, correlations: np.ndarray, vectors: np.ndarray) -> str | None:
-    """Why the features are of no use."""
+def _worth(
+    run: Run, block: Array, correlations: np.ndarray, vectors: np.ndarray
+) -> tuple[float, str | None]:
+    """The nats that the features save on an edge, and why they are of no use if that is so."""
     if not len(correlations):
-        return "features left out, since the edges bear out none of them"
+        return 0.0, "features left out, since the edges bear out none of them"
     present, reached = embedding.shares(run.matrix.backend, block, vectors)
     if reached < _LEAST_REACHED:
-        return (
-            f"features left out, since those that the edges bear out reach {reached:.0%} of nodes"
-        )
-    by_q, edges = run.search(BY_MODULARITY), run.weigh(Weights.COUNTS).edges / 2
+        cause = f"those that the edges bear out reach {reached:.0%} of nodes"
+        return 0.0, f"features left out, since {cause}"
+    # Nodes with no features dilute each correlation by their share.
+    nats = float(-np.log1p(-((correlations / present).clip(max=0.999) ** 2)).sum() / 2)
+    by_q = run.search(BY_MODULARITY)
     first = bottom_up(by_q.level, by_q.criterion, by_q.rng(Step.PASS))
-    # Both are in nats an edge. Nodes with no features dilute each correlation by their share.
-    theirs = -np.log1p(-((correlations / present).clip(max=0.999) ** 2)).sum() / 2
-    if theirs < _LEAST_SHARE * run.search(BY_DESCRIPTION).value(first) / edges:
-        return "features left out, since they say far less of the edges than their own clusters do"
-    return None
+    if nats < _LEAST_SHARE * _nats_an_edge(run, first):
+        cause = "they say far less of the edges than their own clusters do"
+        return nats, f"features left out, since {cause}"
+    return nats, None
 
 
 def _sum(links: Csr, edges: Csr) -> Csr:

@@ -46,15 +46,17 @@ def follow(
         return part, WarmStep.MOVES  # they are the same clusters
 
     found, steps = start, []
+    ids = np.where(ids < 0, -1, CPU.asarray(start.labels))
     for _ in range(_MOST_ROUNDS):
         before = found
         found, step = _improved(guide, before, ids)
         if step is WarmStep.COLD:
             return part, step
         steps.append(step)
-        ids = CPU.asarray(found.labels)
-        if np.array_equal(ids, CPU.asarray(before.labels)):
+        if np.array_equal(CPU.asarray(found.labels), CPU.asarray(before.labels)):
             break
+        found = guide.partition(CPU.asarray(found.labels))
+        ids = CPU.asarray(found.labels)
     trail = (*cold.lost(Outcome.OVERRULED), Candidate.of("earlier", found, guide.search))
     answer = replace(cold, start=Labels.of(start), labels=Labels.of(found), trail=trail)
     return part._replace(answer=answer), max(steps, key=list(WarmStep).index)
@@ -70,8 +72,9 @@ class _Guide:
     margin: float  # the share by which warm clusters may fall short
 
     def partition(self, labels: np.ndarray) -> Partition:
-        ids, numbers = np.unique(labels, return_inverse=True)
-        return Partition.of(self.search.level, numbers, len(ids))
+        """Numbered by their first nodes, so that no tie depends on the ids that they have."""
+        _, firsts, numbers = np.unique(labels, return_index=True, return_inverse=True)
+        return Partition.of(self.search.level, firsts.argsort().argsort()[numbers], len(firsts))
 
     @cached_property
     def labels(self) -> np.ndarray:

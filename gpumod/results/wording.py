@@ -176,7 +176,7 @@ def _verdict(result: Any, verdict: Verdict) -> str:
     if result.kind is Structure.RANDOM:
         return f"{text} {TO_FORCE}"
     if result.cold_basis is Basis.MODULARITY:
-        return f"{text} But independent passes agree on modularity's clusters, so those are given."
+        return f"{text} The clusters are those on which independent passes agree."
     return f"{text} The clusters do not rest on the spectrum."
 
 

@@ -230,3 +230,17 @@ def test_a_wide_embedding_gives_the_same_on_its_principal_axes(faint):
     turn = np.linalg.qr(np.random.default_rng(0).normal(size=(140, 140)))[0]
     plain, turned = (found(graph, rows @ x, truth) for x in (axes, axes @ turn))
     assert plain == pytest.approx(turned, abs=0.01) and plain > 0.9
+
+
+def test_the_faint_clusters_of_a_graph_do_not_spoil_two_clear_classes():
+    graph, truth = gpumod.datasets.planted_partition(1200, 2, 6, 0.6)
+    X = np.eye(2)[truth] + np.random.default_rng(0).normal(0, 0.25, (1200, 2))
+    assert ami(truth, gpumod.cluster(gpumod.with_features(graph, X), 2).labels) > 0.85
+
+
+def test_a_wide_table_in_two_units_is_no_embedding():
+    graph, truth = gpumod.datasets.planted_partition(1500, 5, 6, 0.6)
+    random = np.random.default_rng(0)
+    telling = random.normal(size=(5, 40))[truth] + random.normal(size=(1500, 40))
+    X = np.c_[telling, 5 * random.normal(size=(1500, 160))]
+    assert ami(truth, gpumod.cluster(gpumod.with_features(graph, X), 5).labels) > 0.85

@@ -45,6 +45,8 @@ _PATIENCE, _SETTLED = 2, 0.01
 # On a coarse level, a part may always differ from the mean by this many mean groups.
 _COARSE_SLACK = 0.5
 
+_LITTLE_GAIN = 0.8  # finer levels leave meshes and roads under this share of the first cut
+
 # Uncompiled, one round of bisections takes as long as a whole job in NumPy on so many such levels.
 _BISECTION_WORK = 4
 
@@ -74,11 +76,13 @@ def equal_parts(level: Level, k: int, bounds: SizeBounds, rng: Rng) -> Cut:
         labels = levels[-1].backend.asarray(labels)[all_groups.pop()]
     found = refined(level, labels, k, bounds, rng)
 
-    # Groups fit tight bounds only in scattered pieces. If finer levels then gain nothing, as on a
-    # path, those pieces are still there, and single nodes are bisected instead.
+    # Groups fit tight bounds only in scattered pieces. If finer levels then gain little on a thin
+    # graph, such as a path, those pieces are still there, and single nodes are bisected instead.
     if coarsest is level or _loose(bounds, mean, k, coarsest) == bounds:
         return found
-    if _weight(level, found.labels, k) < _weight(coarsest, first, k):
+    if int(level.links.counts.max()) > _FEW_NEIGHBOURS:
+        return found
+    if _weight(level, found.labels, k) < _LITTLE_GAIN * _weight(coarsest, first, k):
         return found
     direct = refined(level, _bisected(level, k, bounds, rng), k, bounds, rng)
     return min(found, direct, key=lambda cut: (cut.breach(bounds), _weight(level, cut.labels, k)))
