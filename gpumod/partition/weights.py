@@ -8,6 +8,7 @@ import numpy as np
 from gpumod.backend import Csr
 
 _SAMPLE = 1 << 15  # entries that a cap is worked out from
+_FEW_ODD_WEIGHTS = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,17 @@ def as_edge_counts(matrix: Csr, quantile: float) -> CappedWeights:
         return CappedWeights(matrix, float(matrix.entries))
     roots = matrix.reweighted(matrix.backend.xp.sqrt(matrix.weights))
     return _capped(roots, float(np.quantile(_sorted_sample(roots), quantile, method="lower")))
+
+
+def are_uneven(matrix: Csr) -> bool:
+    """Whether over one edge in a thousand has another weight than the rest.
+
+    The few rows that a long table repeats give it weights, but no structure that its pattern lacks.
+    """
+    if matrix.weights is None:
+        return False
+    sample = _sorted_sample(matrix)
+    return bool((sample != sample[len(sample) // 2]).mean() > _FEW_ODD_WEIGHTS)
 
 
 def _sorted_sample(matrix: Csr) -> np.ndarray:

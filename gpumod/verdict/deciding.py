@@ -8,6 +8,7 @@ import numpy as np
 from gpumod.backend import Array, Csr
 from gpumod.choices import Structure
 from gpumod.graph import Graph
+from gpumod.partition.weights import are_uneven
 from gpumod.spectral.counting import Count
 from gpumod.spectral.ideal import count_cliques, count_even_components, count_parts
 from gpumod.spectral.solve import NARROW_BLOCK
@@ -56,7 +57,7 @@ def _decide(matrix: Csr, glance: Glance) -> Finding:
     """Count on the edges alone and then on their weights. The larger count stands."""
     asked = glance.asked
     found = _count(glance)
-    if matrix.weights is not None and not found.saturated:
+    if not found.saturated and are_uneven(matrix):
         weighed = _count(Glance.at(matrix.capped(_COUNTING_CAP), asked))
         found = max(found, weighed, key=lambda each: each.k)
     # A pure case has no noise to count against, but its weights may hold more structure.

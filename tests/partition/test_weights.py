@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from gpumod import Graph
 from gpumod.partition import weights
-from gpumod.partition.weights import as_edge_counts, capped_near_mean
+from gpumod.partition.weights import are_uneven, as_edge_counts, capped_near_mean
 from tests.oracles import host
 from tests.partition.cases import matrix_of
 
@@ -88,3 +89,9 @@ def test_an_edge_counts_by_the_root_of_its_weight_and_never_as_more_than_one(bac
 def test_weights_that_are_mostly_alike_count_as_the_pattern_does(backend):
     found = as_edge_counts(ring([3.0] * 80 + [50.0] * 20, backend), 0.75)
     assert found.matrix.weights is None and found.edges == 200
+
+
+@pytest.mark.parametrize(("repeats", "is_uneven"), [(0, False), (2, False), (50, True)])
+def test_a_few_repeated_rows_leave_the_weights_even(repeats, is_uneven):
+    sources = np.r_[np.arange(5000), np.arange(repeats)]
+    assert are_uneven(Graph.from_edges(sources, sources + 1).adjacency) == is_uneven
