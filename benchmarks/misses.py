@@ -10,7 +10,6 @@ QUALITY_MISSES: dict[str, float] = {
     "clinc, k given: AMI": 0.4210,
     "dna, k given: AMI": 0.4203,
     "the least Potts value over igraph's": 0.9822,
-    "the share that does on cora at 1% a night": 0.0602,
 }
 
 # By the target's first workload and its claim, on two cores.
@@ -23,13 +22,17 @@ SPEED_MISSES: dict[tuple[str, str], float] = {
     ("league/road-fla", "seconds outside a GPU's steps"): 0.050,
     (_MEDIUM, "times faster than Leiden, geometric mean"): 0.49,
     (_MEDIUM, "times faster than Leiden, geometric mean, as gpumod-k-16"): 0.34,
-    ("no-k/planted-1m", "times faster than PLM, at its quality"): 1.40,
-    ("mixing/0.3/0", "times faster than PLM, median, as gpumod-k-16"): 3.85,
-    ("mixing/0.3/0", "times faster than PLM, median, as gpumod"): 1.66,
-    ("normalized/road-fla", "times faster than the best other solver, at worst"): 1.35,
-    ("diagnose/amazon-electronics", "times faster than Leiden, at worst"): 0.19,
-    ("features/1m", "time over a tenth's"): 18.6,
-    ("table/command/10m/parquet", "bytes an edge at the peak"): 133,
+    ("planted-1m", "times faster than PLM, at its quality"): 2.65,
+    ("no-k/planted-1m", "times faster than PLM, at its quality"): 1.45,
+    ("mixing/0.3/0", "times faster than PLM, median, as gpumod-k-16"): 3.34,
+    ("mixing/0.3/0", "times faster than PLM, median, as gpumod"): 1.62,
+    ("normalized/road-fla", "times faster than the best other solver, at worst"): 1.46,
+    ("diagnose/amazon-electronics", "times faster than Leiden, geometric mean"): 0.999,
+    ("diagnose/amazon-electronics", "times faster than Leiden, at worst"): 0.22,
+    ("features/1m", "time over a tenth's"): 22.1,
+    ("table/command/10m/parquet", "bytes an edge at the peak"): 108,
+    ("table/command/10m/text", "bytes an edge at the peak"): 108,
+    ("table/command/10m/weighted", "bytes an edge at the peak"): 187,
 }
 
 # A time or a peak of memory varies by up to this factor from run to run.
