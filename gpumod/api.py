@@ -20,6 +20,7 @@ from gpumod.pipeline.bounds import check_divisible, narrowed
 from gpumod.pipeline.copies import with_copies_together
 from gpumod.pipeline.eigen import eigenpairs
 from gpumod.pipeline.equal import in_equal_parts
+from gpumod.pipeline.far_groups import with_far_groups_apart
 from gpumod.pipeline.parts import joined
 from gpumod.pipeline.problem import Weights
 from gpumod.pipeline.route import cold_parts
@@ -137,7 +138,7 @@ def cluster(
                 earlier = earlier_partition(run.graph, init)
             warm = warm_start(narrowed(run), earlier, k)
             return Result.of(run, warm.answer, k, warm)
-        answer = joined(cold_parts(narrowed(run), k))
+        answer = with_far_groups_apart(run, joined(cold_parts(narrowed(run), k)), k)
         return Result.of(run, with_copies_together(run, answer, k), k)
 
 

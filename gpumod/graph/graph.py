@@ -44,6 +44,8 @@ class Graph:
     dimensions: int | None = None  # of those points, if they are known
     # Of points, on the host: each node that has a copy, above its first copy. They share a label.
     copies: np.ndarray | None = None
+    # Likewise each node of a small group that lies far from all others, above the group's first.
+    far_groups: np.ndarray | None = None
     # What the file gave each node, on the host, with a column for each of its weights.
     node_weights: np.ndarray | None = None
     # Of input with no weights: the columns or attributes that could have been meant as such.

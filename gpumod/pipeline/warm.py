@@ -17,6 +17,7 @@ from gpumod.partition.matching import inherited_ids, moved_share
 from gpumod.pipeline.answer import Answer
 from gpumod.pipeline.copies import with_copies_together
 from gpumod.pipeline.earlier import Earlier, apparent_kind, cold_parts_of_its_kind
+from gpumod.pipeline.far_groups import with_far_groups_apart
 from gpumod.pipeline.following import follow, lowest_by_luck
 from gpumod.pipeline.parts import Part, joined
 from gpumod.pipeline.route import solved, within_limits
@@ -125,7 +126,7 @@ def _more_runs(run: Run, k: int | None, earlier: Earlier, first: _Cold) -> list[
 def _cold(run: Run, k: int | None, parts: list[Part]) -> _Cold:
     whole = joined(parts)
     with run.phases.phase("refine"):
-        answer = with_copies_together(run, whole, k)
+        answer = with_copies_together(run, with_far_groups_apart(run, whole, k), k)
     return _Cold(parts if answer is whole else [Part(run, answer)], answer)
 
 
@@ -138,7 +139,8 @@ def _night(run: Run, k: int | None, ids: np.ndarray, cold: _Cold, others: list[_
         # Parts are judged on capped weights. If the whole falls short on the user's, try harder.
         for margin in (near, near / 4, 0):
             parts, steps = zip(*(follow(x, ids, labels, margin) for x in cold.parts), strict=True)
-            answer = with_copies_together(run, joined(within_limits(run, list(parts))), k)
+            answer = joined(within_limits(run, list(parts)))
+            answer = with_copies_together(run, with_far_groups_apart(run, answer, k), k)
             reached = _reported(run, answer)
             if _shortfall(reached, targets).max() <= near:
                 break

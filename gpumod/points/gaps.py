@@ -14,6 +14,11 @@ from gpumod.runtime.threads import slices
 # evenly spread points of d dimensions, its chance is 4^(−4d).
 _JUMP, _LEAST_INSIDE = 4, 4
 
+# Two points that lie close are no group, and three are. With more groups than this, they are
+# replicates of the samples, and the clusters lie among them.
+_LEAST_GROUP = 3
+_MOST_GROUPS = 100
+
 _NO_COSINE = 1e-6  # as much as float32 rounds a cosine of zero
 
 _BAND_NUMBERS = 1 << 18
@@ -45,6 +50,48 @@ def beyond_a_gap(backend: Backend, rows: Rows, nearest: Array) -> Array | None:
     places, inside = xp.arange(count), xp.where(gaps.max(axis=1) > 0, gaps.argmax(axis=1), count)
     is_lowest = xp.where(places < inside[:, None], nearest, size).min(axis=1) > xp.arange(size)
     return places >= (inside + is_lowest)[:, None]
+
+
+def far_groups(backend: Backend, rows: Rows, nearest: Array) -> np.ndarray | None:
+    """Each point of a small group that lies far from all others, above its group's lowest point.
+
+    A gap parts the group from its neighbours, and is as wide by their own spacing too. That tells
+    it from near-duplicates inside a cluster. The result is on the host, or None if there is none.
+    """
+    xp, (size, count) = backend.xp, nearest.shape
+    inside = _LEAST_GROUP - 1
+    if count <= inside:
+        return None
+    points = xp.arange(size)
+    spacing = _squares(backend, rows, points, nearest[:, inside - 1])
+    reach = _squares(backend, rows, points, nearest[:, -1])
+    spacing_at_reach = spacing[nearest[:, -1]]
+    points = xp.flatnonzero(reach > _JUMP**2 * xp.maximum(spacing, spacing_at_reach))
+    if not len(points):
+        return None
+
+    lists = nearest[points]
+    squares = _squares(backend, rows, points.repeat(count), lists.ravel()).reshape(lists.shape)
+    points, lists, squares, spacing = backend.download(points, lists, squares, spacing)
+    within = squares[:, inside - 1 : -1]
+    scale = np.maximum(within, np.maximum(spacing[lists[:, inside:]], spacing[lists[:, -1:]]))
+    gaps = (squares[:, inside:] > _JUMP**2 * scale) & (within > 0)  # equal rows are not a group
+    has_gap = gaps.any(axis=1)
+    return _closed_groups(points[has_gap], lists[has_gap], inside + gaps[has_gap].argmax(axis=1))
+
+
+def _closed_groups(points: np.ndarray, lists: np.ndarray, inside: np.ndarray) -> np.ndarray | None:
+    """Those of these points whose first so many neighbours all name the same group."""
+    is_inside = np.arange(lists.shape[1]) < inside[:, None]
+    lowest = np.where(is_inside, lists, points[:, None]).min(axis=1)
+    lowest = np.minimum(lowest, points)
+    _, group, members = np.unique(
+        np.c_[lowest, inside], axis=0, return_inverse=True, return_counts=True
+    )
+    is_closed = members[group.ravel()] == inside + 1
+    if not 0 < len(np.unique(lowest[is_closed])) <= _MOST_GROUPS:
+        return None
+    return np.stack([points[is_closed], lowest[is_closed]])
 
 
 def dissimilar(backend: Backend, rows: Rows, queries: Rows, nearest: Array) -> Array | None:

@@ -17,7 +17,7 @@ from gpumod.graph import Graph, Reading, graph_of
 from gpumod.graph.nodes import check_node_count
 from gpumod.io.arguments import Column
 from gpumod.points.copies import Copies
-from gpumod.points.gaps import beyond_a_gap, dissimilar
+from gpumod.points.gaps import beyond_a_gap, dissimilar, far_groups
 from gpumod.points.recipe import NEIGHBORS, Recipe
 from gpumod.points.rows import Form, Rows
 from gpumod.points.search import search
@@ -106,7 +106,7 @@ def neighbour_graph(
                 nodes = home.xp.arange(size) if data.ids is None else data.ids
             graph = graph_of(adjacency, nodes, 1.0, Reading(size, notes=data.notes + links.notes))
     graph = replace(graph, geometric=True, dimensions=data.matrix.shape[1])
-    return replace(graph, home=home, copies=links.copies)
+    return replace(graph, home=home, copies=links.copies, far_groups=links.far_groups)
 
 
 class _Links(NamedTuple):
@@ -115,6 +115,7 @@ class _Links(NamedTuple):
     beyond: Array | None  # which of those are dropped, as they lie past a gap or are dissimilar
     share: float  # of the other points, that each one chose
     copies: np.ndarray | None  # as `Graph` has them
+    far_groups: np.ndarray | None  # likewise
     notes: tuple[str, ...]
 
 
@@ -133,6 +134,9 @@ def _links(form: Form, matrix: Rectangular, recipe: Recipe, phases: Phases) -> _
     nearest = _without_self(backend, found.rows)
     sources, targets = searched, searched.astype(np.int32)[nearest]
     beyond, dropped = _dropped(form, rows, nearest)
+    far = far_groups(backend, rows, nearest)
+    if far is not None:
+        far = backend.to_host(numbers[searched])[far]
     if len(repeated):
         sources, targets, beyond = _with_copies(copies, repeated, most, sources, targets, beyond)
 
@@ -143,7 +147,8 @@ def _links(form: Form, matrix: Rectangular, recipe: Recipe, phases: Phases) -> _
     if beyond is not None and count_true(beyond.ravel()) == beyond.size:
         raise InputError("no two rows have a positive cosine: use the metric euclidean")
     share, equal = count / (len(searched) - 1), copies.pairs(numbers)
-    return _Links(numbers[sources], numbers[targets], beyond, share, equal, (*notes, *dropped))
+    ends = numbers[sources], numbers[targets]
+    return _Links(*ends, beyond, share, equal, far, (*notes, *dropped))
 
 
 def _dropped(form: Form, rows: Rows, nearest: Array) -> tuple[Array | None, list[str]]:
