@@ -118,7 +118,7 @@ class Network:
         return replace(self.graph, adjacency=replace(self.matrix))
 
 
-def _stored(make: Callable[[Any, Case], Network]) -> Callable[[Any, Case], Network]:
+def stored(make: Callable[[Any, Case], Network]) -> Callable[[Any, Case], Network]:
     """A graph is made once a run, unless a GPU makes it: that is quicker than loading it."""
 
     @wraps(make)
@@ -155,7 +155,7 @@ class Planted:
         nodes = round(k * block)
         return replace(self, nodes=nodes, edges=round(self.edges * nodes / self.nodes), k=k)
 
-    @_stored
+    @stored
     def __call__(self, case: Case) -> Network:
         size = self.scaled(case.scale)
         degree = 2 * self.edges / self.nodes
@@ -174,7 +174,7 @@ class Lfr:
     def scaled(self, scale: float) -> "Lfr":
         return Lfr(max(round(self.nodes * scale), _LEAST_LFR))
 
-    @_stored
+    @stored
     def __call__(self, case: Case) -> Network:
         graph, truth = families.lfr(self.scaled(case.scale).nodes, (20, 100), 0.4, 100, seed=0)
         return Network.of(graph, len(np.unique(truth)), truth)
@@ -191,7 +191,7 @@ class Public:
     def named(cls, name: str) -> "Public":
         return cls(GRAPHS / f"{name}.edges.tsv.gz")
 
-    @_stored
+    @stored
     def __call__(self, case: Case) -> Network:
         return Network.of(gpumod.read_graph(self.file), self.k)
 
@@ -203,7 +203,7 @@ class Neighbours:
     file: Path
     metric: str = "euclidean"
 
-    @_stored
+    @stored
     def __call__(self, case: Case) -> Network:
         with np.load(self.file) as data:
             graph = gpumod.neighbors(data["X"], metric=self.metric, device="cpu")
@@ -216,7 +216,7 @@ class SwissRoll:
 
     points: int
 
-    @_stored
+    @stored
     def __call__(self, case: Case) -> Network:
         count = max(round(self.points * case.scale), _LEAST_BLOCK)
         points, _ = make_swiss_roll(count, random_state=0)
@@ -232,7 +232,7 @@ class HubOfCliques:
     def scaled(self, scale: float) -> "HubOfCliques":
         return HubOfCliques(max(round(self.cliques * scale), 10))
 
-    @_stored
+    @stored
     def __call__(self, case: Case) -> Network:
         firsts = 1 + 5 * np.arange(self.scaled(case.scale).cliques)
         inside = (firsts[:, None, None] + np.transpose(np.triu_indices(5, 1))).reshape(-1, 2)

@@ -14,7 +14,10 @@ from gpumod.backend.host import compiled_backend
 from gpumod.runtime import threads
 
 # The steps that a GPU runs on a level that is large enough to stay there.
-_ON_LEVELS = ("move_nodes", "contract", "tally", "components", "inside_weights", "inside_clusters")
+_ON_LEVELS = (
+    "move_nodes", "group_nodes", "contract", "tally", "components", "inside_weights",
+    "inside_clusters",
+)  # fmt: skip
 _ON_ARRAYS = ("neighbour_sums", "group_sums", "segment_sums", "entry_rows", "product")
 
 Span = tuple[float, float]

@@ -1,6 +1,15 @@
-// The hash table in which a team sums one node's weight to each cluster.
+// What both kinds of local moving share: the batches, and the hash table in which a team sums one
+// node's weight to each cluster.
 #pragma once
 #include "levels.cuh"
+
+constexpr int BATCHES = 4;
+constexpr int START = -1;  // the phase before the first sweep's
+
+// A node's last choice of another cluster, and the batch in which it made it.
+struct alignas(8) Choice {
+    int batch, target;
+};
 
 // A block's hash slots in shared memory, of which each team has its share.
 constexpr int BLOCK_SLOTS = 2048;

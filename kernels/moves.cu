@@ -17,9 +17,7 @@
 #include "links.cuh"
 #include "random.cuh"
 
-constexpr int BATCHES = 4;
 constexpr int SWEEP_PHASES = 9;
-constexpr int START = -1;
 static_assert(SWEEP_PHASES == 2 * BATCHES + 1);
 
 // Up to this many clusters, the last block to make a sweep's moves also judges the sweep, and the
@@ -109,11 +107,6 @@ __device__ inline bool is_last_block(int* arrived) {
     __syncthreads();
     return true;
 }
-
-// A node's last choice of another cluster, and the batch in which it made it.
-struct alignas(8) Choice {
-    int batch, target;
-};
 
 struct Labelling {
     int* labels;

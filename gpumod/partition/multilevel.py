@@ -11,8 +11,9 @@ from gpumod.backend import Array, Level
 from gpumod.backend.contract.moves import SIZE, Modularity, Moves, Objective
 from gpumod.backend.memory import require_memory
 from gpumod.backend.randomness import Rng
+from gpumod.partition import lean
 from gpumod.partition.description import Description
-from gpumod.partition.levels import Partition, contract
+from gpumod.partition.levels import Partition, contracted
 from gpumod.partition.objectives import modularity
 
 Criterion: TypeAlias = Description | Modularity
@@ -25,8 +26,8 @@ _GROUPING_SWEEPS = 4
 
 _FEW_NODES = 1024  # on which a look for empty clusters is cheaper than a contraction
 
-# A level that keeps over this share of the nodes of the one before is the last.
-_STALLED = 0.9
+# A level is the last if under this share of the linked nodes of the one before have merged.
+_STALLED = 0.1
 
 # Up to this many (node, cluster) pairs, a level's nodes try every cluster when k is fixed. That
 # lets a whole component move, and a cluster that is stranded on one grow.
@@ -109,12 +110,10 @@ def coarsen(
     while level.links.entries:
         start = Partition.singletons(level)
         objective = _grouping(start, criterion, is_first=not all_groups, is_free=within is None)
-        moved = move_nodes(
-            start, objective, rng, sweeps=_GROUPING_SWEEPS, may_empty=True, within=within
-        )
-        if level.size <= _FEW_NODES and moved.table[:, SIZE].all():
+        labels = _groups(start, objective, rng, within, is_first=not all_groups)
+        if labels is None:
             break
-        coarse, groups = contract(moved)
+        coarse, groups = contracted(level, labels, level.size)
         if coarse.size == level.size:
             break
         if within is not None:
@@ -132,9 +131,24 @@ def coarsen(
         levels.append(level := coarse)
         all_groups.append(groups)
         constraints.append(within)
-        if coarse.size > _STALLED * moved.level.size:
+        if start.k - coarse.size < _STALLED * min(start.k, entries):
             break
     return Coarsening(levels, all_groups, constraints)
+
+
+def _groups(
+    start: Partition, objective: Objective, rng: Rng, within: Array | None, is_first: bool
+) -> Array | None:
+    """The labels of the groups that a level's single nodes form, or None if they form none."""
+    level = start.level
+    if lean.applies(level, objective):
+        return lean.groups_of(start, objective, rng, within, is_first)
+    moved = move_nodes(
+        start, objective, rng, sweeps=_GROUPING_SWEEPS, may_empty=True, within=within
+    )
+    if level.size <= _FEW_NODES and moved.table[:, SIZE].all():
+        return None
+    return moved.labels
 
 
 def _grouping(
@@ -173,6 +187,11 @@ def uncoarsen(
     for depth, level in reversed(list(enumerate(coarsening.levels))):
         if depth < len(coarsening.groups):
             found = found.prolonged(level, coarsening.groups[depth])
+        if free and not price and lean.applies(level, objective):
+            constraints = coarsening.constraints if constrained else None
+            return lean.refined(
+                found, coarsening.levels, coarsening.groups[:depth], constraints, objective, rng
+            )
         tries_all = anywhere and not free and level.size * found.k <= _ANYWHERE_PAIRS
         within = coarsening.constraints[depth] if constrained else None
         min_gain = price * level.totals[:, SIZE] if price else None

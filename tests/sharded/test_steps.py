@@ -7,7 +7,7 @@ import pytest
 
 from gpumod import InputError
 from gpumod.backend import CPU, select_for_graph
-from gpumod.backend.contract.moves import Likelihood, Modularity, Moves
+from gpumod.backend.contract.moves import Likelihood, Modularity, Moves, Sweeps
 from gpumod.backend.host import compiled_backend
 from tests.backend.cases import level_of, matrix
 from tests.sharded.cases import gathered, listed
@@ -64,6 +64,18 @@ def test_moves_are_the_references(dask, kind):
     expected, found = CPU.move_nodes(level, *arguments), dask.move_nodes(level.to(dask), *arguments)
     assert (expected[0] != labels).mean() > 0.2
     assert all(map(np.array_equal, found, expected))
+
+
+@pytest.mark.parametrize("is_constrained", [False, True])
+def test_sweeps_on_q_are_the_references(dask, is_constrained):
+    level = level_of(matrix("hubs", "whole"))
+    labels = labels_of(level, 40)
+    within = labels % 2 if is_constrained else None
+    rules = Sweeps(1, 1.0, 3, within=within, active=np.arange(level.size) % 3 > 0)
+    arguments = labels, CPU.tally(level, labels, 40)[:, 1], rules
+    expected = CPU.group_nodes(level, *arguments)
+    assert (expected[0] != labels).mean() > 0.2
+    assert all(map(np.array_equal, dask.group_nodes(level.to(dask), *arguments), expected))
 
 
 def test_a_batch_of_linear_moves_is_one_round_trip(dask):

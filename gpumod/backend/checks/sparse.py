@@ -8,7 +8,7 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.moves import Likelihood, Modularity, Moves, Objective
+from gpumod.backend.contract.moves import VOLUME, Likelihood, Modularity, Moves, Objective, Sweeps
 from gpumod.backend.contract.sparse import Backend, Csr, Level
 from gpumod.backend.reference import CPU
 
@@ -28,6 +28,7 @@ def checks(backend: Backend) -> Iterator[tuple[str, Callable[[], None]]]:
         _group_sums,
         _components,
         _tally,
+        _grouping,
         _moves_from_singletons,
         _moves_between_clusters,
         _moves_under_a_cap,
@@ -115,6 +116,20 @@ def _tally(backend: Backend) -> None:
     level, labels = planted_level(), planted_labels()
     totals = backend.tally(level.to(backend), backend.asarray(labels), _CLUSTERS)
     assert_same(backend, totals, CPU.tally(level, labels, _CLUSTERS))
+
+
+def _grouping(backend: Backend) -> None:
+    level = planted_level()
+    nodes = np.arange(_NODES, dtype=np.int32)
+    for labels, rules in (
+        (nodes, Sweeps(1, 1.0, sweeps=3, full_sweeps=2)),
+        (planted_labels(), Sweeps(2, 0.5, sweeps=6, settled=0.02)),
+    ):
+        volumes = CPU.tally(level, labels, int(labels.max()) + 1)[:, VOLUME]
+        sent = backend.asarray(labels), backend.asarray(volumes)
+        got = backend.group_nodes(level.to(backend), *sent, rules)
+        for one, other in zip(got, CPU.group_nodes(level, labels, volumes, rules), strict=True):
+            assert_same(backend, one, other)
 
 
 def _moves(backend: Backend, labels: np.ndarray, objective: Objective, rules: Moves) -> None:

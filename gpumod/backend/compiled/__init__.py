@@ -6,7 +6,7 @@ Importing this package imports Numba, so only `gpumod.backend.host` does.
 from functools import partial
 
 from gpumod.backend import screen
-from gpumod.backend.compiled import bisection, coarsening, moves, nearest, parts, sparse
+from gpumod.backend.compiled import bisection, coarsening, grouping, moves, nearest, parts, sparse
 from gpumod.backend.compiled.blocks import CompiledBlocks
 from gpumod.backend.compiled.jit import jit
 from gpumod.backend.compiled.lloyd import CompiledKMeans
@@ -31,6 +31,7 @@ class CompiledBackend(CompiledBlocks, CompiledKMeans, ReferenceBackend):
     nearest = nearest.nearest
     tally = staticmethod(coarsening.tally)
     move_nodes = staticmethod(moves.move_nodes)
+    group_nodes = staticmethod(grouping.group_nodes)
     contract = staticmethod(coarsening.contract)
     refine_parts = staticmethod(parts.refine_parts)
     bisect_recursively = staticmethod(bisection.bisect_recursively)

@@ -20,6 +20,8 @@ from gpumod.backend.contract.moves import INNER, SIZE, VOLUME
 from gpumod.backend.contract.sparse import Csr, Level
 from gpumod.runtime.threads import parallel_map
 
+_CACHED_GROUPS = 1 << 19  # the labels of no more nodes than this need no prefetching
+
 
 def tally(level: Level, labels: np.ndarray, k: int) -> np.ndarray:
     totals = np.zeros((k, 3))
@@ -35,7 +37,11 @@ def contract(level: Level, labels: np.ndarray, k: int) -> tuple[Level, np.ndarra
 
     def merge_rows(part: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
         listed = groups, members, starts, reach, count > table.DIRECT_SLOTS
-        return _merge_rows(*rows, longest, level.totals, *listed, *part, totals, offsets[1:])
+        # NumPy asks for huge pages, which Numba does not, so its arrays are far quicker to fill.
+        room = np.minimum(reach[slice(*part)], count).sum()
+        merged = np.empty(room, np.int32), np.empty(room)
+        used = _merge_rows(*rows, longest, level.totals, *listed, *part, totals, offsets, *merged)
+        return merged[0][:used], merged[1][:used]
 
     parts = parallel_map(merge_rows, list(pairwise(cuts := cuts.tolist())))
     offsets.cumsum(out=offsets)
@@ -101,12 +107,19 @@ def _list_members(offsets: Any, labels: Any, k: int, parts: int) -> Any:
 def _merge_rows(
     offsets: Any, indices: Any, weights: Any, longest: int, own: Any, groups: Any, members: Any,
     starts: Any, reach: Any, hashed: bool, first: int, last: int, totals: Any, lengths: Any,
+    columns: Any, merged: Any,
 ) -> Any:  # fmt: skip
-    """The rows of some groups one after another. Their totals and lengths are filled in."""
-    k, room, most, weighted = len(totals), 0, 0, len(weights) > 0
+    """Write the rows of some groups one after another, and return how many entries they have.
+
+    Their totals are filled in, and their lengths one place on.
+    """
+    k = len(totals)
+    weighted = len(weights) > 0
+    far = np.uint64(len(groups) > _CACHED_GROUPS)
+    written = np.uint64(0)
+    most = 0
     for group in range(first, last):
-        room, most = room + min(reach[group], k), max(most, reach[group])
-    columns, merged, written = np.empty(room, np.int32), np.empty(room, np.float64), np.uint64(0)
+        most = max(most, reach[group])
     scratch = new_scratch(longest, most, k, hashed)
     clusters, links, end = scratch.clusters, scratch.weights, starts[last]
 
@@ -119,6 +132,10 @@ def _merge_rows(
             prefetch(indices, offsets[ahead])
             prefetch(weights, offsets[ahead] * weighted)
             prefetch(own, 3 * ahead + VOLUME)
+            ahead = np.uint32(members[np.uint64(min(at + 3, end - 1))])
+            stop = np.uint64(offsets[ahead + np.uint32(1)]) * far
+            for entry in range(np.uint64(offsets[ahead]), stop):
+                prefetch(groups, indices[entry])
             node = np.uint32(members[np.uint64(at)])
             inner, volume = inner + own[node, INNER], volume + own[node, VOLUME]
             size += own[node, SIZE]
@@ -137,6 +154,6 @@ def _merge_rows(
             columns[place], merged[place] = emptied(scratch.keys, scratch.sums, slot, bits)
         inner += inside
         totals[group, INNER], totals[group, VOLUME], totals[group, SIZE] = inner, volume, size
-        lengths[group] = seen
+        lengths[group + 1] = seen
         written += seen
-    return columns[:written], merged[:written]
+    return written

@@ -40,11 +40,7 @@ _SWEEP, _TURN, _HALVINGS, _STRIPES, _SIDE, _GAINED, _VALUE, _LARGEST, _HEAVIEST 
 _SUMMED = (
     1 << 13
 )  # clusters in one task, about. It is fixed, so that no sum depends on the threads.
-_SHARED_ENTRIES = 1 << 12  # a phase with fewer is done by the leader alone
 _STRIPE_MOVERS = 1 << 10
-
-# A call comes back after so many entries, since Python cannot act on Ctrl-C before it does.
-_CALL_ENTRIES = 1 << 25
 
 _LINE = 64  # bytes in a cache line
 
@@ -157,7 +153,7 @@ def work(leads: bool, board: Any, job: Job) -> bool:
             phase, tasks, entries = next(phases)
             if phase in (_SETTLED, _PAUSED):
                 return phase == _SETTLED
-            is_shared = tasks > 1 and job.threads > 1 and entries >= _SHARED_ENTRIES
+            is_shared = tasks > 1 and job.threads > 1 and entries >= team.SHARED_ENTRIES
             posting = team.post(board, phase, tasks) if is_shared else 0
         else:
             posting = team.await_posting(board, posting)
@@ -201,7 +197,7 @@ def _phases(job: _Outline) -> Iterator[tuple[int, int, int]]:
         state[_VALUE] = _sums(job.sums)[0]
 
     while state[_SWEEP] < job.sweeps:
-        if visited > _CALL_ENTRIES:
+        if visited > team.CALL_ENTRIES:
             yield _PAUSED, 0, 0
         yield _DEAL, runs, n
         moved = 0
@@ -218,7 +214,7 @@ def _phases(job: _Outline) -> Iterator[tuple[int, int, int]]:
                 state[_STRIPES] = stripes
                 yield _MARK, runs, movers
                 yield _WEIGH, runs, movers * degree
-                yield _MAKE, stripes, movers * _SHARED_ENTRIES
+                yield _MAKE, stripes, movers * team.SHARED_ENTRIES
                 moved += movers
         state[_SWEEP] += 1
 

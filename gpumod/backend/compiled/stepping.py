@@ -1,7 +1,8 @@
-"""The phases of `moves.py` one at a time, for a level whose rows are in other processes.
+"""The phases of local moving one at a time, for a level whose rows are in other processes.
 
 Only two phases read entries: choosing, and weighing the movers. Whoever holds some rows does those
 with `chosen` and `weighed`. A `Leader` holds every array with a row a node, and does the rest.
+For sweeps on Q, those two phases are `chosen_by_q` and `unsettled`.
 """
 
 from collections.abc import Iterator
@@ -9,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from gpumod.backend.compiled import moves
+from gpumod.backend.compiled import grouping, moves
+from gpumod.backend.compiled.heaviest import table_of
 from gpumod.backend.compiled.jit import jit
 from gpumod.backend.compiled.moves import Job
 from gpumod.backend.compiled.table import new_scratch
@@ -120,3 +122,34 @@ def _spans(first: int, last: int) -> np.ndarray:
     for span, run in zip(spans, runs, strict=True):
         span[0] = first + run.start, run.stop - run.start
     return spans
+
+
+def chosen_by_q(job: grouping.Job, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The best cluster and the lead of each of these nodes. The job must have their rows."""
+    job = _on_threads(job, grouping.FIRST_CHOICE, nodes)
+    for first, count in job.spans[:, 0]:
+        job.labels[job.nodes[first : first + count]] = job.targets[first : first + count]
+    return job.labels[nodes], job.leads[nodes]
+
+
+def unsettled(job: grouping.Job, movers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes that have a link to one of these movers in another cluster, and their weights."""
+    job.leads[:] = 0
+    _on_threads(job, grouping.UNSETTLE, movers)
+    nodes = np.flatnonzero(job.leads).astype(np.int32)
+    return nodes, -job.leads[nodes]
+
+
+def _on_threads(job: grouping.Job, phase: int, nodes: np.ndarray) -> grouping.Job:
+    """The job after one phase, in which these nodes are the first batch."""
+    spans = _spans(0, len(nodes))
+    job = job._replace(nodes=nodes.copy(), targets=job.labels[nodes], spans=spans)
+    parallel_map(lambda member: _sweep_share(job, phase, member), range(job.threads))
+    return job
+
+
+@jit
+def _sweep_share(job: grouping.Job, phase: int, member: int) -> None:
+    table = table_of(job.tables, member)
+    for run in range(member, len(job.spans), job.threads):
+        grouping.do(job, table, phase, run)

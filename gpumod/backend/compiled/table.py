@@ -62,11 +62,17 @@ def new_scratch(longest: int, most_keys: int, k: int, hashed: bool) -> Scratch:
 
 
 @helper
+def first_slot(cluster: Any, bits: int) -> Any:
+    return (cluster * _GOLDEN) >> np.uint64(64 - bits)
+
+
+@helper
 def slot_of(keys: Any, cluster: Any, bits: int) -> Any:
     """A cluster's slot, which it takes if it has none. `bits` is 0 unless the table is hashed."""
     if not bits:
         return np.uint32(cluster)
-    slot, mask = (cluster * _GOLDEN) >> np.uint64(64 - bits), np.uint64((1 << bits) - 1)
+    slot = first_slot(cluster, bits)
+    mask = np.uint64((1 << bits) - 1)
     while min(keys[slot] ^ cluster, keys[slot] ^ VACANT):  # it holds another cluster
         slot = (slot + np.uint64(1)) & mask
     keys[slot] = cluster

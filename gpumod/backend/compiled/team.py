@@ -28,6 +28,11 @@ DISMISSED = -1
 # A level gets a thread for each so many entries. With fewer, waking one costs more than it gives.
 _THREAD_ENTRIES = 1 << 14
 
+SHARED_ENTRIES = 1 << 12  # a phase with fewer is done by the leader alone
+
+# A call comes back after so many entries, since Python cannot act on Ctrl-C before it does.
+CALL_ENTRIES = 1 << 25
+
 _SPINS = 256  # looks at the board between two offers of the core to other threads
 
 

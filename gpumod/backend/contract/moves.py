@@ -92,3 +92,16 @@ class Moves:
     # No move takes a cluster's size past this. A node tries only the clusters that have room for it
     # as its batch begins, and one with too many applicants admits those that gain most.
     cap: float = np.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Sweeps:
+    """The rules of one call of `group_nodes`."""
+
+    seed: int  # 64 bits
+    resolution: float
+    sweeps: int  # at most
+    full_sweeps: int = 1  # the first so many are of all the nodes, whatever their leads
+    settled: float = 0.0  # a sweep with at most this share of the first one's moves is the last
+    within: Array | None = None  # as in `Moves`
+    active: Array | None = None  # bool: the first sweep is of these nodes alone

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from gpumod.backend.contract.blocks import BlockSteps
 from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.lloyd import KMeansSteps
-from gpumod.backend.contract.moves import Moves, Objective
+from gpumod.backend.contract.moves import Moves, Objective, Sweeps
 from gpumod.backend.contract.nearest import NearestSteps
 from gpumod.backend.contract.parts import Refining
 
@@ -285,6 +285,16 @@ class Backend(BlockSteps, KMeansSteps, NearestSteps):
 
         `reference/moves.py` spells the moves out. Every backend makes the same ones, unless two
         likelihoods tie to within the rounding of a logarithm.
+        """
+
+    @abstractmethod
+    def group_nodes(
+        self, level: Level, labels: Array, volumes: Array, rules: Sweeps
+    ) -> tuple[Array, Array]:
+        """Move nodes on Q alone, with far less work. Returns labels and their clusters' volumes.
+
+        Clusters may be emptied, and nothing checks that Q has risen. `reference/grouping.py` spells
+        the moves out, and every backend makes the same ones.
         """
 
     @abstractmethod

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from gpumod.backend import screen
 from gpumod.backend.contract.device import Array
-from gpumod.backend.cuda import build, coarsening, moves, nearest, parts, sparse, sums
+from gpumod.backend.cuda import build, coarsening, grouping, moves, nearest, parts, sparse, sums
 from gpumod.backend.cuda.blocks import CudaBlocks
 from gpumod.backend.cuda.gpu import on_gpu
 from gpumod.backend.cuda.lloyd import CudaKMeans
@@ -37,5 +37,6 @@ class CudaBackend(CudaBlocks, CudaKMeans):
     nearest = on_gpu(nearest.nearest)
     tally = on_gpu(coarsening.tally)
     move_nodes = on_gpu(moves.move_nodes)
+    group_nodes = on_gpu(grouping.group_nodes)
     contract = on_gpu(coarsening.contract)
     refine_parts = on_gpu(parts.refine_parts)

@@ -21,7 +21,7 @@ TAIL_NODES, TAIL_ENTRIES, TAIL_CLUSTERS = 1 << 11, 1 << 16, 1 << 14
 # As many as the kernel's registers let a multiprocessor hold.
 _BLOCKS = 3
 
-_START = -1
+START = -1
 
 
 def move_nodes(
@@ -49,7 +49,7 @@ def move_nodes(
     phases = constant("moves.cu", "SWEEP_PHASES")
     last = rules.sweeps * phases
 
-    run((blocks,), _START, 0)
+    run((blocks,), START, 0)
     if gains is not None:  # under a cap, the host looks once each batch has chosen
         queued = 0
         for batch in range(rules.sweeps * BATCHES):

@@ -8,11 +8,12 @@ from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
 from gpumod.backend.contract.device import Array
-from gpumod.backend.contract.moves import Moves, Objective
+from gpumod.backend.contract.moves import Moves, Objective, Sweeps
 from gpumod.backend.contract.sparse import Backend, Csr, Level, offset_dtype
 from gpumod.backend.reference import (
     bisection,
     coarsening,
+    grouping,
     linkage,
     moves,
     nearest,
@@ -72,6 +73,12 @@ class ReferenceBackend(ReferenceBlocks, ReferenceKMeans, Backend):
     ) -> tuple[Array, Array]:
         self.entries_moved += level.links.entries
         return moves.move_nodes(level, labels, totals, objective, rules)
+
+    def group_nodes(
+        self, level: Level, labels: Array, volumes: Array, rules: Sweeps
+    ) -> tuple[Array, Array]:
+        self.entries_moved += level.links.entries
+        return grouping.group_nodes(level, labels, volumes, rules)
 
     free_memory = staticmethod(free_memory)
     uniform = staticmethod(random.uniform)

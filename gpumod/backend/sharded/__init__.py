@@ -15,11 +15,11 @@ import numpy as np
 
 from gpumod.backend.compiled import COMPILED
 from gpumod.backend.contract.device import Array, refuse_on_dask
-from gpumod.backend.contract.moves import INNER, Moves, Objective
+from gpumod.backend.contract.moves import INNER, Moves, Objective, Sweeps
 from gpumod.backend.contract.sparse import Backend, Csr, Level, offset_dtype
 from gpumod.backend.pairs import Listing
 from gpumod.backend.reference import ReferenceBackend
-from gpumod.backend.sharded import moves, shard, shuffle
+from gpumod.backend.sharded import grouping, moves, shard, shuffle
 from gpumod.backend.sharded.entries import Entries, Layout, shards_of
 from gpumod.backend.sharded.workers import Future, Workers
 from gpumod.errors import InsufficientMemory
@@ -179,6 +179,11 @@ class ShardedBackend(ReferenceBackend):
         self, level: Level, labels: Array, totals: Array, objective: Objective, rules: Moves
     ) -> tuple[Array, Array]:
         return moves.move_nodes(self.workers, level, labels, totals, objective, rules)
+
+    def group_nodes(
+        self, level: Level, labels: Array, volumes: Array, rules: Sweeps
+    ) -> tuple[Array, Array]:
+        return grouping.group_nodes(self.workers, level, labels, volumes, rules)
 
     def contract(self, level: Level, labels: Array, k: int) -> tuple[Level, Array]:
         report(f"contracting {level.size:,} nodes")
