@@ -13,7 +13,7 @@ LAYERS = """
     errors choices context runtime backend graph
     io.arguments io.source io.id_counter io.indices io.totals io.matrices io.table.names
     io.networks io.table io.text io.by_node io.formats io.labels io.node_weights io.write io.files
-    io.objects io
+    io.edge_index io.objects io
     datasets samples partition partition.sized spectral settings verdict pipeline
     mca points results features linear_operator api estimators tl report gpumod cli __main__
 """.split()  # noqa: SIM905

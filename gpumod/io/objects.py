@@ -7,6 +7,7 @@ from typing import Any
 from gpumod.backend import select_for_graph
 from gpumod.graph import Graph
 from gpumod.io.arguments import Column, EdgeOptions, refusal
+from gpumod.io.edge_index import from_edge_index
 from gpumod.io.files import read_graph
 from gpumod.io.matrices import from_dense, from_entries, from_sparse
 from gpumod.io.networks import from_igraph, from_networkx
@@ -27,6 +28,7 @@ def as_graph(
 ) -> Graph:
     """Make a `Graph` of a path, a matrix, a NetworkX or igraph graph, or an edge table.
 
+    An object with `edge_index` and `num_nodes`, such as PyTorch Geometric's `Data`, will do too.
     The node ids are kept, arrays on a GPU stay there, and `obj` is never changed. The settings
     are those of `read_graph`. With `device="dask"`, the workers of the current Dask client read a
     Dask frame or a Parquet path, and keep its edges. "auto" does that only for a Dask frame that
@@ -76,6 +78,11 @@ def converted(obj: Any, options: EdgeOptions, device: str) -> Graph:
         if _is_a(obj, "pandas", "DataFrame"):
             return edges.from_pandas(obj, options)
         return edges.from_table(held.arrow_table(obj), options)
+    if hasattr(obj, "edge_types") and hasattr(obj, "to_homogeneous"):
+        cause = "heterogeneous data numbers each type of node on its own"
+        raise refusal(cause, "pass data.to_homogeneous(), which numbers them together")
+    if hasattr(obj, "edge_index") and hasattr(obj, "num_nodes"):
+        return from_edge_index(obj, options)
     if hasattr(obj, "tocoo"):
         return from_sparse(obj, options)
     protocols = ("__array__", "__dlpack__", "__cuda_array_interface__")
@@ -83,7 +90,8 @@ def converted(obj: Any, options: EdgeOptions, device: str) -> Graph:
     nested = len(widths) == 1 and all(widths)
     if nested or any(hasattr(obj, protocol) for protocol in protocols):
         return from_dense(obj, options)
-    remedy = "pass a path, a matrix, a NetworkX or igraph graph, an edge table, or Graph.from_edges"
+    remedy = "pass a path, a matrix, a NetworkX or igraph graph, an edge table, an object with "
+    remedy += "edge_index and num_nodes, or Graph.from_edges"
     remedy = "call gpumod.tl.cluster(adata)" if hasattr(obj, "obsp") else remedy
     raise refusal(f"cannot make a graph of this {type(obj).__name__}", remedy)
 
