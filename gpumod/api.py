@@ -23,7 +23,7 @@ from gpumod.pipeline.equal import in_equal_parts
 from gpumod.pipeline.parts import joined
 from gpumod.pipeline.problem import Weights
 from gpumod.pipeline.route import cold_parts
-from gpumod.pipeline.run import open_run
+from gpumod.pipeline.run import Run, open_run
 from gpumod.pipeline.sweep import sweeper
 from gpumod.pipeline.warm import warm_start
 from gpumod.results.memberships import earlier_partition
@@ -66,8 +66,8 @@ def cluster(
     """Cluster a graph, and choose the number of clusters unless it is given.
 
     Args:
-        graph: A path, a sparse or dense matrix, a NetworkX or igraph graph, an edge table or a
-            `Graph`. It is never changed.
+        graph: A path, a sparse or dense matrix, a NetworkX or igraph graph, an edge table, an
+            object with `edge_index` and `num_nodes`, or a `Graph`. It is never changed.
         k: The number of clusters. Left out, the graph decides it and the kind of structure, and
             every community is connected.
         resolution: Leiden's γ, in place of k. A higher one gives smaller clusters.
@@ -137,18 +137,28 @@ def cluster(
                 earlier = earlier_partition(run.graph, init)
             warm = warm_start(narrowed(run), earlier, k)
             return Result.of(run, warm.answer, k, warm)
-        answer = joined(cold_parts(narrowed(run), k))
-        return Result.of(run, with_copies_together(run, answer, k), k)
+        return _from_cold(run, k)
+
+
+def _from_cold(run: Run, k: int | None) -> Result:
+    answer = joined(cold_parts(narrowed(run), k))
+    return Result.of(run, with_copies_together(run, answer, k), k)
 
 
 @frees_on_shortage
 def sweep(
-    graph: Any, ks: Iterable[int], *, progress: bool | Listener = False, **options: Any
+    graph: Any,
+    ks: Iterable[int] | None = None,
+    *,
+    resolutions: Iterable[float] | None = None,
+    progress: bool | Listener = False,
+    **options: Any,
 ) -> list[Result]:
-    """Cluster at each k, with the work that they share done once.
+    """Cluster at each k or at each resolution, with the work that they share done once.
 
     The options are `cluster`'s, but not `init` or `imbalance`. Fix `dimensions` to compare
-    the results' `k_variance`, as the paper does.
+    the results' `k_variance`, as the paper does. The result at a resolution is the one that
+    `cluster` gives, so those of a sweep need not nest.
 
     Examples:
         >>> import gpumod
@@ -156,12 +166,49 @@ def sweep(
         >>> results = gpumod.sweep(graph, [2, 3, 4])
         >>> max(results, key=lambda result: result.modularity).k
         3
+        >>> [result.k for result in gpumod.sweep(graph, resolutions=[0.01, 1])]
+        [1, 3]
     """
     settings = Settings.of(**options)
     if settings.imbalance is not None:
         raise InputError("parts of equal size share no work from one k to the next: use cluster")
-    if not isinstance(ks, Iterable) or not (ks := list(ks)):
-        raise InputError("give a list of one or more k, such as [4, 8, 16]")
+    if resolutions is None:
+        ks = _listed(ks, "k, such as [4, 8, 16], or else resolutions=[0.5, 1, 2]")
+        return _at_each_k(graph, ks, settings, progress)
+    if ks is not None:
+        raise InputError("resolutions stand in place of the list of k: give only one of them")
+    if settings.scale:
+        raise InputError(f"resolutions stand in place of {settings.scale}: give only one of them")
+    resolutions = _listed(resolutions, "resolutions, such as [0.5, 1, 2]")
+    return _at_each_resolution(graph, resolutions, settings, progress)
+
+
+def _listed(values: Iterable[Any] | None, what: str) -> list[Any]:
+    items = list(values) if isinstance(values, Iterable) else []
+    if not items or any(item is None for item in items):
+        raise InputError(f"give a list of one or more {what}")
+    return items
+
+
+def _at_each_resolution(
+    graph: Any, resolutions: list[float], settings: Settings, progress: bool | Listener
+) -> list[Result]:
+    """Each resolution is checked before the graph is read."""
+    checked = [replace(settings, resolution=resolution) for resolution in resolutions]
+    with open_run(graph, settings, progress) as run:
+        check_divisible(run)
+        shared = run.phases.timings
+        results = []
+        for each in checked:
+            run.phases.timings = dict(shared)
+            resolved = replace(run.settings, resolution=each.resolution)
+            results.append(_from_cold(replace(run, settings=resolved), None))
+        return results
+
+
+def _at_each_k(
+    graph: Any, ks: list[int], settings: Settings, progress: bool | Listener
+) -> list[Result]:
     with open_run(graph, settings, progress) as run:
         ks = _checked(settings, ks, run.matrix.size)
         if max(ks) > MAX_CLUSTERS:
