@@ -11,6 +11,7 @@ RUN python3 -m venv /opt/gpumod \
 COPY pyproject.toml README.md /src/
 COPY kernels /src/kernels
 COPY gpumod /src/gpumod
+COPY _gpumod_networkx /src/_gpumod_networkx
 RUN /opt/gpumod/bin/pip install --no-cache-dir --no-deps /src \
     && /opt/gpumod/bin/pip check
 

@@ -4,6 +4,7 @@ import filecmp
 import json
 import subprocess
 import sys
+from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -29,6 +30,11 @@ assert catalogue.folder() == PACKAGE / "kernels"
 assert catalogue.kernels()
 for shipped, original in (("kernels", "kernels"), ("report/templates", "gpumod/report/templates")):
     assert not filecmp.dircmp(CHECKOUT / original, PACKAGE / shipped).left_only, shipped
+
+# What NetworkX would load, once it is installed.
+info = entry_points(group="networkx.backend_info")["gpumod"].load()()
+backend = entry_points(group="networkx.backends")["gpumod"].load()
+assert info["functions"] and all(hasattr(backend, name) for name in info["functions"]), info
 
 # Too small for the compiler, which read_only.py waits for once.
 command("generate -n 800 -k 4 --mixing 0.1 -o edges.tsv.gz --truth truth.csv")

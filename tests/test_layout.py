@@ -16,6 +16,7 @@ LAYERS = """
     io.edge_index io.objects io
     datasets samples partition partition.sized spectral settings verdict pipeline
     mca points results features linear_operator api estimators tl report gpumod cli __main__
+    networkx_backend
 """.split()  # noqa: SIM905
 
 
