@@ -2,6 +2,7 @@
 
 from functools import cache
 from itertools import combinations
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import gpumod
 from benchmarks import spoilers
 from gpumod.datasets import planted_partition
+from tests.entry_points import require_backend
 
 OPTIONS = {
     "k": 4,
@@ -37,6 +39,12 @@ NETWORKS = {
 @cache
 def matrix_of(name):
     return gpumod.as_graph(NETWORKS[name]()).to_scipy()
+
+
+def with_edge_index(matrix):
+    entries = matrix.tocoo()
+    ends = np.stack([entries.row, entries.col])
+    return SimpleNamespace(edge_index=ends, edge_weight=entries.data, num_nodes=matrix.shape[0])
 
 
 def may_combine(options):
@@ -67,7 +75,8 @@ def test_a_pair_of_options(options):
         assert_promises(cold, options)
 
         scaled = options | ({"density": 64 * options["density"]} if "density" in options else {})
-        assert np.array_equal(gpumod.cluster(64 * matrix, **scaled).labels, cold.labels), name
+        heavier = with_edge_index(64 * matrix) if name in ("novel", "ring") else 64 * matrix
+        assert np.array_equal(gpumod.cluster(heavier, **scaled).labels, cold.labels), name
 
         if options.keys() & {"method", "refine", "imbalance"}:  # these take no `init`
             continue
@@ -76,6 +85,39 @@ def test_a_pair_of_options(options):
         warm = gpumod.cluster(changed, init=cold, **options)
         assert_promises(warm, options)
         assert gpumod.cluster(changed, init=warm, **options).changes.nodes_moved == 0, name
+
+
+@pytest.mark.parametrize("options", [x for x in PAIRS if "resolution" in x], ids=" ".join)
+def test_a_sweep_of_resolutions_takes_the_options_that_one_resolution_does(options):
+    others = {name: value for name, value in options.items() if name != "resolution"}
+    resolutions = [0.5, options["resolution"]]
+    if not may_combine(options):
+        with pytest.raises(gpumod.InputError, match="|".join(others)):
+            if "k" in others:
+                gpumod.sweep(matrix_of("novel"), [others["k"]], resolutions=resolutions)
+            else:
+                gpumod.sweep(matrix_of("novel"), resolutions=resolutions, **others)
+        return
+    for name in NETWORKS:
+        results = gpumod.sweep(matrix_of(name), resolutions=resolutions, **others)
+        for result in results:
+            assert_promises(result, options)
+        alone = gpumod.cluster(matrix_of(name), **options)
+        assert np.array_equal(results[-1].labels, alone.labels), name
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("weight", ["weight", None])
+@pytest.mark.parametrize("resolution", [0.5, OPTIONS["resolution"]])
+def test_the_networkx_backend_does_as_well_as_cluster(name, weight, resolution):
+    require_backend()
+    network = nx.from_scipy_sparse_array(matrix_of(name))
+    options = {"weight": weight, "resolution": resolution}
+    found = nx.community.louvain_communities(network, **options, seed=5, backend="gpumod")
+    graph = gpumod.as_graph(network, ignore_weights=weight is None)
+    direct = gpumod.cluster(graph, resolution=resolution).communities()
+    least = nx.community.modularity(network, direct, **options) - 0.01
+    assert nx.community.modularity(network, found, **options) >= least
 
 
 @pytest.mark.parametrize("name", NETWORKS)
