@@ -13,9 +13,10 @@ LAYERS = """
     errors choices context runtime backend graph
     io.arguments io.source io.id_counter io.indices io.totals io.matrices io.table.names
     io.networks io.table io.text io.by_node io.formats io.labels io.node_weights io.write io.files
-    io.objects io
+    io.edge_index io.objects io
     datasets samples partition partition.sized spectral settings verdict pipeline
     mca points results features linear_operator api estimators tl report gpumod cli __main__
+    networkx_backend
 """.split()  # noqa: SIM905
 
 
