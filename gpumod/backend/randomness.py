@@ -14,7 +14,7 @@ _PAGE = 64  # words that are drawn at once
 class Step(IntEnum):
     """Each step of a run has a stream of its own, so none depends on what another drew."""
 
-    VERDICT = 0
+    GENERATOR = 0  # of a planted graph, which is often made and clustered with one seed
     SOLVE = 1
     KMEANS = 2
     PASS = 3
@@ -26,6 +26,7 @@ class Step(IntEnum):
     SPLITTING = 9
     STABILITY = 10
     SAMPLE = 11
+    VERDICT = 12
 
 
 @lru_cache(maxsize=256)
@@ -37,7 +38,7 @@ def _words(step: int, seed: int, page: int) -> list[int]:
 class Rng:
     """A repeatable source of uniform numbers on one backend."""
 
-    def __init__(self, backend: Backend, seed: int, step: int = 0) -> None:
+    def __init__(self, backend: Backend, seed: int, step: int = Step.GENERATOR) -> None:
         self._backend = backend
         self._key, self._drawn = (step, seed), 0
 

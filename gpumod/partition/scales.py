@@ -15,6 +15,10 @@ from gpumod.partition.multilevel import Coarsening, bottom_up
 from gpumod.partition.search import Search
 from gpumod.partition.tree import Leaves, Tree
 
+# A search on so many entries takes longer than a few on levels that are so many times smaller.
+_LARGE_LEVEL = 1 << 20
+_SMALLER = 8
+
 
 class Scale(NamedTuple):
     """The clusters that the description makes of a pass's groups."""
@@ -25,11 +29,19 @@ class Scale(NamedTuple):
 
 
 def scale_of(coarsening: Coarsening, by_length: Search) -> Scale:
-    """From the last level if that already shows nesting, as it mostly does, or else the first."""
-    depth = len(coarsening.groups)
-    if depth > 1 and (last := scale_at(coarsening, depth, by_length)).is_nested:
-        return last
-    return scale_at(coarsening, min(depth, 1), by_length)
+    """From the last level if that already shows nesting, as it mostly does, or else the first.
+
+    Where the first is large, the far smaller ones between them are tried before it.
+    """
+    last = len(coarsening.groups)
+    for depth in range(last, 1, -1):
+        first_entries = coarsening.levels[1].links.entries
+        is_cheap = first_entries > _LARGE_LEVEL + _SMALLER * coarsening.levels[depth].links.entries
+        if depth == last or is_cheap:
+            scale = scale_at(coarsening, depth, by_length)
+            if scale.is_nested:
+                return scale
+    return scale_at(coarsening, min(last, 1), by_length)
 
 
 def scale_at(coarsening: Coarsening, depth: int, by_length: Search) -> Scale:

@@ -46,6 +46,9 @@ def blocks_of(run: Run) -> Blocks | None:
 
 def _counted_blocks(run: Run) -> Blocks | None:
     glance = run.glance()
+    if glance.shows_a_crowd:
+        return None
+    glance = run.closer(glance)
     if not glance.shows_a_few:
         return None
     diagnosis = run.conclude(glance)

@@ -68,7 +68,8 @@ def _communities(run: Run) -> list[Part]:
     if isinstance(shapes := by_shapes(run, seen) if seen else (), Answer):
         return [Part(run, shapes)]
     parts = []
-    for each in by_component(run):
+    components = by_component(run)
+    for each in components:
         if not each.is_pool and (blocks := blocks_of(each.run)):
             answer = by_blocks(each.run, blocks)
         else:
@@ -81,9 +82,11 @@ def _communities(run: Run) -> list[Part]:
     main, opposed = parts[0].answer, Structure.ANTICOMMUNITY
     may_oppose = main.basis is Basis.COMPONENTS and not graph.geometric
     if may_oppose and (verdict := main.verdict) and verdict.structure is opposed:
-        verdict = verdict if len(parts) == 1 else run.diagnose().verdict
+        if components[0].share < 1:
+            verdict = run.diagnose().verdict
         if verdict.structure is opposed:
-            return [Part(run, by_verdict(run, verdict).after(*main.lost(Outcome.OPPOSED)))]
+            answer = by_verdict(run, verdict).after(*main.lost(Outcome.OPPOSED))
+            return [Part(run, answer)]
     return parts
 
 

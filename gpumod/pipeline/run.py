@@ -179,17 +179,21 @@ class Run:
         return Answer(Labels.of(found), problem, basis, trail, Labels.of(start))
 
     def diagnose(self, sought: Structure | None = None) -> Diagnosis:
-        return self.conclude(self.glance(sought))
+        return self.conclude(self.closer(self.glance(sought)))
 
     def glance(self, sought: Structure | None = None) -> Glance:
-        """The cheap first half of a verdict."""
+        """The first and cheapest look at the spectrum that a verdict takes."""
         most = min(self.settings.max_k or WIDE_BLOCK, MAX_CLUSTERS, self.matrix.size)
         sought = sought or self.settings.structure
         has_sides = self.graph.bipartite and sought is Structure.AUTO
         rng = self.rng(Step.VERDICT)
         with self.phases.phase("diagnose"):
             asked = Inquiry(sought, has_sides, most, self.context, rng, self.phases.note)
-            return Glance.at(self.matrix.pattern, asked)
+            return Glance.first(self.matrix.pattern, asked)
+
+    def closer(self, first: Glance) -> Glance:
+        with self.phases.phase("diagnose"):
+            return first.deflated()
 
     def conclude(self, glance: Glance) -> Diagnosis:
         with self.phases.phase("diagnose"):

@@ -12,7 +12,7 @@ import numpy as np
 from gpumod.backend import Array, Csr
 from gpumod.backend.memory import require_memory
 from gpumod.backend.randomness import Rng
-from gpumod.spectral.bounds import spectral_bounds
+from gpumod.spectral.bounds import SpectralBounds
 from gpumod.spectral.operator import SparseOperator
 from gpumod.spectral.solve import HUB_TIMES_MEAN, solve
 
@@ -33,12 +33,25 @@ _BYTES_AN_ENTRY = 40
 class NoiseModel:
     links: Csr  # W′, up to a factor
     diagonal: Array  # G, up to the same
-    operator: SparseOperator  # without its largest eigenvalue, which every graph has
+    operator: SparseOperator
     upper: float  # θ₊: noise lies between −θ₋ and θ₊
     lower: float  # θ₋
+    margin: float  # the share by which that edge is uncertain
+
+    def deflated(self, bounds: SpectralBounds, rng: Rng) -> "NoiseModel":
+        """Without its largest eigenvalue, which every graph has. The bounds are its operator's."""
+        whole = self.operator
+        # In a very sparse graph it barely leaves the noise, and a rough vector would not remove it.
+        error = np.clip((bounds.highest - self.upper) / 4, self.margin / 4, 0.01 * self.upper)
+        # Its vector is this one if a node's neighbours are alike whatever its degree.
+        start = (self.links.degrees * self.diagonal**-0.5).astype(whole.dtype)[:, None]
+        tol = error / bounds.norm
+        first = solve(whole, 1, tol=tol, rng=rng, bounds=bounds, start=start, overtime=0)
+        deflation = whole.backend.asarray(first.vectors[:, 0] * math.sqrt(first.values[0]))
+        return replace(self, operator=replace(whole, vector=deflation))
 
 
-def noise_model(matrix: Csr, rng: Rng) -> NoiseModel:
+def noise_model(matrix: Csr) -> NoiseModel:
     """The model of a graph with no isolated node."""
     backend, xp, n = matrix.backend, matrix.backend.xp, matrix.size
     links, diagonal = _bethe_hessian(matrix)
@@ -55,12 +68,7 @@ def noise_model(matrix: Csr, rng: Rng) -> NoiseModel:
 
     dtype = np.float64 if matrix.is_dense else np.float32
     whole = SparseOperator.build(links, diagonal**-0.5, xp.zeros(n), dtype)
-    bounds = spectral_bounds(whole, rng)
-    # In a very sparse graph it barely leaves the noise, and a rough vector would not remove it.
-    error = np.clip((bounds.highest - upper) / 4, margin / 4, 0.01 * upper)
-    first = solve(whole, 1, tol=error / bounds.norm, rng=rng, bounds=bounds, overtime=0)
-    deflation = backend.asarray(first.vectors[:, 0] * math.sqrt(first.values[0]))
-    return NoiseModel(links, diagonal, replace(whole, vector=deflation), upper, lower)
+    return NoiseModel(links, diagonal, whole, upper, lower, margin)
 
 
 def _bethe_hessian(matrix: Csr) -> tuple[Csr, Array]:

@@ -75,8 +75,19 @@ class Glance:
 
     @classmethod
     def at(cls, matrix: Csr, asked: Inquiry) -> "Glance":
-        model = noise_model(matrix, asked.rng)
-        return cls(matrix, asked, model, lanczos_quadrature(model.operator, asked.rng, _STEPS))
+        return cls.first(matrix, asked).deflated()
+
+    @classmethod
+    def first(cls, matrix: Csr, asked: Inquiry) -> "Glance":
+        """A shorter one, which also counts the largest eigenvalue."""
+        model = noise_model(matrix)
+        return cls(matrix, asked, model, lanczos_quadrature(model.operator, asked.rng))
+
+    def deflated(self) -> "Glance":
+        """The glance that follows the first."""
+        model = self.model.deflated(self.rule.bounds, self.asked.rng)
+        rule = lanczos_quadrature(model.operator, self.asked.rng, _STEPS)
+        return replace(self, model=model, rule=rule)
 
     def closer(self) -> "Glance":
         rule = lanczos_quadrature(self.model.operator, self.asked.rng, _MORE_STEPS)
@@ -95,6 +106,11 @@ class Glance:
         """Whether the eigenvalues above the noise stand apart from it, as planted blocks' do."""
         likely = self.above.likely
         return likely > 0 and self.rule.hints_at_gap(likely, self.matrix.size)
+
+    @property
+    def shows_a_crowd(self) -> bool:
+        """Whether far more eigenvalues lie above the noise than a narrow block holds."""
+        return self.above.least > DOUBT * DOUBT * NARROW_BLOCK
 
     @property
     def shows_a_few(self) -> bool:

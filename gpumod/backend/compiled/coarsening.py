@@ -1,6 +1,6 @@
 """The totals of a level's clusters, and contraction by hashing within each group."""
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,9 @@ from gpumod.backend.compiled.table import (
 )
 from gpumod.backend.contract.moves import INNER, SIZE, VOLUME
 from gpumod.backend.contract.sparse import Csr, Level
-from gpumod.runtime.threads import parallel_map
+from gpumod.runtime.threads import parallel_map, pool_size, slices
 
+_PARTS_A_THREAD = 3
 _CACHED_GROUPS = 1 << 19  # the labels of no more nodes than this need no prefetching
 
 
@@ -43,20 +44,36 @@ def contract(level: Level, labels: np.ndarray, k: int) -> tuple[Level, np.ndarra
         used = _merge_rows(*rows, longest, level.totals, *listed, *part, totals, offsets, *merged)
         return merged[0][:used], merged[1][:used]
 
-    parts = parallel_map(merge_rows, list(pairwise(cuts := cuts.tolist())))
-    offsets.cumsum(out=offsets)
+    parts = list(pairwise(cuts.tolist()))
     if len(parts) == 1:
-        return Level(Csr(links.backend, offsets, *parts[0]), totals, level.total), groups
-    indices, weights = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
-
-    def join(at: int) -> None:
-        """Each part is dropped once it is copied, so that the level is never held twice."""
-        entries = slice(offsets[cuts[at]], offsets[cuts[at + 1]])
-        indices[entries], weights[entries] = parts[at]
-        parts[at] = indices[:0], weights[:0]
-
-    parallel_map(join, range(len(parts)), len(indices))
+        indices, weights = merge_rows(parts[0])
+    else:
+        # Memory that is never written costs nothing. A few parts at a time are made and copied in,
+        # so that the level is never held twice.
+        room = np.minimum(reach, count).sum()
+        indices = np.empty(room, np.int32)
+        weights = np.empty(room)
+        filled = 0
+        for wave in slices(len(parts), _PARTS_A_THREAD * pool_size()):
+            filled = _append(parallel_map(merge_rows, parts[wave]), indices, weights, filled)
+        indices.resize(filled, refcheck=False)
+        weights.resize(filled, refcheck=False)
+    offsets.cumsum(out=offsets)
     return Level(Csr(links.backend, offsets, indices, weights), totals, level.total), groups
+
+
+def _append(
+    parts: list[tuple[np.ndarray, np.ndarray]], indices: np.ndarray, weights: np.ndarray, start: int
+) -> int:
+    """Copy the parts' columns and weights in from this place on. Returns where they end."""
+    starts = list(accumulate((len(columns) for columns, _ in parts), initial=start))
+
+    def copy(at: int) -> None:
+        entries = slice(starts[at], starts[at + 1])
+        indices[entries], weights[entries] = parts[at]
+
+    parallel_map(copy, range(len(parts)), starts[-1] - start)
+    return starts[-1]
 
 
 @jit
