@@ -13,11 +13,13 @@ from gpumod.features import with_features
 from gpumod.graph import Graph
 from gpumod.io import as_graph, read_graph
 from gpumod.linear_operator import ModularityOperator
+from gpumod.nested import nest
 from gpumod.partition.kmeans import KMeans, weighted_kmeans
 from gpumod.partition.scores import Scores
 from gpumod.points import neighbors
 from gpumod.results.adoption import from_labels
 from gpumod.results.hierarchy import Hierarchy
+from gpumod.results.nested import CommunityTree
 from gpumod.results.result import Result
 from gpumod.results.spectrum import Spectrum
 from gpumod.results.stability import Stability
@@ -25,6 +27,7 @@ from gpumod.results.turnover import Turnover
 from gpumod.verdict import Verdict
 
 __all__ = [
+    "CommunityTree",
     "ConvergenceWarning",
     "Graph",
     "Hierarchy",
@@ -45,6 +48,7 @@ __all__ = [
     "from_labels",
     "mca",
     "neighbors",
+    "nest",
     "read_graph",
     "score",
     "spectrum",

@@ -15,7 +15,8 @@ LAYERS = """
     io.networks io.table io.text io.by_node io.formats io.labels io.node_weights io.write io.files
     io.objects io
     datasets samples partition partition.sized spectral settings verdict pipeline
-    mca points results features linear_operator api estimators tl report gpumod cli __main__
+    mca points results features linear_operator api nested estimators tl report
+    gpumod cli __main__
 """.split()  # noqa: SIM905
 
 

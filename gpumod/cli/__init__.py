@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from gpumod.cli import clustering, generated, info, samples
+from gpumod.cli import clustering, generated, info, nested, samples
 from gpumod.cli.options import general, with_groups
 from gpumod.cli.publishing import NotConverged
 from gpumod.cli.signals import stop_at_once
@@ -30,6 +30,7 @@ app = typer.Typer(
 )
 for command in (
     clustering.cluster,
+    nested.nest,
     clustering.diagnose,
     clustering.score,
     samples.mca,

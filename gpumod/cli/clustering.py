@@ -26,6 +26,7 @@ from gpumod.cli.options import (
     table_output,
     writing,
 )
+from gpumod.cli.paths import check_init, check_readable
 from gpumod.cli.points import GraphOrPoints
 from gpumod.cli.publishing import (
     SUMMARY_SUFFIXES,
@@ -42,7 +43,7 @@ from gpumod.errors import InputError
 from gpumod.io import TABLE_SUFFIXES, check_outputs, read_labels
 from gpumod.io.arguments import to_be_clustered
 from gpumod.io.id_counter import counter_path
-from gpumod.io.source import STANDARD, open_source
+from gpumod.io.source import STANDARD
 from gpumod.io.write.markup import GRAPH_SUFFIXES, xml_names
 from gpumod.io.write.output import is_stream
 from gpumod.report import REPORT_SUFFIXES, check_report_extra, render_report
@@ -162,15 +163,13 @@ def cluster(
     outputs.append((graph_output, GRAPH_SUFFIXES))
     check_outputs(outputs, file.paths)
     if recipe.node_weights is not None:
-        _check_readable("--node-weights", recipe.node_weights, file.path)
+        check_readable("--node-weights", recipe.node_weights, file.path)
         check_outputs(outputs, [recipe.node_weights])
     if recipe.init is not None:
         if not is_stream(output):
             check_outputs([*outputs, (counter_path(output), ())], file.paths)
         settings.check_init()
-        _check_readable("--init", recipe.init, file.path)
-        # Only the new labels may take its place, and only by renaming a whole file.
-        check_outputs(outputs if is_stream(output) else outputs[1:], [recipe.init])
+        check_init(recipe.init, file.path, outputs)
     if report is not None:
         check_report_extra()
 
@@ -216,15 +215,6 @@ def cluster(
     )
     added = {"stability": firmness, "columns": ", ".join(columns) * (len(columns) > 2)}
     tell(quiet, log + aligned(added | written))
-
-
-def _check_readable(flag: str, path: str, graph: str) -> None:
-    """A file that cannot be read should not cost a long read of the graph first."""
-    if path == graph == STANDARD:
-        raise InputError(f"only one of the graph and {flag} can come from standard input")
-    if not is_stream(path):  # a look at a pipe would use up its start
-        with open_source(path):
-            pass
 
 
 def has_evidence(result: gpumod.Result, phases: Phases) -> bool:

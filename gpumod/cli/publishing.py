@@ -13,6 +13,7 @@ from gpumod.cli.signals import guarded_outputs
 from gpumod.cli.terminal import as_json
 from gpumod.io import Outputs, check_outputs, write_table
 from gpumod.io.write.output import is_stream
+from gpumod.results.nested import CommunityTree
 from gpumod.results.quoting import visible
 from gpumod.results.result import Result
 
@@ -52,6 +53,14 @@ def content(data: bytes) -> Writer:
 def graph_file(result: Result) -> Writer:
     def write(path: str, outputs: Outputs) -> int:
         result.write_graph(path, outputs=outputs)
+        return 0
+
+    return write
+
+
+def community_table(tree: CommunityTree) -> Writer:
+    def write(path: str, outputs: Outputs) -> int:
+        tree.write(path, outputs=outputs)
         return 0
 
     return write

@@ -17,6 +17,17 @@ from gpumod.graph.weights import are_weighted, checked_weights, relative_weights
 NO_EDGES = "the graph has no edges: give at least one, between two nodes and of positive weight"
 
 
+class NoEdges(InputError):
+    """It keeps the nodes, for a caller that needs no edge."""
+
+    def __init__(self, nodes: Nodes) -> None:
+        super().__init__(nodes)  # as its one argument, so that it can be pickled
+        self.nodes = nodes
+
+    def __str__(self) -> str:
+        return NO_EDGES
+
+
 @dataclass(frozen=True)
 class Weighing:
     """What becomes of the weights."""
@@ -85,7 +96,7 @@ def assemble(
     self_loops = drop_loops_and_zeros(edges)
     kept = len(edges.source)
     if not kept:
-        raise InputError(NO_EDGES)
+        raise NoEdges(nodes)
 
     has_weights = are_weighted(edges.weight)
     edges.weight, unit = relative_weights(edges.weight if has_weights else None)
