@@ -8,7 +8,6 @@ from gpumod.backend import CPU, Level
 from gpumod.backend.randomness import Rng, Step
 from gpumod.graph import Graph
 from gpumod.partition.levels import Partition, finest_level, level_of
-from gpumod.partition.nested import placing
 from gpumod.partition.nested.forest import NONE, Forest
 from gpumod.partition.nested.growing import (
     Bounds,
@@ -18,6 +17,7 @@ from gpumod.partition.nested.growing import (
 )
 from gpumod.partition.nested.links import are_connected, inside
 from gpumod.partition.nested.naming import inheriting, named
+from gpumod.partition.nested.placing import fitted
 from gpumod.partition.objectives import modularity
 from gpumod.pipeline.problem import at_given_scale
 from gpumod.pipeline.run import Run
@@ -83,11 +83,7 @@ def updated(top: TopLevel, bounds: Bounds, earlier: Nested, rows: np.ndarray) ->
     """`rows` has each node's place among the earlier nodes, or NONE."""
     with top.phases.phase("place"):
         kept = replace(earlier.forest, leaves=np.r_[earlier.forest.leaves, NONE][rows])
-        forest = placing.without_absorbed(top.level, kept, top.labels)
-        forest = placing.without_strays(top.level, forest, bounds.max_size)
-        forest = placing.without_fragments(top.level, forest, earlier.connected)
-        forest = placing.with_founders(top.level, forest, top.labels, bounds.max_size)
-        forest = placing.with_newcomers(top.level, forest).tidied()
+        forest = fitted(top.level, kept, earlier.connected, top.labels, bounds.max_size)
     forest, level = _within_bounds(top, forest, bounds)
     with top.phases.phase("levels"):
         forest, unchanged = inheriting(forest, earlier.forest, rows)

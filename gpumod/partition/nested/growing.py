@@ -73,12 +73,11 @@ def _regrouped(leaves: Level, forest: Forest, crowded: np.ndarray, most: int, rn
     owners = owners_of(groups, parents)
     is_top = forest.parents[owners] == NONE
     homes = np.where(is_top, owners, forest.parents[owners])
-    largest = best_of_each(owners, np.bincount(groups, forest.sizes[children]))
+    has_several = np.bincount(groups) > 1
+    new_parents = np.where(has_several, forest.count + np.arange(len(owners)), homes)
+    largest = best_of_each(owners, has_several * np.bincount(groups, forest.sizes[children]))
     heirs = largest[~is_top[largest]]  # each stays in the parent that was split
-    new_parents = forest.count + np.arange(len(owners))
     new_parents[heirs] = owners[heirs]
-    is_single = (np.bincount(groups) == 1) & (new_parents != owners)
-    new_parents[is_single] = homes[is_single]
 
     grown = forest.extended(homes)
     grown.parents[children] = new_parents[groups]

@@ -35,6 +35,15 @@ def links_from(level: Level, groups: np.ndarray) -> sparse.csr_array:
     return sparse.coo_array((rows.values()[leaves_group], ends), shape).tocsr()
 
 
+def weights_to(links: sparse.csr_array, labels: np.ndarray, count: int) -> sparse.csr_array:
+    """The same rows, with the columns summed by their labels. Those with NONE are left out."""
+    entries = links.tocoo()
+    columns = labels[entries.col]
+    kept = columns != NONE
+    ends = (entries.row[kept], columns[kept])
+    return sparse.coo_array((entries.data[kept], ends), (links.shape[0], count)).tocsr()
+
+
 def heaviest(links: sparse.csr_array, merits: np.ndarray) -> np.ndarray:
     """The column of each row's heaviest entry, or NONE.
 

@@ -9,24 +9,62 @@ from gpumod.backend import Level
 from gpumod.backend.contract.moves import INNER, VOLUME
 from gpumod.partition.levels import Partition
 from gpumod.partition.nested.forest import NONE, Forest, best_of_each, owners_of
-from gpumod.partition.nested.links import heaviest, links_from, piece_labels
+from gpumod.partition.nested.links import heaviest, links_from, piece_labels, weights_to
+
+# Placing nodes can tie a small community to a large one, so it is repeated. Few graphs need a third
+# round, and what the last one leaves undone is left to the next update.
+_ROUNDS = 4
 
 
-def without_absorbed(level: Level, forest: Forest, fresh: np.ndarray) -> Forest:
-    """Dissolve each top-level leaf that is no community any more, as a linked node is not.
+def fitted(
+    level: Level, forest: Forest, was_connected: np.ndarray, fresh: np.ndarray, most: int
+) -> Forest:
+    """The forest with every node in a leaf, which may be overfull. `fresh` is a cold top level."""
+    forest = _without_strays(level, _without_absorbed(level, forest, fresh, most), most)
+    forest = _without_fragments(level, forest, was_connected)
+    for _ in range(_ROUNDS - 1):
+        forest = _filled(level, forest, fresh, most)
+        forest = _without_strays(level, _without_absorbed(level, forest, fresh, most), most)
+        if (forest.leaves != NONE).all():
+            return forest
+    return _filled(level, forest, fresh, most)
 
-    At least half of its weight leaves it, and the `fresh` top level has it in much larger clusters.
+
+def _filled(level: Level, forest: Forest, fresh: np.ndarray, most: int) -> Forest:
+    if (forest.leaves == NONE).any():
+        forest = _with_newcomers(level, _with_founders(level, forest, fresh, most))
+    return forest.tidied()
+
+
+def _without_absorbed(level: Level, forest: Forest, fresh: np.ndarray, most: int) -> Forest:
+    """Dissolve each top-level leaf that has become part of a larger community.
+
+    The `fresh` top level must have all its nodes in larger clusters. Unless it is a single node,
+    its weight to one other top-level community must also exceed chance by its own inner weight.
     """
-    table = Partition.of(level, forest.leaves + 1, forest.count + 1).table[1:]
-    is_open = (2 * table[:, INNER] <= table[:, VOLUME]) & (table[:, VOLUME] > 0)
     nodes = np.flatnonzero(forest.leaves != NONE)
     around = np.full(forest.count, level.size)
     np.minimum.at(around, forest.leaves[nodes], np.bincount(fresh)[fresh[nodes]])
-    absorbed = (forest.parents == NONE) & is_open & (around >= 2 * forest.sizes)
+    is_top_leaf = (forest.parents == NONE) & (forest.children == 0) & (forest.sizes <= most)
+    doubted = is_top_leaf & (around > forest.sizes)
+    absorbed = doubted & (forest.sizes == 1)
+
+    if (doubted & ~absorbed).any():
+        absorbed |= _are_drawn_away(level, forest, doubted)
     return _without(forest, absorbed[forest.leaves])
 
 
-def without_strays(level: Level, forest: Forest, most: int) -> Forest:
+def _are_drawn_away(level: Level, forest: Forest, chosen: np.ndarray) -> np.ndarray:
+    roots = np.r_[forest.roots, NONE][forest.leaves]
+    table = Partition.of(level, roots + 1, forest.count + 1).table[1:]
+    links = links_from(level, np.where(chosen[roots], roots, NONE))
+    between = weights_to(links, roots, forest.count).tocoo()
+    chance = table[between.row, VOLUME] * table[between.col, VOLUME] / level.total
+    drawn = between.row[2 * (between.data - chance) > table[between.row, INNER]]
+    return np.isin(np.arange(forest.count), drawn)
+
+
+def _without_strays(level: Level, forest: Forest, most: int) -> Forest:
     """Let go of the small pieces that have broken off a top-level community."""
     roots = np.r_[forest.roots, NONE][forest.leaves]
     pieces = piece_labels(level, roots)
@@ -36,7 +74,7 @@ def without_strays(level: Level, forest: Forest, most: int) -> Forest:
     return _without(forest, is_stray[pieces])
 
 
-def without_fragments(level: Level, forest: Forest, was_connected: np.ndarray) -> Forest:
+def _without_fragments(level: Level, forest: Forest, was_connected: np.ndarray) -> Forest:
     """Let go of all but the largest piece of each leaf.
 
     A leaf that was packed around a hub keeps instead the pieces that still share a neighbour.
@@ -63,7 +101,7 @@ def _without(forest: Forest, leaving: np.ndarray) -> Forest:
     return replace(forest, leaves=np.where(leaving, NONE, forest.leaves))
 
 
-def with_founders(level: Level, forest: Forest, fresh: np.ndarray, most: int) -> Forest:
+def _with_founders(level: Level, forest: Forest, fresh: np.ndarray, most: int) -> Forest:
     """Make a top-level leaf of each connected set of nodes with no place that stands on its own.
 
     It does if it is a whole cluster of the `fresh` top level, or is most of one and overfills a
@@ -82,7 +120,7 @@ def with_founders(level: Level, forest: Forest, fresh: np.ndarray, most: int) ->
     return grown
 
 
-def with_newcomers(level: Level, forest: Forest) -> Forest:
+def _with_newcomers(level: Level, forest: Forest) -> Forest:
     """In rounds, each node with no place joins the leaf that it has most weight to.
 
     A tie goes to the leaf with the most room.
@@ -97,12 +135,10 @@ def with_newcomers(level: Level, forest: Forest) -> Forest:
     leaves = forest.leaves.copy()
     front = np.arange(len(nodes))
     while len(front):
-        near = links[front].tocoo()
-        is_placed = leaves[near.col] != NONE
-        ends = (near.row[is_placed], leaves[near.col[is_placed]])
-        weights = sparse.coo_array((near.data[is_placed], ends), (len(front), forest.count))
-        chosen = heaviest(weights.tocsr(), room)
+        near = links[front]
+        chosen = heaviest(weights_to(near, leaves, forest.count), room)
         leaves[nodes[front]] = chosen
-        reached = near.col[(chosen[near.row] != NONE) & (leaves[near.col] == NONE)]
+        reached = near.indices[(chosen != NONE).repeat(np.diff(near.indptr))]
+        reached = reached[leaves[reached] == NONE]
         front = np.unique(rows[reached])
     return replace(forest, leaves=leaves)
