@@ -1,5 +1,6 @@
 """The public call that cuts a graph into a tree of small communities."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
@@ -9,7 +10,7 @@ import numpy as np
 
 from gpumod.backend import CPU, Csr, select_for_graph
 from gpumod.backend.memory import frees_on_shortage
-from gpumod.errors import check_integer
+from gpumod.errors import InputError, check_integer
 from gpumod.graph import Graph
 from gpumod.graph.edges import NoEdges
 from gpumod.graph.graph import graph_of
@@ -19,7 +20,8 @@ from gpumod.partition.nested.growing import Bounds
 from gpumod.pipeline.nested import TopLevel, built, updated
 from gpumod.pipeline.run import open_run
 from gpumod.pipeline.sharding import check_shardable
-from gpumod.results.nested import CommunityTree, EarlierTree
+from gpumod.results.earlier_tree import EarlierTree
+from gpumod.results.nested import CommunityTree
 from gpumod.runtime.progress import Listener
 from gpumod.settings import Settings
 
@@ -69,7 +71,7 @@ def nest(
         False
     """
     bounds, settings = checked_settings(max_size, max_children, resolution, seed, device)
-    earlier = None if init is None else EarlierTree.of(init)
+    earlier = _earlier(init)
     with _top_level(graph, settings, progress) as (graph, top):
         if earlier is None:
             nested = built(top, bounds)
@@ -92,6 +94,19 @@ def checked_settings(
     if device == "dask":
         check_shardable(settings, "nest")
     return bounds, settings
+
+
+def _earlier(init: Any) -> EarlierTree | None:
+    if init is None or isinstance(init, EarlierTree):  # the command has read it already
+        return init
+    if isinstance(init, CommunityTree):
+        return init.as_earlier()
+    if isinstance(init, str | os.PathLike):
+        return EarlierTree.read(init)
+    raise InputError(
+        f"this {type(init).__name__} has no counter of community ids: as init, give what nest "
+        "returned, or the path of the table that its write method made"
+    )
 
 
 @contextmanager

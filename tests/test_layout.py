@@ -14,7 +14,7 @@ LAYERS = """
     io.arguments io.source io.id_counter io.indices io.totals io.matrices io.table.names
     io.networks io.table io.text io.by_node io.formats io.labels io.node_weights io.write io.files
     io.objects io
-    datasets samples partition partition.sized spectral settings verdict pipeline
+    datasets samples partition partition.sized partition.nested spectral settings verdict pipeline
     mca points results features linear_operator api nested estimators tl report
     gpumod cli __main__
 """.split()  # noqa: SIM905

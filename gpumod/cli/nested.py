@@ -13,7 +13,8 @@ from gpumod.io import check_outputs
 from gpumod.io.arguments import to_be_clustered
 from gpumod.io.source import STANDARD
 from gpumod.nested import MAX_CHILDREN, MAX_SIZE, checked_settings
-from gpumod.results.nested import TREE_SUFFIXES, EarlierTree
+from gpumod.results.earlier_tree import EarlierTree
+from gpumod.results.nested import TREE_SUFFIXES
 from gpumod.runtime.progress import Phases
 from gpumod.settings import Settings
 
@@ -52,7 +53,7 @@ def nest(
     earlier = None
     if init is not None:
         check_init(init, file.path, outputs)
-        earlier = EarlierTree.of(init)
+        earlier = EarlierTree.read(init)
 
     with progress(quiet) as listener:
         with to_be_clustered(device):

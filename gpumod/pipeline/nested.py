@@ -87,7 +87,7 @@ def updated(top: TopLevel, bounds: Bounds, earlier: Nested, rows: np.ndarray) ->
     forest, level = _within_bounds(top, forest, bounds)
     with top.phases.phase("levels"):
         forest, unchanged = inheriting(forest, earlier.forest, rows)
-        if len(unchanged) < forest.count:
+        if len(unchanged) < forest.count:  # a tree that has not changed is left as deep as it is
             forest = made_shallow(level, forest, bounds, top.rng)
             forest, unchanged = inheriting(forest, earlier.forest, rows)
         forest, unused_id = named(forest, earlier.unused_id)

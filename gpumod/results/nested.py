@@ -1,8 +1,7 @@
-"""What `nest` returns, and what it needs of an earlier tree."""
+"""What `nest` returns."""
 
 from __future__ import annotations
 
-import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpumod.backend import CPU
-from gpumod.errors import InputError, require_extra
+from gpumod.errors import require_extra
 from gpumod.graph import Graph
-from gpumod.io.by_node import ByNode, Kind, match
 from gpumod.io.source import FilePath
 from gpumod.io.write.output import Outputs, check_outputs
-from gpumod.partition.nested.forest import NONE, Forest
+from gpumod.partition.nested.forest import NONE
 from gpumod.pipeline.nested import Nested, TopLevel
+from gpumod.results.earlier_tree import EarlierTree
 from gpumod.runtime.limits import require_room
 
 if TYPE_CHECKING:
@@ -28,8 +27,6 @@ TREE_SUFFIXES = (".parquet",)
 
 # Cold runs with different seeds seldom differ in Q by more than a third of this.
 _MOST_DRIFT = 0.05
-
-_LEAF = Kind("leaf", ("community",))
 
 # The settings that shape a tree, and so are stored with it.
 _SHAPING = ("max_size", "max_children", "resolution")
@@ -101,6 +98,9 @@ class CommunityTree:
             _nested=nested,
             _is_update=earlier is not None,
         )
+
+    def as_earlier(self) -> EarlierTree:
+        return EarlierTree(self._nested, self.nodes, self.settings)
 
     @property
     def labels(self) -> np.ndarray:
@@ -219,46 +219,3 @@ class CommunityTree:
 
 def _spelled(settings: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in settings.items())
-
-
-@dataclass(frozen=True, eq=False)
-class EarlierTree:
-    nested: Nested
-    nodes: np.ndarray
-    settings: dict[str, Any]
-
-    @classmethod
-    def of(cls, init: Any) -> EarlierTree:
-        if isinstance(init, EarlierTree):
-            return init
-        if isinstance(init, CommunityTree):
-            return cls(init._nested, init.nodes, init.settings)
-        if isinstance(init, str | os.PathLike):
-            return cls._read(init)
-        raise InputError(
-            f"this {type(init).__name__} has no counter of community ids: as init, give what nest "
-            "returned, or the path of the table that its write method made"
-        )
-
-    @classmethod
-    def _read(cls, path: FilePath) -> EarlierTree:
-        from gpumod.io.formats.communities import read_communities  # which loads Arrow
-
-        stored = read_communities(path)
-        order = np.argsort(stored.ids)
-        places = order[np.searchsorted(stored.ids[order], stored.parents)]
-        forest = Forest(np.where(stored.parents == NONE, NONE, places), stored.ids, stored.leaves)
-        changed = np.zeros(forest.count, bool)
-        nested = Nested(forest, stored.connected, changed, stored.facts["unused_id"])
-        return cls(nested, stored.nodes, stored.facts)
-
-    def rows_of(self, graph: Graph) -> np.ndarray:
-        """Each of the graph's nodes' place among these, or NONE."""
-        given = ByNode(np.arange(len(self.nodes)), self.nodes, locate=lambda _: "init")
-        found = match(given, graph, _LEAF, partial=True)
-        if not found.known.any():
-            raise InputError(
-                "init shares no node with the graph: give a tree of an earlier state of this "
-                "graph, with the same node ids, or leave out init to build a new tree"
-            )
-        return found.rows
