@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpumod.backend import Csr
+from gpumod.backend import Array, Csr
 
 _SAMPLE = 1 << 15  # entries that a cap is worked out from
 _FEW_ODD_WEIGHTS = 1e-3
+_SAME = 1e-12  # the share by which rounding may part two equal weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,8 @@ def capped_near_mean(matrix: Csr, times_mean: float, lowest_quantile: float) -> 
     if matrix.weights is None:
         return CappedWeights(matrix, float(matrix.entries))
     sample = _sorted_sample(matrix)
+    if _is_least(matrix, sample, sample[-1]):
+        return _alike(matrix)
     # With the i + 1 lightest as they are, cap = times_mean·(their sum + cap·the rest)/n.
     room = len(sample) / times_mean - np.arange(len(sample) - 1, -1, -1)
     caps = np.divide(np.cumsum(sample), room, out=np.full(len(sample), np.inf), where=room > 0)
@@ -41,8 +44,13 @@ def as_edge_counts(matrix: Csr, quantile: float) -> CappedWeights:
     """
     if matrix.weights is None:
         return CappedWeights(matrix, float(matrix.entries))
-    roots = matrix.reweighted(matrix.backend.xp.sqrt(matrix.weights))
-    return _capped(roots, float(np.quantile(_sorted_sample(roots), quantile, method="lower")))
+    sample = _sorted_sample(matrix)
+    cap = float(np.quantile(sample, quantile, method="lower"))
+    if _is_least(matrix, sample, cap):
+        return _alike(matrix)
+    xp = matrix.backend.xp
+    roots = matrix.reweighted(xp.sqrt(xp.minimum(matrix.weights, cap)))
+    return CappedWeights(roots, roots.total / math.sqrt(cap))
 
 
 def are_uneven(matrix: Csr) -> bool:
@@ -60,10 +68,20 @@ def _sorted_sample(matrix: Csr) -> np.ndarray:
     return np.sort(matrix.backend.to_host(matrix.values()[:: 1 + matrix.entries // _SAMPLE]))
 
 
+def _is_least(matrix: Csr, sample: np.ndarray, cap: float) -> bool:
+    """Whether this cap would leave all the weights alike, which then need not be copied."""
+    weights: Array = matrix.weights
+    return bool(cap <= sample[0] * (1 + _SAME)) and cap <= float(weights.min()) * (1 + _SAME)
+
+
+def _alike(matrix: Csr) -> CappedWeights:
+    return CappedWeights(matrix.pattern, float(matrix.entries))
+
+
 def _capped(matrix: Csr, cap: float) -> CappedWeights:
     capped = matrix.reweighted(matrix.backend.xp.minimum(matrix.weights, cap))
-    if math.isclose(capped.total, cap * matrix.entries, rel_tol=1e-12):  # they are all alike
-        return CappedWeights(matrix.reweighted(None), float(matrix.entries))
+    if math.isclose(capped.total, cap * matrix.entries, rel_tol=_SAME):  # they are all alike
+        return _alike(matrix)
     is_unchanged = capped.total == matrix.total  # and then need not be held twice
     return CappedWeights(matrix if is_unchanged else capped, capped.total / cap)
 

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpumod.backend import CPU, Array
+from gpumod.backend.contract.moves import INNER
 from gpumod.backend.memory import frees_on_shortage
 from gpumod.errors import ConvergenceWarning
+from gpumod.partition.levels import contracted
 from gpumod.pipeline.eigen import Need, eigenpairs, embedded
+from gpumod.pipeline.problem import Weights
 from gpumod.pipeline.run import open_run
 from gpumod.results.result import Result
 from gpumod.runtime.progress import Listener
@@ -24,8 +27,6 @@ DOUBTFUL = 0.9
 # More points than this only cover each other. A small cluster still gets enough to be seen.
 MOST_POINTS = 5000
 _LEAST_POINTS = 40
-
-_BATCH = 1 << 26  # entries summed at once, which bounds the memory on a billion-edge graph
 
 # Keeps the fit of a view defined when the embedding has lost rank, as a share of its variance.
 _RIDGE = 1e-4
@@ -57,20 +58,20 @@ def density(result: Result, ranks: np.ndarray) -> np.ndarray:
     return shares[:, :-1] / np.where(expected > 0, expected, 1)  # an equal part may have no edge
 
 
+@frees_on_shortage
 def shares_between(result: Result, ranks: np.ndarray) -> np.ndarray:
     """e_ab/S among these clusters, with one more column for all the others."""
-    matrix, backend, side = result.graph.adjacency, result.graph.backend, len(ranks) + 1
+    side = len(ranks) + 1
     places = np.full(result.k, len(ranks))  # the last row and column take all the others
     places[ranks] = np.arange(len(ranks))
-    between = np.zeros(side * side)
-    with backend.active():
-        cells, rows = backend.asarray(places[result.ranks], np.int32), matrix.rows()
-        for start in range(0, matrix.entries, _BATCH):
-            part = slice(start, start + _BATCH)
-            pairs = cells[rows[part]] * side + cells[matrix.indices[part]]
-            values = backend.xp.ones(len(pairs)) if matrix.weights is None else matrix.weights[part]
-            between += backend.to_host(backend.group_sums(pairs, values, side * side))
-    return between.reshape(side, side)[:-1] / between.sum()
+    cells = places[result.ranks[CPU.asarray(result.graph.adjacency.counts) > 0]]
+    with open_run(result.graph, Settings(device=result.settings["device"])) as run:
+        level = contracted(run.level(Weights.GIVEN), cells, side)[0].to(CPU)
+    used = np.flatnonzero(np.bincount(cells))
+    between = np.zeros((side, side))
+    between[used, used] = level.totals[:, INNER]
+    between[used[level.links.rows()], used[level.links.indices]] = level.links.values()
+    return between[:-1] / between.sum()
 
 
 def doubtful_counts(result: Result) -> np.ndarray:

@@ -88,7 +88,9 @@ class Counter:
             block, values, bounds = ritz.vectors, ritz.values[:-1], problem.bounds
             if values[-1] <= known.threshold or width == widest:
                 break
-            width = min(widest, 2 * width + _SPARE)
+            # A block that the estimate said would do is seldom far too narrow.
+            is_near = self.low_effort and width < 2 * known.likely
+            width = min(widest, padded(width * 3 // 2) if is_near else 2 * width + _SPARE)
         else:
             count = min(operator.size, widest)
             pairs = solve(operator, count, solver="dense", tol=1, rng=self.rng, bounds=bounds)

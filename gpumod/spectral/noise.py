@@ -86,8 +86,8 @@ def _bethe_hessian(matrix: Csr) -> tuple[Csr, Array]:
 
     require_memory(backend, _BYTES_AN_ENTRY * entries)
     damping = xp.minimum(1.0, hub / matrix.counts)
-    t = damping[matrix.indices]
-    t *= damping[matrix.rows()]
+    t = damping[matrix.rows()]
+    t *= damping[matrix.indices]
     if matrix.weights is not None:
         t *= matrix.weights / matrix.weights.max()
     squares = t * t

@@ -118,11 +118,13 @@ def rayleigh_ritz(operator: Operator, basis: Array) -> Ritz:
     straighten = axes / np.sqrt(lengths)
     values, rotation = descending_eigh(straighten.T @ mixed @ straighten)
     rotation = straighten @ rotation
-    vectors = backend.rotate(basis, rotation)
 
     if basis.dtype == np.float64:
+        vectors = backend.rotate(basis, rotation)
         residual = residual_block(backend, values, vectors, backend.rotate(images, rotation))
         return Ritz(values, vectors, column_norms(backend, residual))
+    del images
+    vectors = backend.rotate(basis, rotation)
     # ‖Mu − βu‖² = ‖Mu‖² − β², which takes no pass over the rows. Its root keeps half of float64's
     # digits, and that is all that a float32 block has.
     image_squares = (rotation * (squares @ rotation)).sum(axis=0)

@@ -15,8 +15,7 @@ def network():
     return network
 
 
-def test_density_is_observed_over_expected_weight(network, device, monkeypatch):
-    monkeypatch.setattr(evidence, "_BATCH", 100)
+def test_density_is_observed_over_expected_weight(network, device):
     result = gpumod.cluster(network, 3, device=device)
     clusters, total = result.communities()[:3], 2 * network.size("weight")
     volumes = [nx.volume(network, nodes, "weight") for nodes in clusters]
