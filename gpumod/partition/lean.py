@@ -10,7 +10,10 @@ from gpumod.partition.levels import Partition
 _LEAST_ENTRIES = 1 << 13
 _MOST_RESOLUTION = 2.0
 
-# The finest level is grouped in so many sweeps of all its nodes. A coarser one gets one more.
+# Groups need not be the best ones, only small and cohesive, so few sweeps are spent on them. The
+# first take all the nodes, and the rest only those whose neighbours have moved. Without those, a
+# node may stay in the group across a bridge.
+GROUPING_SWEEPS = 4
 _FULL_SWEEPS = 2
 
 # Refining ends with a sweep that moves this share of the nodes that the first one did.
@@ -24,14 +27,11 @@ def applies(level: Level, objective: Objective) -> bool:
     return objective.resolution <= _MOST_RESOLUTION and level.links.entries > _LEAST_ENTRIES
 
 
-def groups_of(
-    singles: Partition, objective: Objective, rng: Rng, within: Array | None, is_finest: bool
-) -> Array:
+def groups_of(singles: Partition, objective: Objective, rng: Rng, within: Array | None) -> Array:
     """The labels of the groups that single nodes form, each inside one of the clusters `within`."""
     assert isinstance(objective, Modularity)
     level = singles.level
-    sweeps = _FULL_SWEEPS if is_finest else _FULL_SWEEPS + 1
-    rules = Sweeps(rng.seed(), objective.resolution, sweeps, _FULL_SWEEPS, within=within)
+    rules = Sweeps(rng.seed(), objective.resolution, GROUPING_SWEEPS, _FULL_SWEEPS, within=within)
     return level.backend.group_nodes(level, singles.labels, singles.totals[:, VOLUME], rules)[0]
 
 

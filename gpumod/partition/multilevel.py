@@ -21,9 +21,6 @@ Criterion: TypeAlias = Description | Modularity
 _SWEEPS = 16
 _SETTLED = 1e-3
 
-# Groups need not be the best ones, only small and cohesive, so few sweeps are spent on them.
-_GROUPING_SWEEPS = 4
-
 _FEW_NODES = 1024  # on which a look for empty clusters is cheaper than a contraction
 
 # A level is the last if under this share of the linked nodes of the one before have merged.
@@ -110,7 +107,7 @@ def coarsen(
     while level.links.entries:
         start = Partition.singletons(level)
         objective = _grouping(start, criterion, is_first=not all_groups, is_free=within is None)
-        labels = _groups(start, objective, rng, within, is_first=not all_groups)
+        labels = _groups(start, objective, rng, within)
         if labels is None:
             break
         coarse, groups = contracted(level, labels, level.size)
@@ -136,15 +133,13 @@ def coarsen(
     return Coarsening(levels, all_groups, constraints)
 
 
-def _groups(
-    start: Partition, objective: Objective, rng: Rng, within: Array | None, is_first: bool
-) -> Array | None:
+def _groups(start: Partition, objective: Objective, rng: Rng, within: Array | None) -> Array | None:
     """The labels of the groups that a level's single nodes form, or None if they form none."""
     level = start.level
     if lean.applies(level, objective):
-        return lean.groups_of(start, objective, rng, within, is_first)
+        return lean.groups_of(start, objective, rng, within)
     moved = move_nodes(
-        start, objective, rng, sweeps=_GROUPING_SWEEPS, may_empty=True, within=within
+        start, objective, rng, sweeps=lean.GROUPING_SWEEPS, may_empty=True, within=within
     )
     if level.size <= _FEW_NODES and moved.table[:, SIZE].all():
         return None

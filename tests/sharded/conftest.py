@@ -46,7 +46,7 @@ def on_workers(monkeypatch):
 
     Fewer sweeps, here and on one machine, spare most of the round trips.
     """
-    monkeypatch.setattr("gpumod.partition.multilevel._GROUPING_SWEEPS", 2)
+    monkeypatch.setattr("gpumod.partition.lean.GROUPING_SWEEPS", 2)
     monkeypatch.setattr("gpumod.partition.lean._MOST_SWEEPS", 1)
     monkeypatch.setitem(move_nodes.__kwdefaults__, "sweeps", 1)
     monkeypatch.setattr("gpumod.backend.sharded.FEW_ENTRIES", 0)
