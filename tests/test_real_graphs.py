@@ -29,9 +29,9 @@ def test_mean_agreement_with_published_labels():
 @pytest.mark.parametrize("name", ["email-enron", "astro-ph", "power-grid"])
 def test_modularity_at_sixteen_clusters(name):
     graph = gpumod.read_graph(data_file(f"graphs/{name}.edges.tsv.gz"), ignore_weights=True)
-    result = gpumod.cluster(graph, 16)
-    assert result.converged
-    assert result.modularity >= LEAST_Q[name]
+    results = [gpumod.cluster(graph, 16, seed=seed) for seed in range(8)]
+    assert all(result.converged for result in results)
+    assert np.mean([result.modularity for result in results]) >= LEAST_Q[name]
 
 
 def test_blocks_too_small_for_the_count_are_found():

@@ -140,10 +140,11 @@ def test_no_two_components_share_a_cluster(make, device):
 
 def test_every_cluster_of_a_real_graph_is_connected():
     graph = public_graph("email-enron")
-    result = gpumod.cluster(graph)
-    assert result.k == pieces(graph, result.labels)
-    assert result.disconnected == 0
-    assert result.basis == "modularity" and result.modularity > 0.62
+    results = [gpumod.cluster(graph, seed=seed) for seed in range(8)]
+    for result in results:
+        assert result.k == pieces(graph, result.labels)
+        assert (result.basis, result.disconnected) == ("modularity", 0)
+    assert np.mean([result.modularity for result in results]) > 0.62
 
 
 @pytest.mark.parametrize("other", [nx.karate_club_graph(), nx.florentine_families_graph()])

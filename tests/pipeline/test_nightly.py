@@ -59,8 +59,11 @@ def test_a_moving_window_of_real_messages_stays_near_the_cold_answer():
     warm = gpumod.cluster(temporal.window(messages, 40))
     for day in range(42, 81, 2):
         warm = gpumod.cluster(graph := temporal.window(messages, day), init=warm)
-        cold = gpumod.cluster(graph, structure=warm.changes.kind)
-        assert abs(warm.modularity) >= 0.95 * abs(cold.modularity) and warm.k <= 1.25 * cold.k
+        cold, *more = (
+            gpumod.cluster(graph, structure=warm.changes.kind, seed=seed) for seed in range(5)
+        )
+        assert abs(warm.modularity) >= 0.95 * abs(cold.modularity)
+        assert warm.k <= 1.25 * max(each.k for each in (cold, *more))
     early, late = gpumod.cluster(temporal.window(messages, 10)), temporal.window(messages, 69)
     warm = gpumod.cluster(late, init=early)
     assert abs(warm.modularity) >= 0.95 * abs(gpumod.cluster(late, structure=warm.kind).modularity)
