@@ -1,6 +1,6 @@
 """The time of every public call on a graph, through the API and through the command.
 
-    python -m benchmarks.calls [GRAPH ...] [--device cpu] [--only REGEX]
+    python -m benchmarks calls [GRAPH ...] [--device cpu] [--only REGEX]
 
 The generated graphs use seeds and shapes that no default was tuned on.
 """
@@ -10,7 +10,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from io import BytesIO
@@ -133,12 +133,14 @@ def times_on(graph: gpumod.Graph, device: str, only: str = "") -> dict[str, floa
     return times
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def main(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks calls", description=__doc__.splitlines()[0]
+    )
     parser.add_argument("graphs", nargs="*", help=f"any of {', '.join(INPUTS)}; all by default")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--only", default="", metavar="REGEX", help="time only these rows")
-    asked = parser.parse_args()
+    asked = parser.parse_args(arguments)
     os.environ[WAIT] = "1"
     table = {
         name: times_on(INPUTS[name](), asked.device, asked.only) for name in asked.graphs or INPUTS
@@ -146,7 +148,4 @@ def main() -> None:
     print(f"| Seconds | {' | '.join(table)} |\n|---|{'--:|' * len(table)}")
     for call in next(iter(table.values())):
         print(f"| {call} | {' | '.join(f'{times[call]:.3g}' for times in table.values())} |")
-
-
-if __name__ == "__main__":
-    main()
+    return 0

@@ -231,7 +231,10 @@ OURS = {"gpumod": Program(ours)}
 OURS_WITHOUT_K = {"gpumod": Program(partial(ours, k_given=False))}
 OURS_LOADED = {"gpumod": Program(once_loaded)}
 OURS_BOTH_WAYS = OURS_WITHOUT_K | {"gpumod-k-16": Program(ours)}
-OURS_IN_THE_LEAGUE = OURS_BOTH_WAYS | {"gpumod-1-core": Program(on_one_core, only_on_cpu=True)}
+OURS_IN_THE_LEAGUE = OURS_BOTH_WAYS | {
+    "gpumod-resolution": Program(partial(ours, k_given=False, resolution=1.0)),
+    "gpumod-1-core": Program(on_one_core, only_on_cpu=True),
+}
 SWEEPING = OURS | {"gpumod-sweep": Program(sweep)}
 DIAGNOSING = {"gpumod": Program(diagnose)}
 HIERARCHY = {"gpumod": Program(with_hierarchy)}

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +17,7 @@ import psutil
 import gpumod
 from benchmarks import meters
 from benchmarks.clustering import quality
-from benchmarks.graphs import Network, Planted
+from benchmarks.graphs import Network
 from benchmarks.model import ROOT, Case, Program, Row, Trial
 from gpumod.backend.host import WAIT
 from gpumod.io import write_edges
@@ -30,16 +30,21 @@ _CACHES = ("NUMBA_CACHE_DIR", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH")
 
 @dataclass(frozen=True)
 class EdgeFile:
-    """Two columns of integer ids, as text, in the page cache."""
+    """Two columns of integer ids, as text or Parquet, in the page cache."""
 
     path: Path
     network: Network
 
     @classmethod
-    def make(cls, graph: Planted, case: Case) -> "EdgeFile":
+    def make(cls, graph: Callable[[Case], Network], case: Case, suffix: str = ".tsv") -> "EdgeFile":
         network = graph(case)
-        write_edges(network.graph, case.folder / "edges.tsv")
-        return cls(case.folder / "edges.tsv", network)
+        path = case.folder / f"edges{suffix}"
+        write_edges(network.graph, path)
+        return cls(path, network)
+
+    @property
+    def edges(self) -> int:
+        return self.network.edges
 
     @property
     def size(self) -> str:
@@ -102,6 +107,18 @@ def command(given: EdgeFile, cold: bool = False) -> Trial:
     return Trial(call, partial(_quality, given), meter=meters.children_peak)
 
 
+def default_command(given: EdgeFile, with_report: bool = False) -> Trial:
+    """With k not given, and no summary."""
+    labels = given.path.with_name("labels.csv")
+    report = ["--report", given.path.with_name("report.html")] if with_report else []
+
+    def call(phases: Phases) -> Path:
+        _cluster(given, ["-o", labels, *report], os.environ)
+        return labels
+
+    return Trial(call, partial(_quality, given), meter=meters.children_peak)
+
+
 def crowd(given: EdgeFile, **limits: str) -> Trial:
     """Several commands at once, until the last ends, with no limit on threads but these."""
     usual = {name: text for name, text in os.environ.items() if not name.endswith("_NUM_THREADS")}
@@ -117,6 +134,8 @@ def crowd(given: EdgeFile, **limits: str) -> Trial:
 
 READERS = {"gpumod": Program(read)}
 COMMANDS = {"gpumod": Program(command), "gpumod-cold": Program(partial(command, cold=True))}
+DEFAULT_COMMAND = {"gpumod": Program(default_command)}
+WITH_REPORT = {"gpumod-report": Program(partial(default_command, with_report=True))}
 CROWDS = {
     "gpumod": Program(crowd),
     "gpumod-1-thread": Program(partial(crowd, OPENBLAS_NUM_THREADS="1")),

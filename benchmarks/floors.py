@@ -1,13 +1,14 @@
 """Where the default's time goes on real graphs, beside the least that it could take.
 
-    python -m benchmarks.floors
+    python -m benchmarks floors
 
 The floor is one multilevel pass on Q, with the preparation and the scores of any result. That is
 all that PLM and Leiden do.
 """
 
+import argparse
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from statistics import geometric_mean, mean
@@ -46,7 +47,10 @@ def quickest(call: Callable[[gpumod.Graph], gpumod.Result], network: Network) ->
     return min(runs)
 
 
-def main() -> None:
+def main(arguments: Sequence[str]) -> int:
+    argparse.ArgumentParser("python -m benchmarks floors", description=__doc__).parse_args(
+        arguments
+    )
     os.environ[WAIT] = "1"
     print(f"| Graphs | Time over the floor | {' | '.join(PHASES)} |\n|---|--:|--:|--:|--:|")
     for group, names in GROUPS.items():
@@ -58,7 +62,4 @@ def main() -> None:
             over = geometric_mean(seconds) / geometric_mean(floors)
             cells = " | ".join(f"{mean(each):.0%}" for each in shares)
             print(f"| {group}, {f'k = {k}' if k else 'no k'} | {over:.2f} | {cells} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    return 0

@@ -42,6 +42,9 @@ LEAGUE = (
     "wiki-crocodile", "word-eat",
 )  # fmt: skip
 
+# Those with under 140,000.
+SMALLEST_IN_THE_LEAGUE = ("amazon-electronics", "astro-ph", "mesh-wing", "stocks")
+
 # Those with over 500,000.
 LARGEST = ("cit-citeb", "com-dblp", "fb100-cornell", "mesh-mdual", "road-fla", "web-cnr-2000")
 

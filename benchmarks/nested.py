@@ -1,6 +1,6 @@
 """Nested levels on the public graphs, beside graspologic-native's hierarchical Leiden.
 
-    python -m benchmarks.nested [quality | speed | SECTION ...] [--graphs NAME ...] [--no-peers]
+    python -m benchmarks nested [quality | speed | SECTION ...] [--graphs NAME ...] [--no-peers]
 
 Prints a Markdown table for each section, and exits with status 1 if a target is missed.
 """
@@ -269,8 +269,10 @@ SECTIONS = {section.__name__: (section,) for section in (trees, lasting, updates
 SECTIONS["quality"] = (trees, lasting, updates)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def main(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks nested", description=__doc__.splitlines()[0]
+    )
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
     parser.add_argument("--graphs", nargs="+", default=(), metavar="NAME")
     parser.add_argument("--most-edges", type=float, default=np.inf, metavar="N")
@@ -285,7 +287,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ[WAIT] = "1"  # so that no figure depends on what has been compiled
     names = given.sections or ["quality", "speed"]
     return print_sections([section for name in names for section in SECTIONS[name]], options)
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())

@@ -1,9 +1,9 @@
 """NetworkX's Louvain with and without the backend, and the conversion in `as_graph`.
 
-python -m benchmarks.networkx_backend [GRAPH ...]
+python -m benchmarks networkx [GRAPH ...]
 """
 
-import sys
+import argparse
 from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import mean, median
@@ -62,9 +62,7 @@ def louvain(names: Sequence[str]) -> Section:
         yield name, edges, theirs, ours, f"{theirs / ours:.1f}", their_q, our_q, converting
 
 
-def main(names: Sequence[str] = GRAPHS) -> int:
-    return print_sections([louvain], names)
-
-
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:] or GRAPHS))
+def main(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks networkx", description=__doc__)
+    parser.add_argument("graphs", nargs="*", default=GRAPHS, metavar="GRAPH")
+    return print_sections([louvain], parser.parse_args(arguments).graphs)

@@ -1,6 +1,6 @@
 """Parts of equal size, beside METIS and KaMinPar.
 
-    python -m benchmarks.parts [SECTION ...] [--graphs NAME ...] [-k K ...] [--seeds 3]
+    python -m benchmarks parts [SECTION ...] [--graphs NAME ...] [-k K ...] [--seeds 3]
                                [--no-kaminpar] [--device cuda]
 
 Prints a Markdown table for each section, and exits with status 1 if a target is missed, unless
@@ -172,8 +172,10 @@ def scaling(options: argparse.Namespace) -> Section:
 SECTIONS = {section.__name__: section for section in (league, bounds, scaling)}
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def main(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks parts", description=__doc__.splitlines()[0]
+    )
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
     parser.add_argument("--graphs", nargs="+", default=LEAGUE, metavar="NAME")
     parser.add_argument("-k", nargs="+", type=int, default=(8, 64, 1024))
@@ -186,7 +188,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ[WAIT] = "1"
     ours(planted_partition(10_000, 16)[0], options.device)(24, 0)  # loads the compiled steps
     return print_sections([SECTIONS[name] for name in options.sections or SECTIONS], options)
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())

@@ -1,11 +1,11 @@
 """Where a call's time on a GPU goes, by kernel. It needs no profiler: CUDA events time each launch.
 
-python -m benchmarks.profiling planted-1m league/road-fla
+python -m benchmarks profiling planted-1m league/road-fla
 """
 
 import argparse
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -59,19 +59,16 @@ def profile(workload: Workload, case: Case) -> str:
     return "\n".join(lines)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.profiling", description=__doc__)
+def main(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks profiling", description=__doc__)
     names = [name for name, workload in WORKLOADS.items() if not workload.on_cpu]
     parser.add_argument("workloads", nargs="+", choices=names, metavar="WORKLOAD")
     parser.add_argument("--scale", type=float, default=1.0, help="of generated inputs")
-    asked, backend = parser.parse_args(), select_backend("cuda")
+    asked, backend = parser.parse_args(arguments), select_backend("cuda")
     for name in asked.workloads:
         workload = WORKLOADS[name]
         reason = runner.obstacle(workload, workload.programs["gpumod"], backend.name)
         with TemporaryDirectory() as folder, backend.active():
             table = reason or profile(workload, Case(backend, asked.scale, Path(folder)))
         print(f"## {name}\n\n{table}\n", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    return 0

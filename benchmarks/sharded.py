@@ -1,6 +1,6 @@
 """The default on Dask workers that are each too small for the graph: its traffic and its memory.
 
-python -m benchmarks.sharded --edges 20e6 --memory-limit 1GB
+python -m benchmarks sharded --edges 20e6 --memory-limit 1GB
 
 It needs Linux. The bytes are all that crossed the loopback device, so the machine should be idle.
 """
@@ -9,9 +9,9 @@ import argparse
 import multiprocessing
 import os
 import re
-import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -84,13 +84,15 @@ def _loopback_bytes() -> int:
     return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def main(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks sharded", description=__doc__.splitlines()[0]
+    )
     parser.add_argument("--edges", type=float, default=32e6)
     parser.add_argument("--degree", type=float, default=100, help="the mean")
     parser.add_argument("--workers", type=int, default=4)
     parser.add_argument("--memory-limit", default="1GB", help="of each worker")
-    asked = parser.parse_args()
+    asked = parser.parse_args(arguments)
     with tempfile.TemporaryDirectory() as folder:
         write_parts(folder, int(asked.edges), int(2 * asked.edges / asked.degree))
         with multiprocessing.get_context("spawn").Pool(1) as pool:
@@ -101,8 +103,4 @@ def main() -> None:
     rows["The same labels"] = "yes" if is_same else "NO"
     print(f"| {asked.workers} workers of {asked.memory_limit} | |\n|---|---|")
     print(*(f"| {name} | {figure} |" for name, figure in rows.items()), sep="\n")
-    sys.exit(not is_same)
-
-
-if __name__ == "__main__":
-    main()
+    return int(not is_same)

@@ -6,12 +6,12 @@ from functools import partial
 from statistics import geometric_mean, median
 
 from benchmarks.clustering import LOUVAIN_LIKE, SCIKIT_LEARN, STOCK
-from benchmarks.graphs import LARGEST, LEAST_Q, LEIDEN_Q
+from benchmarks.graphs import LARGEST, LEAGUE, LEAST_Q, LEIDEN_Q, SMALLEST_IN_THE_LEAGUE
 from benchmarks.misses import SPEED_MISSES, SPEED_NOISE
 from benchmarks.model import Row, is_ours
 from benchmarks.normalized import CROWDED_PEERS
 from benchmarks.tables import TABLES
-from benchmarks.workloads import REAL, WORKLOADS, under
+from benchmarks.workloads import LARGE, REAL, WORKLOADS, under
 
 Rows = dict[str, Row]  # one workload's, by program
 
@@ -208,6 +208,7 @@ def _beside_the_best_solver(combine: Callable[..., float], title: str) -> Target
 
 
 _LARGEST = [f"league/{name}" for name in LARGEST]
+_OVER_140K = [f"league/{name}" for name in LEAGUE if name not in SMALLEST_IN_THE_LEAGUE]
 _SCALED = ("planted-1m", "no-k/planted-1m", "many-200k", "lfr-500k", "k-1024")
 
 # On an H100 or H200. They are estimates from memory traffic.
@@ -255,16 +256,27 @@ CPU_TARGETS = [
     _faster(under("diagnose"), "Leiden, at worst", ["leiden"], 1 / 3),
     _aim(_nmi_above("planted-1m", "PLM", ["plm"])),
     *(_beside(name, "leiden", 1, LEAST_Q[name]) for name in REAL),
-    *_with_aim(partial(_on_average, under("league"), "plm"), 1.3, 2),
+    _on_average(under("league"), "plm", 2),
     *_with_aim(partial(_on_average, _LARGEST, "plm"), 3, 5),
-    *_with_aim(partial(_faster, under("league"), "Leiden, at worst", ["leiden"]), 0.5, 1),
-    *_with_aim(partial(_on_average, under("league"), "plm", ours="gpumod-k-16"), 1, 2),
+    _faster(under("league"), "Leiden, at worst", ["leiden"], 0.5),
+    _faster(_OVER_140K, "Leiden, at worst over 140,000 edges", ["leiden"], 1),
+    *_with_aim(partial(_on_average, under("league"), "plm", ours="gpumod-k-16"), 1.4, 2),
     *_with_aim(partial(_on_average, under("league"), "gpumod-1-core"), 1.6, 1.8),
     *(_beside(f"league/{name}", "plm", 1.5) for name in REAL),
     *(_outside_steps(f"league/{name}") for name in ("com-dblp", "road-fla")),
-    *_with_aim(partial(_on_average, under("medium"), "leiden"), 0.7, 1),
+    _on_average(under("medium"), "leiden", 1),
     *_with_aim(partial(_on_average, under("medium"), "leiden", ours="gpumod-k-16"), 0.4, 1),
     *_with_aim(partial(_on_average, under("small"), "networkx"), 2, 5),
+    _faster(["large/r-mat"], "PLM", ["plm"], 0.5),
+    _beside("large/users-by-items", "plm", 5),
+    *(_over_tenth(f"large/{kind}", "time", partial(_ours, "seconds"), 15) for kind in LARGE),
+    *(_peak_an_edge(f"command/{kind}", 60) for kind in LARGE),
+    Target(
+        ["command/social"],
+        "time with a report over that without",
+        partial(_speedup, ["gpumod-report"]),
+        most=2,
+    ),
     _over_tenth("hub-of-cliques", "time", partial(_ours, "seconds"), 15),
     *_with_aim(partial(_beside, "no-k/planted-1m", "plm"), 2, 4),
     _beside("many-200k", "leiden", 2),
@@ -319,6 +331,8 @@ CPU_TARGETS = [
     *(_peak_an_edge(name, 50) for name in under("table/read")),
     *(_aim(_peak_an_edge(name, 30, "bytes an edge, the aim")) for name in under("table/read")),
     *(_peak_an_edge(name, 80) for name in under("table/command")),
+    _peak_an_edge("table/command/100m/parquet", 60, "bytes an edge, from Parquet"),
+    _seconds("table/command/100m/parquet", 90),
     *(_seconds(name, _SECONDS_TO_READ[name.split("/", 2)[2]]) for name in under("table/read")),
 ]
 

@@ -1,8 +1,10 @@
 """Fill CuPy's and Numba's caches on disk, so that later processes need not compile.
 
-python -m benchmarks.warming
+python -m benchmarks warming
 """
 
+import argparse
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -22,15 +24,15 @@ def compile_kernel(name: str) -> int:
         return len([gpu.launch.compiled(kernel, choices) for choices in kernel.instantiations()])
 
 
-def main() -> None:
+def main(arguments: Sequence[str]) -> int:
     """Numba has one process, since two that write one function's cache lose each other's work."""
+    argparse.ArgumentParser("python -m benchmarks warming", description=__doc__).parse_args(
+        arguments
+    )
     processes = min(_MOST_PROCESSES, max(1, usable_cores() - 1))
     with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
         counts = pool.map(compile_kernel, kernels())
         compile_steps()
         print("Numba's steps are compiled.")
         print(f"{sum(counts)} instantiations of {len(kernels())} kernels are compiled.")
-
-
-if __name__ == "__main__":
-    main()
+    return 0

@@ -21,7 +21,7 @@ from benchmarks.clustering import (
 )
 from benchmarks.components import ANALYSES, AT_THE_DEFAULT, documents, images, noise
 from benchmarks.features import COMBINING, WithFeatures
-from benchmarks.files import COMMANDS, CROWDS, READERS, EdgeFile
+from benchmarks.files import COMMANDS, CROWDS, DEFAULT_COMMAND, READERS, WITH_REPORT, EdgeFile
 from benchmarks.graphs import (
     GRAPHS,
     LEAGUE,
@@ -35,6 +35,7 @@ from benchmarks.graphs import (
     SwissRoll,
 )
 from benchmarks.kernels import KMEANS_STEPS, PRODUCTS, Blobs, Product
+from benchmarks.large import KINDS, Large
 from benchmarks.model import Program, Workload
 from benchmarks.nightly import RERUNS, Nights
 from benchmarks.normalized import CROWDED
@@ -50,6 +51,7 @@ PLANTED = {
 }
 REAL = {name: Public.named(name) for name in ("com-dblp", "web-cnr-2000", "road-fla")}
 RACED = PLANTED | REAL
+LARGE = {kind: Large(kind, 20 * M) for kind in KINDS}
 MIXINGS = (0.3, 0.35, 0.4, 0.45, 0.5, 0.55)
 SEEDS = range(5)
 WIDTHS = (16, 32, 64, 128)
@@ -72,6 +74,17 @@ def _with_tenth(name: str, workload: Workload) -> dict[str, Workload]:
     ours = {"gpumod": workload.programs["gpumod"]}
     tenth = replace(workload, make=workload.make.scaled(0.1), programs=ours)
     return {name: workload, f"{name}/tenth": tenth}
+
+
+def _large(kind: str) -> dict[str, Workload]:
+    """Leiden takes minutes on these, so PLM is the only peer."""
+    graph = LARGE[kind]
+    programs = OURS_WITHOUT_K | {"plm": LOUVAIN_LIKE["plm"]}
+    commands = DEFAULT_COMMAND | (WITH_REPORT if kind == "social" else {})
+    return {
+        **_with_tenth(f"large/{kind}", Workload(graph, programs)),
+        f"command/{kind}": Workload(partial(EdgeFile.make, graph, suffix=".parquet"), commands),
+    }
 
 
 def _public(name: str, programs: dict[str, Program], on_cpu: bool = False) -> Workload:
@@ -106,6 +119,7 @@ WORKLOADS = {
         f"small/{name}": _public(name, OURS_LOADED | NETWORKX | LOUVAIN_LIKE, on_cpu=True)
         for name in SMALL
     },
+    **{name: workload for kind in LARGE for name, workload in _large(kind).items()},
     **_with_tenth("hub-of-cliques", Workload(HubOfCliques(100_000), HIERARCHY)),
     **_with_tenth("many-200k", Workload(Planted(M // 5, 4_800_000, 125, mixing=0.35), _WITHOUT_K)),
     "many-1m": Workload(Planted(M, 24 * M, 125, mixing=0.35), _WITHOUT_K),

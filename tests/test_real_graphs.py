@@ -6,8 +6,8 @@ from sklearn.metrics import adjusted_mutual_info_score, normalized_mutual_info_s
 
 import gpumod
 from benchmarks.graphs import LEAST_Q
-from benchmarks.quality.__main__ import main as quality_benchmark
 from benchmarks.quality.agreement import CLASSIC
+from benchmarks.quality.command import main as quality_benchmark
 from tests.data import data_file, public_graph, public_labels
 
 

@@ -137,7 +137,7 @@ def test_a_checkout_that_is_not_installed_knows_its_version(tmp_path):
 
 
 def test_the_real_stages_name_real_workloads_and_peers():
-    from benchmarks.__main__ import PEERS
+    from benchmarks.speed import PEERS
     from benchmarks.workloads import WORKLOADS, under
 
     assert all(map(under, f"{check.ON_THE_GPU} {check.BESIDE_THE_CPU}".split()))

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from benchmarks.__main__ import PEERS, main, plan
+from benchmarks.__main__ import COMMANDS
+from benchmarks.__main__ import main as dispatch
+from benchmarks.speed import PEERS, main, plan
 from benchmarks.workloads import QUICK, WORKLOADS, select
 
 
@@ -94,3 +96,19 @@ def test_the_cpu_runs_what_its_targets_need():
     assert plan(["road-fla"], ["all"], True)[1] == {"road-fla": PEERS}
     assert plan(["road-fla"], [], True)[1] == {"road-fla": []}
     assert plan([], None, False)[0] == WORKLOADS
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_is_reached_by_its_name(name, capsys):
+    assert name not in {workload.split("/")[0] for workload in WORKLOADS}
+    if name == "sharded":
+        pytest.importorskip("distributed")
+    with pytest.raises(SystemExit, match="0"):
+        dispatch([name, "--help"])
+    assert f"usage: python -m benchmarks {name * (name != 'speed')}" in capsys.readouterr().out
+
+
+def test_a_workload_needs_no_command_before_it(tmp_path, capsys):
+    words = ["large/social", "command/social", "--scale", "0.001", "--repeats", "1", "--peers"]
+    assert dispatch([*words, "--device", "cpu", "-o", str(tmp_path)]) == 0
+    assert "gpumod-report" in capsys.readouterr().out

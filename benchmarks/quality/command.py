@@ -1,6 +1,6 @@
 """How right the default answers are, beside scikit-learn, Leiden and Infomap.
 
-    python -m benchmarks.quality [SECTION ...] [--device cuda] [--seeds 3] [--no-peers]
+    python -m benchmarks quality [SECTION ...] [--device cuda] [--seeds 3] [--no-peers]
 
 Prints a Markdown table for each section, and exits with status 1 if a target is missed, unless
 benchmarks/misses.py has that miss on record and it has not grown.
@@ -43,8 +43,10 @@ SECTIONS = {
 }
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def main(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks quality", description=__doc__.splitlines()[0]
+    )
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seeds", type=int, default=3)
@@ -57,7 +59,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
         [SECTIONS[name] for name in options.sections or SECTIONS],
         Options(options.device, options.seeds, options.peers),
     )
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())
