@@ -29,14 +29,16 @@ from gpumod.settings import Settings
 MAX_SIZE = 10
 MAX_CHILDREN = 20
 
+_USUAL = {"max_size": MAX_SIZE, "max_children": MAX_CHILDREN, "resolution": 1.0}
+
 
 @frees_on_shortage
 def nest(
     graph: Any,
-    max_size: int = MAX_SIZE,
-    max_children: int = MAX_CHILDREN,
+    max_size: int | None = None,
+    max_children: int | None = None,
     *,
-    resolution: float = 1.0,
+    resolution: float | None = None,
     init: Any = None,
     device: str = "auto",
     seed: int = 0,
@@ -46,11 +48,13 @@ def nest(
 
     Args:
         graph: Anything that `cluster` takes. Every node is in one leaf, even if it has no edge.
-        max_size: The most nodes in a leaf.
-        max_children: The most children of a community. The top level has no such bound.
-        resolution: Leiden's γ, for the top level. A higher one gives smaller communities there.
+        max_size: The most nodes in a leaf, 10 by default.
+        max_children: The most children of a community, 20 by default. The top level has no bound.
+        resolution: Leiden's γ, for the top level, 1 by default. A higher one gives smaller
+            communities there.
         init: An earlier tree, or the path of its table. Its communities keep their ids, and change
-            only where the graph or the bounds require it.
+            only where the graph or the bounds require it. Its bounds and its resolution take the
+            place of the defaults.
         device: "auto", "cpu", "cuda" or "cuda:N".
         seed: The same seed gives the same tree on the same device.
         progress: True to show phases on standard error, or a function of (phase, detail).
@@ -70,8 +74,8 @@ def nest(
         >>> bool(gpumod.nest(graph, init=tree).to_frame()["changed"].any())
         False
     """
-    bounds, settings = checked_settings(max_size, max_children, resolution, seed, device)
     earlier = _earlier(init)
+    bounds, settings = checked_settings(max_size, max_children, resolution, seed, device, earlier)
     with _top_level(graph, settings, progress) as (graph, top):
         if earlier is None:
             nested = built(top, bounds)
@@ -84,13 +88,21 @@ def nest(
 
 
 def checked_settings(
-    max_size: int, max_children: int, resolution: float, seed: int, device: str
+    max_size: int | None,
+    max_children: int | None,
+    resolution: float | None,
+    seed: int,
+    device: str,
+    earlier: EarlierTree | None = None,
 ) -> tuple[Bounds, Settings]:
+    given = {"max_size": max_size, "max_children": max_children, "resolution": resolution}
+    asked: dict[str, Any] = dict(earlier.settings if earlier else _USUAL)
+    asked |= {name: value for name, value in given.items() if value is not None}
     bounds = Bounds(
-        max_size=check_integer("max_size", max_size, 1),
-        max_children=check_integer("max_children", max_children, 2),
+        max_size=check_integer("max_size", asked["max_size"], 1),
+        max_children=check_integer("max_children", asked["max_children"], 2),
     )
-    settings = Settings(resolution=resolution, seed=seed, device=device)
+    settings = Settings(resolution=asked["resolution"], seed=seed, device=device)
     if device == "dask":
         check_shardable(settings, "nest")
     return bounds, settings

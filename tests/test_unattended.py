@@ -62,7 +62,7 @@ def test_the_estimate_is_near_the_true_peak(graph, stand_in, solver, monkeypatch
     monkeypatch.setattr(
         "gpumod.pipeline.eigen.require_memory", lambda _, size: estimates.append(size)
     )
-    gpumod.cluster(graph, 24, solver=solver, refine=False, tol=0.03, device="cuda")
+    gpumod.cluster(graph, 24, solver=solver, tol=0.03, device="cuda")
     assert 0.7 < stand_in.peak_bytes / estimates[0] < 1.3
 
 

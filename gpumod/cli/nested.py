@@ -12,7 +12,7 @@ from gpumod.errors import InputError
 from gpumod.io import check_outputs
 from gpumod.io.arguments import to_be_clustered
 from gpumod.io.source import STANDARD
-from gpumod.nested import MAX_CHILDREN, MAX_SIZE, checked_settings
+from gpumod.nested import checked_settings
 from gpumod.results.earlier_tree import EarlierTree
 from gpumod.results.nested import TREE_SUFFIXES
 from gpumod.runtime.progress import Phases
@@ -25,13 +25,15 @@ def nest(
     output: Annotated[
         str, writing("Write the communities, as .parquet.", "--output", "-o", metavar="FILE")
     ],
-    max_size: Annotated[int, general("The most nodes in a leaf.", metavar="N")] = MAX_SIZE,
+    max_size: Annotated[
+        int | None, general("The most nodes in a leaf; 10, or as in --init.", metavar="N")
+    ] = None,
     max_children: Annotated[
-        int, general("The most children of a community.", metavar="N")
-    ] = MAX_CHILDREN,
+        int | None, general("The most children of a community; 20, or as in --init.", metavar="N")
+    ] = None,
     resolution: Annotated[
-        float, general("Leiden's resolution, for the top level.", metavar="G")
-    ] = 1.0,
+        float | None, general("Leiden's resolution at the top; 1, or as in --init.", metavar="G")
+    ] = None,
     init: Annotated[
         str | None,
         general("Update this table, and keep its ids. -o may replace it.", metavar="TABLE"),

@@ -37,7 +37,11 @@ _MEASURED = 0.9
 _ROUNDING = 1e-12
 
 _ONE_UNIT = 30  # no column of an embedding spreads over so many times as widely as the median one
-_SORTED = 0.95  # the rank correlation of its spreads with their places, at the least
+_OTHER_UNITS = 0.05  # but this share of the columns may have been added to it
+
+# Its principal axes are uncorrelated. Each one's squared correlations with the others sum to under
+# this, beyond twice what chance gives.
+_UNCORRELATED = 0.1
 
 _OVER_CHANCE = 1.2
 
@@ -66,7 +70,7 @@ def main_directions(matrix: Rectangular, seed: int) -> Array:
     if not matrix.dense:  # hashed features leave most columns empty
         indices, used = renumber(matrix.backend, matrix.indices, matrix.shape[1])
         matrix = replace(matrix, shape=(matrix.shape[0], max(used, 1)), indices=indices)
-    (rows, columns), (matrix, present) = matrix.shape, _balanced(matrix)
+    (rows, columns), (matrix, present) = matrix.shape, _balanced(matrix, seed)
     most = max(1, rows // _ROWS_A_COMPONENT)
     if columns <= min(2 * COMPONENTS, most):
         components = np.eye(columns)
@@ -83,7 +87,7 @@ def main_directions(matrix: Rectangular, seed: int) -> Array:
     return _directions(matrix.backend, block, present)
 
 
-def _balanced(matrix: Rectangular) -> tuple[Rectangular, Array]:
+def _balanced(matrix: Rectangular, seed: int) -> tuple[Rectangular, Array]:
     """The matrix without its columns' units and its rows' lengths, and which rows have features.
 
     A measurement is centred, and its gaps then stand at its mean. Each column's norm becomes
@@ -108,23 +112,31 @@ def _balanced(matrix: Rectangular) -> tuple[Rectangular, Array]:
         values *= cells.values
         if not np.isfinite(squares := replace(matrix, values=values).column_sums(2)).all():
             refuse_non_finite(matrix, None)
-    if is_measured.all() and _are_principal(squares):
-        squares = np.full(columns, squares.mean())
+    if is_measured.all() and _are_principal(replace(matrix, values=values), squares, seed):
+        squares = np.maximum(squares, squares[_share_a_unit(squares)].max())
     values *= by_column(filled**0.25 / np.sqrt(np.where(squares > 0, squares, np.inf)))
     values = values.astype(np.float32, copy=False)
     values *= _shrinking(replace(matrix, values=values * values).times(ones)[:, 0], columns)[by_row]
     return replace(matrix, values=values), present
 
 
-def _are_principal(squares: np.ndarray) -> bool:
-    """Whether MCA must choose among an embedding's principal axes, which come sorted by spread.
+def _are_principal(centred: Rectangular, squares: np.ndarray, seed: int) -> bool:
+    """Whether MCA must choose among an embedding's principal axes, in whatever order.
 
     At equal spreads, those would have no leading direction.
     """
-    if len(squares) <= 2 * COMPONENTS or squares.max() > _ONE_UNIT**2 * np.median(squares):
+    rows, columns = centred.shape
+    if columns <= 2 * COMPONENTS or _share_a_unit(squares).mean() < 1 - _OTHER_UNITS:
         return False
-    ranks = squares.argsort().argsort()
-    return bool(abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) > _SORTED)
+    backend = centred.backend
+    scales = np.where(squares > 0, squares, np.inf)[:, None] ** -0.5
+    signs = np.random.default_rng(seed).choice([-1, 1], (columns, 8)) * (scales > 0)
+    images = scales * backend.to_host(centred.gram_times(backend.asarray(scales * signs)))
+    return bool(np.mean((images - signs) ** 2) < _UNCORRELATED + 2 * columns / rows)
+
+
+def _share_a_unit(squares: np.ndarray) -> np.ndarray:
+    return squares <= _ONE_UNIT**2 * np.median(squares)
 
 
 def _shrinking(squares: Array, width: int) -> Array:

@@ -3,11 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from gpumod.backend import Array, adopt, backend_of
 from gpumod.backend.building import Edges
 from gpumod.errors import InputError, check_integer
 from gpumod.graph import Graph
-from gpumod.graph.edges import NO_EDGES
+from gpumod.graph.edges import NoEdges
 from gpumod.graph.nodes import declared_nodes
 from gpumod.io.arguments import EdgeOptions, one_line, refusal, shown
 from gpumod.io.matrices import from_rows
@@ -45,7 +47,7 @@ def _ends(data: Any) -> Array:
             cause, "give a row of sources and a row of targets, with the shape (2, edges)"
         )
     if not ends.size:
-        raise InputError(NO_EDGES)
+        raise NoEdges(np.arange(check_integer("num_nodes", data.num_nodes or 0, 0)))
     if ends.dtype.kind not in "iu":
         raise refusal(f"edge_index holds {ends.dtype}", "give integers, as edge_index.long() does")
     return ends

@@ -33,6 +33,9 @@ STANDARD = "-"
 # Enough of a file's start to tell its format by.
 HEAD_BYTES = 2**14
 
+# A file's lines are estimated from so many places, since they grow longer if its ids are sorted.
+_PLACES = 16
+
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 # A UUID, Polars' count in hexadecimal, or any other number.
@@ -52,7 +55,7 @@ class Source:
     stream: IO[bytes]
     parts: list[Part] = field(default_factory=list)
     shared_header: bool | None = None  # of several parts: whether all begin with the same line
-    size: int = 0  # bytes on disk, perhaps compressed; 0 for a pipe
+    lines: int = 0  # about as many as it has, or fewer if it is compressed; 0 for a pipe
 
     def seekable(self) -> IO[bytes]:
         return self.stream if self.stream.seekable() else io.BytesIO(self.stream.read())
@@ -146,10 +149,23 @@ def _open_file(path: FilePath) -> Iterator[Source]:
             raise InputError(f"cannot read {name}: {reason}") from None
         suffix = (Path(file.stem) if file.suffix.lower() in _COMPRESSED else file).suffix.lower()
         try:
-            source = _decompressed(Source(name, suffix, *_peeked(raw, _is_regular(raw))), stack)
-            yield replace(source, size=0 if path == STANDARD else file.stat().st_size)
+            is_regular = _is_regular(raw)
+            source = _decompressed(Source(name, suffix, *_peeked(raw, is_regular)), stack)
+            if is_regular and path != STANDARD:
+                source = replace(source, lines=_estimated_lines(source, raw, file.stat().st_size))
+            yield source
         except _DAMAGE as error:
             raise _damaged(name, error) from None
+
+
+def _estimated_lines(source: Source, raw: IO[bytes], size: int) -> int:
+    sample = source.head
+    if source.stream is raw and size > _PLACES * HEAD_BYTES:
+        for place in range(1, _PLACES):
+            raw.seek(place * size // _PLACES)
+            sample += raw.read(HEAD_BYTES)
+        raw.seek(0)
+    return size * max(sample.count(b"\n"), sample.count(b"\r")) // max(len(sample), 1)
 
 
 def _decompressed(source: Source, stack: ExitStack) -> Source:
@@ -212,15 +228,15 @@ def _open_folder(name: str, parts: list[Path], header: bool | None) -> Iterator[
     if len(kinds) > 1:
         files = listed([*kinds.values()])
         raise InputError(f"{name} is a folder, but {files} are not parts of one table: give a file")
-    tops, size = [], 0
+    tops, lines = [], 0
     for part in parts:
         with _open_file(part) as source:
             tops += source.head.removeprefix(BYTE_ORDER_MARK).splitlines()[:1]
-            size += source.size
+            lines += source.lines
     shared = None if len(tops) < 2 else len(set(tops)) == 1 and header is not False
     starts: list[Part] = []
     stream = io.BufferedReader(_Pieces(_joined_parts(parts, bool(shared), starts)))
-    yield Source(name, source.suffix, *_peeked(stream), starts, shared, size)
+    yield Source(name, source.suffix, *_peeked(stream), starts, shared, lines)
 
 
 def _joined_parts(parts: list[Path], headed: bool, starts: list[Part]) -> Iterator[bytes]:

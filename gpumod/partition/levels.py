@@ -69,7 +69,7 @@ def finest_level(matrix: Csr) -> Level:
     """Each node as a group of one, with the weights as whole numbers that sum to under 2⁵¹."""
     matrix = matrix.to(matrix.backend.for_level(matrix.entries, finest=True))
     xp = matrix.backend.xp
-    if matrix.weights is not None and not _are_counts(matrix.weights, matrix.total):
+    if matrix.weights is not None and not _are_counts(matrix):
         matrix = matrix.reweighted(xp.ceil(matrix.weights * whole_scale(matrix.total)))
     return level_of(matrix)
 
@@ -79,9 +79,10 @@ def whole_scale(total: float) -> float:
     return math.ldexp(1.0, 51 - math.frexp(total)[1])
 
 
-def _are_counts(weights: Array, total: float) -> bool:
+def _are_counts(matrix: Csr) -> bool:
     """As those of repeated rows are. A level can then share them."""
-    return total % 1 == 0 and total < 2**51 and float((weights % 1.0).max()) == 0
+    xp, weights, total = matrix.backend.xp, matrix.weights, matrix.total
+    return total % 1 == 0 and total < 2**51 and float((xp.ceil(weights) - weights).max()) == 0
 
 
 def level_of(matrix: Csr) -> Level:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpumod.backend import CPU
+from gpumod.backend.contract.moves import SIZE
 from gpumod.partition.components import pieces
 from gpumod.partition.consensus import overlay
 from gpumod.partition.levels import Partition
@@ -14,9 +15,9 @@ from gpumod.pipeline.run import Run
 
 
 def with_far_groups_apart(run: Run, answer: Answer, k: int | None) -> Answer:
-    """Each far group as a cluster, unless the user has set the number or the size of clusters."""
+    """Each far group as a cluster, unless k or a scale is given, or that would break a limit."""
     settings = run.settings
-    is_free = k is None and not (settings.scale or settings.max_k or settings.is_bounded)
+    is_free = k is None and not settings.scale
     if run.graph.far_groups is None or not (is_free and settings.is_default):
         return answer
     members, firsts = run.graph.far_groups
@@ -30,5 +31,8 @@ def with_far_groups_apart(run: Run, answer: Answer, k: int | None) -> Answer:
     found = pieces(Partition.of(level, apart, int(apart.max()) + 1))
     before = Partition.of(level, labels, answer.labels.k)
     if overlay(before, found).k == before.k == found.k:
+        return answer
+    too_many = found.k > (settings.max_k or found.k)
+    if too_many or found.table[:, SIZE].min() < (settings.min_size or 1):
         return answer
     return replace(answer, labels=Labels.of(found), solution=None)

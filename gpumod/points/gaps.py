@@ -17,7 +17,7 @@ _JUMP, _LEAST_INSIDE = 4, 4
 # Two points that lie close are no group, and three are. With more groups than this, they are
 # replicates of the samples, and the clusters lie among them.
 _LEAST_GROUP = 3
-_MOST_GROUPS = 100
+_MOST_GROUPS = 50
 
 _NO_COSINE = 1e-6  # as much as float32 rounds a cosine of zero
 
@@ -55,8 +55,9 @@ def beyond_a_gap(backend: Backend, rows: Rows, nearest: Array) -> Array | None:
 def far_groups(backend: Backend, rows: Rows, nearest: Array) -> np.ndarray | None:
     """Each point of a small group that lies far from all others, above its group's lowest point.
 
-    A gap parts the group from its neighbours, and is as wide by their own spacing too. That tells
-    it from near-duplicates inside a cluster. The result is on the host, or None if there is none.
+    A gap parts the group from its neighbours. It is as wide by their own spacing too, and by that
+    of the points that have no gap, since the neighbours may be near-duplicates themselves. That
+    tells it from near-duplicates inside a cluster. The result is on the host, or None if empty.
     """
     xp, (size, count) = backend.xp, nearest.shape
     inside = _LEAST_GROUP - 1
@@ -72,7 +73,12 @@ def far_groups(backend: Backend, rows: Rows, nearest: Array) -> np.ndarray | Non
 
     lists = nearest[points]
     squares = _squares(backend, rows, points.repeat(count), lists.ravel()).reshape(lists.shape)
-    points, lists, squares, spacing = backend.download(points, lists, squares, spacing)
+    points, lists, squares, spacing, reach = backend.download(
+        points, lists, squares, spacing, reach
+    )
+    gapless = spacing[reach <= _JUMP**2 * spacing]
+    if len(gapless) > count:
+        spacing = np.maximum(spacing, np.median(gapless))
     within = squares[:, inside - 1 : -1]
     scale = np.maximum(within, np.maximum(spacing[lists[:, inside:]], spacing[lists[:, -1:]]))
     gaps = (squares[:, inside:] > _JUMP**2 * scale) & (within > 0)  # equal rows are not a group

@@ -52,7 +52,7 @@ class Count:
         above = values > threshold
         shares = np.maximum(shares[above], 1)  # by chance, one vector can all but miss a few
         mass, least = shares @ (values[above] / threshold - 1), shares[:-1].sum()
-        known = values[: len(shares) + 1]
+        known = values[: max(len(shares) + 1, 2)]
         return cls(threshold, known, None, least, shares.sum(), mass, len(shares) > 0)
 
     @property

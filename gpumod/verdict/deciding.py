@@ -171,7 +171,8 @@ def _vouched_for(end: Count, most: int) -> int:
 
 def _just_misses(end: Count) -> bool:
     """Whether the next eigenvalue is much nearer to the threshold than to the noise after it."""
-    if end.vectors is None or len(values := end.values[end.found :]) < 2:
+    is_rough = end.vectors is None and end.likely > 0
+    if is_rough or len(values := end.values[end.found :]) < 2:
         return False
     short, apart = end.threshold - values[0], values[0] - values[1]
     return bool(short < _BORDERLINE * end.threshold and 2 * short < apart)

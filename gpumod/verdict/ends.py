@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -89,6 +90,7 @@ class Glance:
         rule = lanczos_quadrature(model.operator, self.asked.rng, _STEPS)
         return replace(self, model=model, rule=rule)
 
+    @cached_property
     def closer(self) -> "Glance":
         rule = lanczos_quadrature(self.model.operator, self.asked.rng, _MORE_STEPS)
         return replace(self, rule=rule)
@@ -130,11 +132,16 @@ def count_ends(glance: Glance) -> tuple[End, End]:
     upward = Counter(operator, bounds, asked.rng, asked.note, low_effort)
     downward = replace(upward, operator=Negated(operator), bounds=bounds.negated())
 
-    top = End.of(glance.matrix, upward, _count_top(glance, upward))
+    # That an end is empty is proved as well by one vector's further steps as by a block's.
+    is_top_empty = low_effort and not (glance.above.likely or glance.closer.above.likely)
+    above = glance.closer.above if is_top_empty else _count_top(glance, upward)
+    top = End.of(glance.matrix, upward, above)
     # On a large graph the bottom end stays an estimate, unless it could change the verdict.
     below = glance.below
     outweighed = top.count.saturated or top.excess.sum() > DOUBT * BALANCE * below.estimated_mass
-    if asked.sought.sign < 1 or not (low_effort and outweighed):
+    if is_top_empty and not (below.likely or glance.closer.below.likely):
+        below = glance.closer.below
+    elif asked.sought.sign < 1 or not (low_effort and outweighed):
         below = _count_end(downward, below, asked.most, wide=not top.count.saturated)
     return top, End.of(glance.matrix, downward, below)
 
@@ -148,9 +155,9 @@ def _count_top(glance: Glance, counter: Counter) -> Count:
         return _count_end(counter, end, most, wide=True)
     if end.likely <= NARROW_BLOCK or 2 * end.least < NARROW_BLOCK:
         end = counter.count(end, NARROW_BLOCK)
-        is_worth_widening = end.saturated and glance.closer().shows_a_gap
+        is_worth_widening = end.saturated and glance.closer.shows_a_gap
         return counter.count(end, most) if is_worth_widening else end
-    closer = glance.closer()
+    closer = glance.closer
     # The two ends are weighed against each other, so both masses come from one random vector.
     above = closer.above
     end = replace(above, likely=max(above.likely, NARROW_BLOCK), estimated_mass=end.estimated_mass)

@@ -230,6 +230,11 @@ def test_a_wide_embedding_gives_the_same_on_its_principal_axes(faint):
     turn = np.linalg.qr(np.random.default_rng(0).normal(size=(140, 140)))[0]
     plain, turned = (found(graph, rows @ x, truth) for x in (axes, axes @ turn))
     assert plain == pytest.approx(turned, abs=0.01) and plain > 0.9
+    random = np.random.default_rng(0)
+    shuffled = random.permutation(rows @ axes, axis=1)
+    years = random.integers(1900, 2020, len(rows))
+    for other in (shuffled, np.c_[shuffled, years]):
+        assert plain == pytest.approx(found(graph, other, truth), abs=0.01)
 
 
 def test_the_faint_clusters_of_a_graph_do_not_spoil_two_clear_classes():

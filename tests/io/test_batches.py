@@ -147,6 +147,21 @@ def test_parquet_that_cannot_fit_is_refused_unread(tmp_path, monkeypatch, parts)
         read_graph(tmp_path if parts > 1 else tmp_path / "part-0.parquet")
 
 
+def test_text_that_cannot_fit_is_refused_unread_though_its_first_lines_are_short(
+    tmp_path, monkeypatch
+):
+    rows = 2**18
+    path = tmp_path / "edges.txt"
+    text = "".join(f"{node} {node + 1}\n" for node in range(rows))
+    path.write_text(text + "7\n")  # a fault that only reading could find
+    monkeypatch.setattr(CPU, "free_memory", lambda: 25 * rows)
+    with pytest.raises(InsufficientMemory, match="--scheduler ADDRESS"):
+        read_graph(path)
+    path.write_text(text)
+    monkeypatch.setattr(CPU, "free_memory", lambda: 33 * rows)
+    assert read_graph(path).n_edges == rows
+
+
 def test_a_job_is_refused_though_its_table_could_be_read(stored, monkeypatch):
     monkeypatch.setattr("gpumod.io.table.batches.BATCH_ROWS", 2**16)
     path = stored(source=np.arange(2**16), target=np.arange(2**16) + 1)

@@ -1,5 +1,7 @@
 """A tree from nothing."""
 
+from types import SimpleNamespace
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -82,6 +84,11 @@ def test_a_matrix_or_a_graph_with_no_edge_has_a_leaf_for_each_node():
     assert gpumod.nest(single).to_frame()["members"].tolist() == [[0], [2]]
     with pytest.raises(gpumod.InputError, match="no edges"):
         gpumod.nest(nx.Graph())
+
+
+def test_an_edge_index_with_no_edge_has_a_leaf_for_each_node():
+    data = SimpleNamespace(edge_index=np.zeros((2, 0), int), num_nodes=5)
+    assert gpumod.nest(data).to_frame()["size"].tolist() == [1] * 5
 
 
 def test_cora_has_few_communities_that_hold_much_weight():

@@ -45,7 +45,8 @@ def test_the_recipe_makes_graphrag_s_table_and_keeps_its_ids(tmp_path, monkeypat
     network.add_edge("Javert", "Myriel")
     table = communities_of(network)
 
-    assert set(table) == COMMUNITY_COLUMNS
+    assert set(table) == COMMUNITY_COLUMNS | {"summary_key"}
+    assert table["summary_key"].tolist() == first["summary_key"].tolist()
     assert table["community"].tolist() == first["community"].tolist()
     assert len(table) < len(pd.read_parquet("tree.parquet"))  # the star's tips have no inner edge
     assert table["size"][table["level"] == 0].sum() == len(network)
@@ -57,3 +58,14 @@ def test_the_recipe_makes_graphrag_s_table_and_keeps_its_ids(tmp_path, monkeypat
         assert set(pairs) == set(map(frozenset, inside.edges))
         assert set(row.text_unit_ids) == {f"t-{node}" for pair in pairs for node in pair}
         assert set(row.children) == set(table["community"][table["parent"] == row.community])
+
+
+def test_a_key_is_new_just_where_a_summary_is_needed_even_after_a_retry(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    network = nx.relabel_nodes(nx.ring_of_cliques(6, 5), str)
+    first = communities_of(network)
+    network.add_edge("new", "2")
+    for _ in range(2):
+        table = communities_of(network)
+        is_new = ~table["summary_key"].isin(first["summary_key"])
+        assert is_new.tolist() == ["e-new" in ids for ids in table["entity_ids"]]

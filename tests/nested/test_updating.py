@@ -130,6 +130,15 @@ def test_tighter_bounds_are_met_and_looser_ones_change_nothing():
     assert changed_members(updated(network, tighter, max_size=50, max_children=50)) == []
 
 
+def test_an_update_keeps_the_earlier_bounds_and_resolution(tmp_path):
+    network = nx.ring_of_cliques(8, 15)
+    first = gpumod.nest(network, 20, 5, resolution=0.5)
+    first.write(tmp_path / "tree.parquet")
+    for init in (first, tmp_path / "tree.parquet"):
+        again = gpumod.nest(network, init=init)
+        assert again.settings == first.settings and not again.to_frame()["changed"].any()
+
+
 def test_the_drift_is_the_lead_of_a_cold_run_and_says_when_to_rebuild():
     network = nx.ring_of_cliques(8, 6)
     earlier = gpumod.nest(network)

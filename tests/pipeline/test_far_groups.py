@@ -45,6 +45,21 @@ def test_the_users_limits_come_first():
     assert gpumod.cluster(graph, min_size=6).sizes.min() >= 6
 
 
+@pytest.mark.parametrize("limit", [{"max_size": 1000}, {"min_size": 2}, {"max_k": 100}])
+def test_a_limit_that_the_groups_meet_changes_nothing(limit):
+    points, truth = small_groups(3, 10)
+    assert same_partition(gpumod.cluster(gpumod.neighbors(points), **limit).labels, truth)
+
+
+@pytest.mark.parametrize("share", [0.2, 0.4, 0.6, 0.8])
+def test_replicates_of_some_samples_do_not_shatter_the_data(share):
+    points = load_iris().data
+    random = np.random.default_rng(0)
+    copies = points[random.random(len(points)) < share].repeat(2, axis=0)
+    copies += random.normal(0, 1e-3, copies.shape)
+    assert gpumod.cluster(gpumod.neighbors(np.r_[points, copies])).k < 15
+
+
 @pytest.mark.parametrize("noise", [0, 1e-3])
 def test_three_replicates_of_every_sample_do_not_shatter_the_data(noise):
     points = load_iris().data.repeat(3, axis=0)

@@ -11,20 +11,13 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from gpumod.backend import CPU, select_backend
-from gpumod.backend.memory import ON_DASK, require_memory
-from gpumod.io.arguments import JOB_DEVICE, refusal
+from gpumod.io.arguments import refusal
 from gpumod.io.source import Source, parsing, parts_of
 from gpumod.io.table import batches
 from gpumod.io.table.cells import SAMPLE_ROWS, TEXT, Cells, Table, integers_if_canonical, plain
 from gpumod.io.table.held import is_column, stored_ranges, typed_table
+from gpumod.io.table.memory import require_memory_for
 from gpumod.runtime.limits import require_room
-
-# Bytes a row at the peak of reading two columns, and for each further one.
-_TO_READ = 30
-_A_COLUMN = 5
-
-_TO_CLUSTER = 80  # bytes a row, at the least
 
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
@@ -100,7 +93,7 @@ class Stored:
     def _read(self, wanted: list[int], ids: int) -> Cells:
         rows = sum(len(part.rows) for part in self.parts)
         if ids:
-            _require_memory(rows, len(wanted))
+            require_memory_for(rows, len(wanted))
         each = ([plain(x).chunks for x in row] for row in self._batches(wanted, batches.BATCH_ROWS))
         name = self.source.name
         columns = batches.gathered(each, len(wanted), ids, rows)
@@ -168,12 +161,3 @@ def _united(schemas: list[pa.Schema]) -> pa.Schema:
     distinct = [x for at, x in enumerate(schemas) if not at or x != schemas[at - 1]]
     loose = [pa.schema(map(loosened, schema), schema.metadata) for schema in distinct]
     return pa.unify_schemas(loose, promote_options="permissive")
-
-
-def _require_memory(rows: int, columns: int) -> None:
-    """The job's device is opened only if the answer depends on it."""
-    device = JOB_DEVICE.get()
-    job = rows * _TO_CLUSTER
-    if device and job > CPU.free_memory() and select_backend(device, work=2 * rows).on_host:
-        require_memory(CPU, job, ON_DASK)
-    require_memory(CPU, rows * (_TO_READ + _A_COLUMN * (columns - 2)), ON_DASK)

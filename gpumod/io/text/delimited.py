@@ -28,6 +28,7 @@ from gpumod.io.table.cells import (
     matches,
     numbers_if_plain,
 )
+from gpumod.io.table.memory import require_memory_for
 from gpumod.io.text.lines import Block, Text, count_line_ends, split_lines
 from gpumod.runtime.limits import THREAD_ROOM, has_room, require_room
 from gpumod.runtime.threads import parallel_map
@@ -180,7 +181,9 @@ def read_columns(
     """
     # Spreadsheets write semicolons where the comma is the decimal mark.
     usual, types = "," if dialect.delimiter == ";" else ".", set()
-    expected, numbers = text.expected_lines(), []  # the lines of each block's rows
+    expected, numbers = text.expected_lines, []  # the lines of each block's rows
+    if ends:
+        require_memory_for(expected, len(wanted))
 
     def compact(at: int, cells: pa.Array) -> pa.Array:
         if cells.type == pa.int64():

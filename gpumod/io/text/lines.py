@@ -46,7 +46,7 @@ class Text:
     def __init__(self, source: Source, limit: int = MAX_LINE_LENGTH, remedy: str = "") -> None:
         self.name, self.limit, self.remedy, self.line = source.name, limit, remedy, 1
         self.block_size, self._parts, self._ahead = BLOCK, source.parts, ""
-        self.shared_header, self._size = source.shared_header, source.size
+        self.shared_header, self.expected_lines = source.shared_header, source.lines
         # Bad bytes pass as surrogates, so that `_read` can name their line.
         stream = rejoined(b"", source.stream)
         self._file = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape", newline="")
@@ -57,11 +57,6 @@ class Text:
 
     def fault(self, line: int, cause: str, remedy: str) -> InputError:
         return refusal(f"{self.where(line)} {cause}", self.remedy or remedy)
-
-    def expected_lines(self) -> int:
-        """About as many as the file has, or fewer, judged by the next ones."""
-        top = self._ahead[:HEAD_BYTES]
-        return self._size * count_line_ends(top) // max(len(top), 1)
 
     def peek(self, count: int, least: int = 1) -> list[str]:
         """Up to `count` of the next lines, unconsumed; `least` of them, if the file has them."""
