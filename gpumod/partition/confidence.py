@@ -8,13 +8,13 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit, logsumexp
+from scipy.special import logit, logsumexp
 
 from gpumod.backend import CPU
 from gpumod.partition.weights import CappedWeights
 from gpumod.runtime.threads import parallel_map
 
-_BAND_ENTRIES = 1 << 18
+_BAND_ENTRIES = 1 << 17
 
 # The odds of all clusters for a node with no link to them are smooth in its degree, and are
 # interpolated between this many degrees.
@@ -30,11 +30,10 @@ def confidence(capped: CappedWeights, labels: np.ndarray, k: int) -> np.ndarray:
     """
     matrix = capped.matrix.to(CPU)
     edges = capped.edges / matrix.total
-    links = sparse.csr_array(
-        (edges * matrix.values(), matrix.indices, matrix.offsets), (matrix.size,) * 2
-    )
     degrees, total, n = edges * matrix.degrees, capped.edges, matrix.size
-    inner = np.bincount(labels, edges * matrix.backend.inside_weights(matrix, labels), k)
+    backend = capped.matrix.backend
+    inside = backend.inside_weights(capped.matrix, backend.asarray(labels, np.int32))
+    inner = np.bincount(labels, edges * backend.to_host(inside), k)
     volume, size = np.bincount(labels, degrees, k), np.bincount(labels, minlength=k)
 
     # Up to one more edge in each count keeps every rate above zero.
@@ -47,25 +46,30 @@ def confidence(capped: CappedWeights, labels: np.ndarray, k: int) -> np.ndarray:
     unlinked = np.interp(degrees, grid, [logsumexp(prior - degree * cost) for degree in grid])
     cuts = np.union1d(matrix.offsets.searchsorted(np.arange(0, matrix.entries, _BAND_ENTRIES)), n)
 
-    members = sparse.csr_array((np.ones(n), labels, np.arange(n + 1)), (n, k))
+    merged = sparse.eye_array(k, format="csr")  # a product with it sums a row's repeats, unsorted
     is_whole = np.isclose(inner, volume, rtol=1e-9)  # no edge leaves it, so none is in doubt
 
     def support(rows: slice, first: np.ndarray | None) -> sparse.csr_array:
         """The log odds that each of these rows' edges adds for the cluster at its far end."""
-        band = links[rows]
-        theirs = labels[band.indices]
-        band.data = band.data * pull[theirs]
+        offsets = matrix.offsets[rows.start : rows.stop + 1]
+        entries = slice(offsets[0], offsets[-1])
+        neighbours = matrix.indices[entries]
+        theirs = labels.take(neighbours)
+        odds = (edges * pull).take(theirs)
+        if matrix.weights is not None:
+            odds *= matrix.weights[entries]
         if first is not None and k > 1:
-            echo = band.data * (theirs == labels[rows].repeat(np.diff(band.indptr)))
-            trust = np.where(is_whole[theirs], 1.0, expit(first[band.indices] - echo))
-            gain = np.expm1(band.data.clip(-_SUREST, _SUREST))
-            band.data = np.log1p(trust * gain) - np.log1p((1 - trust) * gain / (k - 1))
-        return band
+            echo = odds * (theirs == labels[rows].repeat(np.diff(offsets)))
+            against = np.exp(np.minimum(echo - first.take(neighbours), 2 * _SUREST))
+            doubt = against / (1 + against) * ~is_whole.take(theirs)
+            gain = np.expm1(odds.clip(-_SUREST, _SUREST))
+            odds = np.log((1 + (1 - doubt) * gain) / (1 + doubt * gain / (k - 1)))
+        return sparse.csr_array((odds, theirs, offsets - offsets[0]), (len(offsets) - 1, k))
 
     def chances(first: np.ndarray | None) -> np.ndarray:
         def of_band(ends: tuple[int, int]) -> np.ndarray:
             rows = slice(*ends)
-            weights = (support(rows, first) @ members).tocoo()
+            weights = (support(rows, first) @ merged).tocoo()
             node, cluster, count = weights.row, weights.col, ends[1] - ends[0]
             degree, own = degrees[rows], labels[rows]
             bare = prior[cluster] - degree[node] * cost[cluster]
