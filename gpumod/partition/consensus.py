@@ -22,7 +22,8 @@ _MOST_CORES = 0.8
 
 def passes(level: Level, objective: Modularity, count: int, rng: Rng) -> list[Partition]:
     """The clusters that each of so many passes makes of single nodes."""
-    return refined_copies(level, coarsen(repeated(level, count), objective, rng), objective, rng)
+    coarsening = coarsen(repeated(level, count), objective, rng, rough=True)
+    return refined_copies(level, coarsening, objective, rng)
 
 
 def refined_copies(

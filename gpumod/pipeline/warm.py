@@ -80,7 +80,10 @@ def _reconsidered(run: Run, k: int | None, earlier: Earlier, first: _Night) -> _
     for problem in dict.fromkeys(cold.answer.problem for cold in colds):
         cold, *others = (each for each in colds if each.answer.problem == problem)
         night = _night(run, k, earlier.ids, cold, others)
-        if not _is_far_behind(run, night.answer, first.cold):
+        behind = _behind(run, night.answer, first.cold)
+        if problem.goal is first.answer.problem.goal:
+            night = night._replace(shortfall=behind)
+        if behind <= run.thresholds.most_luck + run.thresholds.near:
             nights.append(night)
     best = min(nights, key=lambda night: night.moved)
     if best is first:
@@ -92,11 +95,10 @@ def _reconsidered(run: Run, k: int | None, earlier: Earlier, first: _Night) -> _
     return again._replace(step=max(best.step, again.step, key=list(WarmStep).index))
 
 
-def _is_far_behind(run: Run, answer: Answer, cold: _Cold) -> bool:
-    """On the answer's own criterion, which the cold run need not have chosen."""
+def _behind(run: Run, answer: Answer, cold: _Cold) -> float:
+    """As a share of the answer's own criterion, which the cold run need not have chosen."""
     theirs = _reported(run, replace(answer, labels=cold.answer.labels))
-    shortfall = _shortfall(_reported(run, answer), theirs)[0]
-    return bool(shortfall > run.thresholds.most_luck + run.thresholds.near)
+    return float(_shortfall(_reported(run, answer), theirs)[0])
 
 
 def _rival(run: Run, k: int | None, cold: _Cold) -> list[_Cold]:

@@ -33,6 +33,8 @@ _LEAN_WIDTHS = (4, 8, 16, 32)
 
 _QUICK_FALL = 8  # of the residuals in one round
 
+_CROWD = 0.02  # as a share of the spectrum's span
+
 
 @dataclass(frozen=True)
 class Interval:
@@ -108,6 +110,9 @@ def converge(problem: Problem, ritz: Ritz, highest: float = math.inf) -> Ritz:
             # No gap showed, so the other guards join, and are brought up as the first were.
             block = problem.widened(block, problem.width)
             damped, degree = _guessed_noise(problem), FIRST_DEGREE
+        elif degree > limit and block.shape[1] < problem.widest and _is_in_a_crowd(problem, ritz):
+            block = problem.widened(block, min(2 * block.shape[1], problem.widest))
+            damped, degree = _guessed_noise(problem), FIRST_DEGREE
         before = problem.products
         earlier = ritz.residuals[: problem.count].max()
         ritz = filtered_ritz(problem, block, damped, min(limit, degree))
@@ -117,6 +122,12 @@ def converge(problem: Problem, ritz: Ritz, highest: float = math.inf) -> Ritz:
         if problem.products - before > limit and not is_settling:
             limit = min(2 * limit, _LAST_DEGREE)
     return ritz
+
+
+def _is_in_a_crowd(problem: Problem, ritz: Ritz) -> bool:
+    """Whether even the last guard is too near the wanted values for a filter to part them soon."""
+    last = ritz.values[problem.count - 1]
+    return bool(last - ritz.values[-1] < _CROWD * (last - problem.bounds.floor))
 
 
 def _guessed_noise(problem: Problem) -> Interval:

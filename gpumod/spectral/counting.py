@@ -43,8 +43,13 @@ class Count:
     saturated: bool = False  # there are more above the threshold than `values` holds
 
     @classmethod
-    def estimated(cls, rule: Quadrature, sign: int, threshold: float, size: int) -> "Count":
-        """From Gauss's rule. A node's weight may lie on either side of it, up to the next node."""
+    def estimated(
+        cls, rule: Quadrature, sign: int, threshold: float, size: int, spare: int = 1
+    ) -> "Count":
+        """From Gauss's rule, with so many values to `spare` below the threshold.
+
+        A node's weight may lie on either side of it, up to the next node.
+        """
         values, shares = sign * rule.values[::-sign], size * rule.weights[::-sign]
         # Rounding makes Lanczos find an isolated eigenvalue again, with no weight of its own.
         new = np.diff(values, prepend=np.inf) < -_GHOST * threshold
@@ -52,7 +57,7 @@ class Count:
         above = values > threshold
         shares = np.maximum(shares[above], 1)  # by chance, one vector can all but miss a few
         mass, least = shares @ (values[above] / threshold - 1), shares[:-1].sum()
-        known = values[: max(len(shares) + 1, 2)]
+        known = values[: len(shares) + spare]
         return cls(threshold, known, None, least, shares.sum(), mass, len(shares) > 0)
 
     @property

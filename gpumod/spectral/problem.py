@@ -48,6 +48,7 @@ class Problem:
     start: Array | None = None  # columns to begin from
     # Once the residuals meet `tol`, this many times as many products again may go to settling.
     overtime: float = 0.0
+    widest: int = 0  # to which a filter may double the block, so as to reach past a gap
     ones: int | None = None  # if no eigenvalue is over 1, how many are known to equal it
     products: int = 0  # block products so far; the solver counts them
     settled: bool = False  # whether the wanted eigenvalues are known to `accuracy`

@@ -32,6 +32,10 @@ NARROW_BLOCK, WIDE_BLOCK = 64, 256
 # Up to this size, one dense decomposition is quicker than iterating.
 _DENSE_SIZE = 300
 
+# From this size on, a block may grow to this width if that takes it past a gap.
+_LARGE_SIZE = 10_000
+_PAST_A_GAP = 32
+
 # A filter needs about 10/√(1 − β) products for B_D's eigenvalue β. Within this distance of 1, that
 # costs more than a multigrid does.
 _CROWDED = 7e-4
@@ -117,6 +121,8 @@ def solve(
         problem = Problem(side, count, width, its, tol, max_products, rng, note, start, overtime)
         if is_dense:
             return _wanted(problem, _largest(problem, "dense"), "dense", sign)
+        if rule is not None and solver == "auto":
+            problem.widest = _widest(operator, rule if sign > 0 else rule.negated())
         if normalized is not None and rule is not None:
             return _of_normalized(problem, solver, normalized, rule, sign)
         return _wanted(
@@ -126,6 +132,15 @@ def solve(
     if end == "both":
         return by_magnitude(operator, one_end(1), one_end(-1))
     return one_end({"positive": 1, "negative": -1}[end])
+
+
+def _widest(operator: Operator, rule: Quadrature) -> int:
+    """Planted blocks give nearly equal eigenvalues. It is quicker to find all than some."""
+    size = operator.size
+    if size < _LARGE_SIZE or not rule.hints_at_gap(_PAST_A_GAP / 2, size):
+        return 0
+    needed = solve_memory(size, _PAST_A_GAP, "auto", operator.dtype)
+    return _PAST_A_GAP if needed < operator.backend.free_memory() else 0
 
 
 def _dense(problem: Problem) -> Array:

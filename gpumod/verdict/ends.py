@@ -73,6 +73,7 @@ class Glance:
     asked: Inquiry
     model: NoiseModel
     rule: Quadrature
+    spare: int = 1  # how many values inside the noise the rule is long enough to give
 
     @classmethod
     def at(cls, matrix: Csr, asked: Inquiry) -> "Glance":
@@ -93,15 +94,15 @@ class Glance:
     @cached_property
     def closer(self) -> "Glance":
         rule = lanczos_quadrature(self.model.operator, self.asked.rng, _MORE_STEPS)
-        return replace(self, rule=rule)
+        return replace(self, rule=rule, spare=2)
 
     @property
     def above(self) -> Count:
-        return Count.estimated(self.rule, 1, self.model.upper, self.matrix.size)
+        return Count.estimated(self.rule, 1, self.model.upper, self.matrix.size, self.spare)
 
     @property
     def below(self) -> Count:
-        return Count.estimated(self.rule, -1, self.model.lower, self.matrix.size)
+        return Count.estimated(self.rule, -1, self.model.lower, self.matrix.size, self.spare)
 
     @property
     def shows_a_gap(self) -> bool:

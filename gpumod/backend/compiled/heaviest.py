@@ -14,7 +14,7 @@ from gpumod.backend.compiled import table
 from gpumod.backend.compiled.jit import helper, inner_step, pick, prefetch
 from gpumod.backend.contract.moves import VOLUME
 
-_CACHED_NODES = 1 << 19  # up to which looking a neighbour's cluster up is no wait for memory
+_CACHED_NODES = 1 << 16  # up to which looking a neighbour's cluster up is no wait for memory
 _ROWS_AHEAD = 8
 _LINE = 8  # numbers in a cache line
 
