@@ -141,6 +141,8 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--only", default="", metavar="REGEX", help="time only these rows")
     asked = parser.parse_args(arguments)
+    if unknown := set(asked.graphs) - set(INPUTS):
+        parser.error(f"no graph is called {unknown.pop()}")
     os.environ[WAIT] = "1"
     table = {
         name: times_on(INPUTS[name](), asked.device, asked.only) for name in asked.graphs or INPUTS

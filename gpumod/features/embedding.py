@@ -39,9 +39,9 @@ _ROUNDING = 1e-12
 _ONE_UNIT = 30  # no column of an embedding spreads over so many times as widely as the median one
 _OTHER_UNITS = 0.05  # but this share of the columns may have been added to it
 
-# Its principal axes are uncorrelated. Each one's squared correlations with the others sum to under
-# this, beyond twice what chance gives.
-_UNCORRELATED = 0.1
+_SORTED = 0.95  # the rank correlation of its principal axes' spreads with their places
+# In any order, the squares of their correlations are under this share of what chance would give.
+_UNCORRELATED = 0.25
 
 _OVER_CHANCE = 1.2
 
@@ -128,11 +128,15 @@ def _are_principal(centred: Rectangular, squares: np.ndarray, seed: int) -> bool
     rows, columns = centred.shape
     if columns <= 2 * COMPONENTS or _share_a_unit(squares).mean() < 1 - _OTHER_UNITS:
         return False
+    places = np.flatnonzero(_share_a_unit(squares))
+    if abs(np.corrcoef(squares[places].argsort().argsort(), places)[0, 1]) > _SORTED:
+        return True
     backend = centred.backend
     scales = np.where(squares > 0, squares, np.inf)[:, None] ** -0.5
     signs = np.random.default_rng(seed).choice([-1, 1], (columns, 8)) * (scales > 0)
     images = scales * backend.to_host(centred.gram_times(backend.asarray(scales * signs)))
-    return bool(np.mean((images - signs) ** 2) < _UNCORRELATED + 2 * columns / rows)
+    correlated = ((images - signs) ** 2).mean(axis=1)  # each column's Σr² with the others
+    return bool(np.median(correlated) < _UNCORRELATED * columns / rows)
 
 
 def _share_a_unit(squares: np.ndarray) -> np.ndarray:

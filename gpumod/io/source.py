@@ -165,7 +165,7 @@ def _estimated_lines(source: Source, raw: IO[bytes], size: int) -> int:
             raw.seek(place * size // _PLACES)
             sample += raw.read(HEAD_BYTES)
         raw.seek(0)
-    return size * max(sample.count(b"\n"), sample.count(b"\r")) // max(len(sample), 1)
+    return size * sum(map(bool, sample.splitlines())) // max(len(sample), 1)
 
 
 def _decompressed(source: Source, stack: ExitStack) -> Source:

@@ -8,7 +8,7 @@ from gpumod.partition.levels import Partition
 # The step undoes no sweep. On a smaller level, or at a higher resolution, a batch could overfill
 # the few clusters that all of it wants.
 _LEAST_ENTRIES = 1 << 13
-_MOST_RESOLUTION = 2.0
+_MOST_RESOLUTION = 1.0
 
 # Groups need not be the best ones, only small and cohesive, so few sweeps are spent on them. The
 # first take all the nodes, and the rest only those whose neighbours have moved. Without those, a

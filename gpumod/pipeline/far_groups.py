@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from gpumod.backend import CPU
-from gpumod.backend.contract.moves import SIZE
 from gpumod.partition.components import pieces
 from gpumod.partition.consensus import overlay
 from gpumod.partition.levels import Partition
+from gpumod.partition.sized.sizes import SizeBounds
 from gpumod.pipeline.answer import Answer, Labels
 from gpumod.pipeline.problem import BY_MODULARITY
 from gpumod.pipeline.run import Run
@@ -32,7 +32,7 @@ def with_far_groups_apart(run: Run, answer: Answer, k: int | None) -> Answer:
     before = Partition.of(level, labels, answer.labels.k)
     if overlay(before, found).k == before.k == found.k:
         return answer
-    too_many = found.k > (settings.max_k or found.k)
-    if too_many or found.table[:, SIZE].min() < (settings.min_size or 1):
+    bounds = SizeBounds(settings.min_size or 1, settings.max_size or level.size)
+    if found.k > (settings.max_k or found.k) or not bounds.are_met(found.table):
         return answer
     return replace(answer, labels=Labels.of(found), solution=None)

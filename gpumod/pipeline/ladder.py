@@ -5,6 +5,7 @@ the spectrum proposes another, which stands unless it hides clusters that modula
 """
 
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,8 @@ from gpumod.pipeline.run import Run
 from gpumod.pipeline.trail import Candidate, Outcome
 from gpumod.verdict import Diagnosis
 
+_NO_COMMUNITIES = (Structure.RANDOM, Structure.ANTICOMMUNITY)
+
 
 class Survey(NamedTuple):
     passes: list[Partition]  # independent ones, on Q
@@ -70,7 +73,11 @@ def ladder(component: Component, seen: Survey) -> Answer:
         nested = Candidate.of("description", groups, by_length, Outcome.NESTED, nats)
         return by_modularity(run, plain, seen.passes).after(nested)
 
-    fit = planted_fit(run, seen.passes[0], groups)
+    diagnose = cache(run.diagnose)
+    if _is_faint(component, seen) and diagnose().verdict.structure in _NO_COMMUNITIES:
+        fit = seen.passes[0]
+    else:
+        fit = planted_fit(run, seen.passes[0], groups)
     if not (fault := misfit(run, fit)):
         other = by_description(run, seen, fit)
     else:
@@ -82,7 +89,7 @@ def ladder(component: Component, seen: Survey) -> Answer:
                 else by_modularity(run, plain, seen.passes).after(unfit)
             )
         else:
-            other = _by_verdict(run, seen, fit, plain, unfit)
+            other = _by_verdict(run, diagnose(), seen, fit, plain, unfit)
     if other.problem == plain:
         return other
 
@@ -92,6 +99,14 @@ def ladder(component: Component, seen: Survey) -> Answer:
         return replace(by_modularity(run, plain, seen.passes).after(*lost), verdict=other.verdict)
     is_near = nats >= thresholds.nearly_nested * thresholds.noise_nats
     return replace(other.after(cuts), rival=plain if is_near else None)
+
+
+def _is_faint(component: Component, seen: Survey) -> bool:
+    """Whether moves have found so little in a large graph that the verdict precedes V-cycles."""
+    run = component.run
+    if component.is_pool or not run.has_spectrum or run.context.effort.all_starts:
+        return False
+    return not (saves(run, seen.passes[0]) or saves(run, seen.scale.groups))
 
 
 def _erased(run: Run, answer: Answer, seen: Survey, share: float, margin: float) -> Candidate:
@@ -175,10 +190,12 @@ def by_blocks(run: Run, blocks: Blocks) -> Answer:
     return replace(answer, verdict=blocks.verdict)
 
 
-def _by_verdict(run: Run, seen: Survey, fit: Partition, plain: Problem, unfit: Candidate) -> Answer:
+def _by_verdict(
+    run: Run, diagnosis: Diagnosis, seen: Survey, fit: Partition, plain: Problem, unfit: Candidate
+) -> Answer:
     """Where moves have found too little, the spectrum says what there is to find."""
-    verdict = (diagnosis := run.diagnose()).verdict
-    if verdict.structure in (Structure.RANDOM, Structure.ANTICOMMUNITY):
+    verdict = diagnosis.verdict
+    if verdict.structure in _NO_COMMUNITIES:
         level = run.level(Weights.CAPPED)
         found = pieces(Partition.of(level, np.zeros(level.size, np.int32), 1))
         trail = unfit, Candidate.of("components", found, run.search(BY_MODULARITY))

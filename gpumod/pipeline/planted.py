@@ -24,8 +24,6 @@ def planted_fit(run: Run, first: Partition, groups: Partition) -> Partition:
             finer = replace(by_q.modularity, resolution=2.0)
             starts = start, bottom_up(by_q.level, finer, run.rng(Step.PASS))
             start = search.best(search.moves(each, free=True) for each in starts)
-        elif run.has_spectrum and not (saves(run, first) or saves(run, groups)):
-            return first  # if there is anything to find, the spectrum will sooner find it
         elif groups.k == first.k and are_matched(first.labels, groups.labels):
             return search.connected(search.moves(start, free=True))  # the two searches agree
         return search.connected(search.cycles(start, free=True))

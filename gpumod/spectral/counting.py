@@ -21,9 +21,11 @@ _FIRST_WIDTH = 8
 _SPARE = 4
 
 # The filter runs until an eigenvalue this far above the threshold could not have stayed hidden.
-# Once some have shown, a count at low effort settles for the second figure.
+# Once some have shown, a count at low effort settles for the second figure, or for their median
+# if that is lower: planted blocks have eigenvalues that are nearly equal.
 _RESOLUTION = 1.02
 _LOW_EFFORT_RESOLUTION = 1.15
+_ODDS = 10  # by which an eigenvector then outweighs the noise
 
 # The values are then taken to this share of the threshold. Their errors are about its square.
 _ACCURACY = 0.03
@@ -140,21 +142,30 @@ class Counter:
     def _fill(self, problem: Problem, threshold: float, last: bool) -> Ritz:
         """Filter a block until it holds all that lies above the threshold, or can hold no more."""
         block, width, found = problem.first_block(problem.width), problem.width, 0
+        shown = np.zeros(0)
         while found < width - 1:
             damped = Interval(min(problem.bounds.floor, -0.1 * threshold), threshold)
-            resolution, odds = (
-                (_LOW_EFFORT_RESOLUTION, 1) if self.low_effort and found else (_RESOLUTION, 10)
-            )
-            # A random start holds 1/√n of each eigenvector.
-            needed = math.log(odds * math.sqrt(self.operator.size)) / damped.growth(
-                resolution * threshold
-            )
+            needed = self._products_needed(damped, shown)
             if problem.products >= needed:
                 break
             degree = min(FIRST_DEGREE + problem.products, math.ceil(needed) - problem.products)
             ritz = filtered_ritz(problem, block, damped, degree)
-            block, found = ritz.vectors, int((ritz.values > threshold).sum())
+            block, shown = ritz.vectors, ritz.values[ritz.values > threshold]
+            found = len(shown)
         if found >= width - 1 and (self.low_effort or not last):
             return ritz
         problem.count = min(found if self.low_effort and found else found + _SPARE, width - 1)
         return converge(problem, ritz)
+
+    def _products_needed(self, damped: Interval, shown: np.ndarray) -> float:
+        """For no eigenvalue to stay hidden, if those `shown` are above the threshold so far."""
+
+        def to_show(value: float, odds: float) -> float:
+            """A random start holds 1/√n of each eigenvector."""
+            return math.log(odds * math.sqrt(self.operator.size)) / damped.growth(value)
+
+        lowest = _RESOLUTION * damped.high
+        if not (self.low_effort and len(shown)):
+            return to_show(lowest, _ODDS)
+        typical = max(lowest, float(np.median(shown)))
+        return max(to_show(typical, _ODDS), to_show(_LOW_EFFORT_RESOLUTION * damped.high, 1))

@@ -249,3 +249,15 @@ def test_a_wide_table_in_two_units_is_no_embedding():
     telling = random.normal(size=(5, 40))[truth] + random.normal(size=(1500, 40))
     X = np.c_[telling, 5 * random.normal(size=(1500, 160))]
     assert ami(truth, gpumod.cluster(gpumod.with_features(graph, X), 5).labels) > 0.85
+
+
+def test_a_wide_table_of_nearly_independent_measurements_loses_its_units():
+    graph, truth = gpumod.datasets.planted_partition(4000, 4, 8, 0.6, exponent=None, seed=1)
+    random = np.random.default_rng(0)
+    X = random.normal(size=(4000, 150))
+    X[:, :8] += 2 * np.tile(np.eye(4), 2)[truth]
+    plain, scaled = (
+        ami(truth, gpumod.cluster(gpumod.with_features(graph, X * units), 4).labels)
+        for units in (1, 10 ** random.uniform(-0.5, 0.5, 150))
+    )
+    assert scaled == pytest.approx(plain, abs=0.01) and plain > 0.7

@@ -202,3 +202,8 @@ def test_a_sweep_of_blocks_on_a_gpu(cuda, at_any_size):
     graph, _ = planted_partition(11_000, 4, 20, 0.3)
     results = gpumod.sweep(graph, [2, 24], device="cuda")
     assert [result.k for result in results] == [2, 24] and not any(map(made_a_pass, results))
+
+
+def test_blocks_just_above_the_noise_are_all_counted_whatever_the_seed():
+    graph, _ = planted_partition(60_000, 40, 16, 0.4, exponent=None)
+    assert {gpumod.diagnose(graph, seed=seed).k for seed in range(12)} == {40}

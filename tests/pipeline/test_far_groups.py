@@ -43,6 +43,8 @@ def test_the_users_limits_come_first():
     assert gpumod.cluster(graph, 4).k == 4
     assert gpumod.cluster(graph, max_k=6).k <= 6
     assert gpumod.cluster(graph, min_size=6).sizes.min() >= 6
+    beside_blobs = gpumod.neighbors(blobs_and_a_far_group(12, 2)[0])
+    assert gpumod.cluster(beside_blobs, max_size=10).sizes.max() <= 10
 
 
 @pytest.mark.parametrize("limit", [{"max_size": 1000}, {"min_size": 2}, {"max_k": 100}])

@@ -260,3 +260,17 @@ def test_a_hub_of_many_cliques_joins_enough_of_them_to_be_denser_than_chance():
     result = gpumod.cluster(network)
     assert (1 - result.conductances > result.volumes / result.volumes.sum()).all()
     assert result.k > 1950 and result.disconnected == 0
+
+
+def test_a_clique_in_a_large_random_graph_is_a_cluster_of_its_own():
+    ends = np.random.default_rng(0).integers(30_000, size=(2, 150_000))
+    ends = np.c_[np.triu_indices(40, 1), ends]
+    labels = gpumod.cluster(gpumod.Graph.from_edges(*ends, ignore_weights=True)).labels
+    assert len(set(labels[:40])) == 1 and (labels == labels[0]).sum() < 45
+
+
+def test_a_dense_graph_at_a_high_resolution_does_no_worse_than_single_nodes():
+    network = nx.gnp_random_graph(500, 0.5, seed=0)
+    clusters = gpumod.cluster(network, resolution=2).communities()
+    singles = nx.community.modularity(network, [{node} for node in network], resolution=2)
+    assert nx.community.modularity(network, clusters, resolution=2) >= singles

@@ -17,6 +17,7 @@ from gpumod.io.arguments import SPACES, EdgeOptions, Locate, refusal, shown
 from gpumod.io.matrices import from_entries, from_rows, matrix_nodes
 from gpumod.io.source import Source
 from gpumod.io.table.cells import TEXT, Cells, matches
+from gpumod.io.table.memory import require_memory_for
 from gpumod.io.text.delimited import Dialect, read_columns
 from gpumod.io.text.lines import Text, split_lines
 from gpumod.runtime.limits import MAX_WIDE_LINE_LENGTH, check_declared_size
@@ -66,6 +67,8 @@ def read_matrix_market(source: Source, options: EdgeOptions) -> Graph:
     check_declared_size(where, max(shape), count)
     width = 1 if dense else 3 - (banner[2] == "pattern")
     dialect = Dialect(SPACES, width, "%", quotes=False, decimal=".")
+    if not dense:
+        require_memory_for(text.expected_lines, width)
     cells = read_columns(text, dialect, [*range(width)], () if dense else (0, 1))
     check_count(where, count, len(cells.columns[0]), "entries")
     nodes = matrix_nodes(shape, options, np, first=1)
@@ -95,6 +98,7 @@ def read_dimacs(source: Source, options: EdgeOptions) -> Graph:
     lead, arcs = int(first[0].isalpha()), first[0] == "a"
     wanted = [*range(lead, lead + 2 + (len(first) == 4 and not arcs))]
     dialect = Dialect(SPACES, max(len(first), lead + 2), "cn", quotes=False)
+    require_memory_for(text.expected_lines, len(wanted))
     cells = read_columns(text, dialect, wanted, wanted[:2])
     found = len(cells.columns[0])
     if arcs or sizes[1] not in (2 * found, found / 2):  # edges are counted from one end or both
