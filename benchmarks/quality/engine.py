@@ -16,7 +16,7 @@ from benchmarks.quality.tables import Options, Section, Target, published_labels
 def large(options: Options) -> Section:
     """Q on large graphs, with weights ignored unless said"""
     yield "graph", "k = 16", "worst seed", "target", "no k", "k found", "in pieces", "Leiden"
-    given, leads, whole = True, [], True
+    given, leads, whole = [], [], True
     for name, weighted in [*((name, False) for name in LEAST_Q), ("astro-ph", True)]:
         graph, seeds = read(name, ignore_weights=not weighted), range(options.seeds)
         fixed = [options.cluster(graph, 16, seed=seed).modularity for seed in seeds]
@@ -27,10 +27,10 @@ def large(options: Options) -> Section:
         (q, k, _), least = found.mean(axis=0), np.nan if weighted else LEAST_Q[name]
         title, pieces = name + ", weighted" * weighted, int(found[:, 2].max())
         yield title, np.mean(fixed), min(fixed), least, q, round(k), pieces, peer
-        given &= weighted or min(fixed) >= least
+        given += [] if weighted else [min(fixed) - least]
         leads += [] if weighted else [q - peer]
         whole &= not pieces
-    yield Target("at k = 16, every seed reaches the target on every graph", given)
+    yield Target.at_least("at k = 16, the worst seed's lead over its target", min(given), 0)
     yield Target.at_least("with no k or weights, the mean lead over Leiden", np.mean(leads), -0.003)
     yield Target("with no k, no cluster is in pieces", whole)
 

@@ -69,7 +69,7 @@ def points(options: Options) -> Section:
         yield name, round(row[0]), *row[1:3], round(row[3]), *row[4:]
     mean = np.mean([*table.values()], axis=0)
     yield "mean", "", *mean[1:3], "", *mean[4:]
-    yield Target.at_least("mean AMI with k given", mean[1], 0.7)
+    yield Target.at_least("the mean AMI of points with k given", mean[1], 0.7)
     yield Target.at_least("mean AMI with no k", mean[2], 0.68)
     least = min(table[name][1] for name in ("clinc", "dna"))
     yield Target.at_least("the lower AMI of clinc and dna with k given", least, 0.43)
