@@ -20,7 +20,7 @@ from tests.data import public_graph
     ],
 )
 def test_a_run_keeps_to_its_operations_and_waits(stand_in, name, k, operations, waits):
-    """Each budget is about a tenth above today's count."""
+    """Each budget is at most about a tenth above today's count."""
     if name == "planted":
         graph, _ = gpumod.datasets.planted_partition(20_000, 16)
     else:
