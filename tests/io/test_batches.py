@@ -164,8 +164,12 @@ def test_text_that_cannot_fit_is_refused_unread_though_its_first_lines_are_short
 
 def test_a_job_is_refused_though_its_table_could_be_read(stored, monkeypatch):
     monkeypatch.setattr("gpumod.io.table.batches.BATCH_ROWS", 2**16)
-    path = stored(source=np.arange(2**16), target=np.arange(2**16) + 1)
-    monkeypatch.setattr(CPU, "free_memory", lambda: 50 * 2**16)
+    rows = 2**17
+    path = stored(source=np.arange(rows), target=np.arange(rows) + 1)
+    monkeypatch.setattr(CPU, "free_memory", lambda: 35 * rows)
     with pytest.raises(InsufficientMemory, match=r"about 5\.0 MiB"), to_be_clustered("cpu"):
         read_graph(path)
-    assert read_graph(path).n_edges == 2**16
+    assert read_graph(path).n_edges == rows
+    monkeypatch.setattr(CPU, "free_memory", lambda: 47 * rows)
+    with to_be_clustered("cpu"):
+        assert read_graph(path).n_edges == rows
