@@ -8,7 +8,7 @@ from dataclasses import asdict
 from datetime import date
 from pathlib import Path
 
-from benchmarks import report, runner, targets
+from benchmarks import judging, report, runner, targets
 from benchmarks.measure import Options
 from benchmarks.model import Workload, is_ours
 from benchmarks.workloads import QUICK, QUICK_SCALE, WORKLOADS, select, under
@@ -88,8 +88,8 @@ def main(words: Sequence[str]) -> int:
             row["floor_seconds"] = row["floor_bytes"] / found["copy_bandwidth"]
             row["over_floor"] = row["seconds"] / row["floor_seconds"]
         rows.append(row)
-        results["targets"] = targets.judge(rows, options.device, scale)
-        results["faults"] = targets.faults(rows, results["targets"])
+        results["targets"] = judging.judge(rows, options.device, scale)
+        results["faults"] = judging.faults(rows, results["targets"])
         report.write(results, asked.output)  # after every row, so that Ctrl-C loses none
         news = f"{row['status']}: {row['reason']}" if "reason" in row else None
         news = news or report.duration(row["seconds"])

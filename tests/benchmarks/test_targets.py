@@ -4,9 +4,10 @@ from unittest.mock import patch
 
 import pytest
 
+from benchmarks.judging import faults, judge
 from benchmarks.misses import QUALITY_MISSES, SPEED_MISSES
 from benchmarks.quality.tables import Target
-from benchmarks.targets import CPU_TARGETS, GPU_TARGETS, faults, judge
+from benchmarks.targets import CPU_TARGETS, GPU_TARGETS
 from benchmarks.workloads import WORKLOADS, under
 
 
