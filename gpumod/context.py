@@ -74,6 +74,8 @@ class Thresholds:
     quiet_night: float = 0.01
     # The lowest of them then sets the bar, but no more than this share below the first.
     most_luck: float = 0.08
+    # Earlier labels count as one of those runs if V-cycles add under this share to their criterion.
+    settled: float = 0.01
     # With this share of `noise_nats`, another seed could have found the graph nested. Modularity's
     # answer is then among those runs.
     nearly_nested: float = 0.04

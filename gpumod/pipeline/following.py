@@ -15,7 +15,8 @@ from gpumod.partition.search import Search
 from gpumod.pipeline.answer import Labels
 from gpumod.pipeline.bounds import search_near
 from gpumod.pipeline.parts import Part
-from gpumod.pipeline.problem import Goal
+from gpumod.pipeline.planted import following_heavy_edges
+from gpumod.pipeline.problem import BY_DESCRIPTION, Goal
 from gpumod.pipeline.run import Run
 from gpumod.pipeline.trail import Candidate, Outcome
 
@@ -60,6 +61,30 @@ def follow(
     trail = (*cold.lost(Outcome.OVERRULED), Candidate.of("earlier", found, guide.search))
     answer = replace(cold, start=Labels.of(start), labels=Labels.of(found), trail=trail)
     return part._replace(answer=answer), max(steps, key=list(WarmStep).index)
+
+
+def resumed(part: Part, earlier: np.ndarray) -> Part:
+    """Where the cold run's search ends if it starts from the earlier clusters.
+
+    If it gains next to nothing, those are still a local optimum, at which a cold run could have
+    ended too. Otherwise the graph has changed under them, and the part is returned as it is.
+    """
+    run, cold = part.run, part.answer
+    ids = part.rows(earlier)
+    search = search_near(run, cold)
+    # Anticommunities start from eigenvectors, which owe nothing to luck.
+    if ids.max() < 0 or cold.problem.k == 1 or search.seeks_anticommunities:
+        return part
+    guide = _Guide(part, search, others=[], margin=0)
+    start = guide.partition(np.where(ids < 0, _placed(ids, guide.labels), ids))
+    found = search.cycles(start, free=cold.problem.k is None)
+    if cold.problem == BY_DESCRIPTION:
+        found = following_heavy_edges(run, found)
+    found = run.finished(found, cold.problem, search)
+    before = search.value(start)
+    if abs(search.value(found) - before) > run.thresholds.settled * abs(before):
+        return part
+    return part._replace(answer=replace(cold, labels=Labels.of(found)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from gpumod.pipeline.answer import Answer
 from gpumod.pipeline.copies import with_copies_together
 from gpumod.pipeline.earlier import Earlier, apparent_kind, cold_parts_of_its_kind
 from gpumod.pipeline.far_groups import with_far_groups_apart
-from gpumod.pipeline.following import follow, lowest_by_luck
+from gpumod.pipeline.following import follow, lowest_by_luck, resumed
 from gpumod.pipeline.parts import Part, joined
 from gpumod.pipeline.route import solved, within_limits
 from gpumod.pipeline.run import Run
@@ -79,6 +79,7 @@ def _reconsidered(run: Run, k: int | None, earlier: Earlier, first: _Night) -> _
     nights = [first]
     for problem in dict.fromkeys(cold.answer.problem for cold in colds):
         cold, *others = (each for each in colds if each.answer.problem == problem)
+        others.append(_cold(run, k, [resumed(part, earlier.ids) for part in cold.parts]))
         night = _night(run, k, earlier.ids, cold, others)
         behind = _behind(run, night.answer, first.cold)
         if problem.goal is first.answer.problem.goal:
