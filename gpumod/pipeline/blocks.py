@@ -57,8 +57,12 @@ def _counted_blocks(run: Run) -> Blocks | None:
     has_communities = verdict.structure in (Structure.COMMUNITY, Structure.MIXED) and verdict.k > 1
     if not has_communities or verdict.saturated or diagnosis.vectors is None:
         return None
-    start = _by_kmeans(run, diagnosis.vectors, verdict.k)
-    del diagnosis
+    with run.phases.phase("k-means"):
+        directions, weights = _directions(run, diagnosis.vectors, verdict.k - 1)
+        del diagnosis
+        directions = _among_neighbours(run, directions)
+        start = _by_kmeans(run, directions, weights, verdict.k)
+        del directions
     with run.phases.phase("refine"):
         found = _refined(run, start)
         is_whole = found.k >= verdict.k and are_planted(run, found)
@@ -88,19 +92,21 @@ def are_planted(run: Run, found: Partition) -> bool:
     return between < run.thresholds.noise_nats
 
 
-def _by_kmeans(run: Run, vectors: Array, k: int) -> Partition:
-    """Cluster the directions of the eigenvectors' rows, each weighted by its squared length.
+def _directions(run: Run, vectors: Array, count: int) -> tuple[Array, Array]:
+    """The direction of each row of the first eigenvectors, and its squared length as its weight.
 
     Every block then weighs about the same, so a small one is not lost to a cut through a large one.
     """
     backend = run.matrix.backend
-    with run.phases.phase("k-means"):
-        rows = backend.rotate(vectors, np.eye(vectors.shape[1], k - 1))
-        weights = backend.rotate(rows * rows, np.ones((k - 1, 1)))[:, 0]
-        points = _among_neighbours(run, backend.unit_rows(rows))
-        del rows
-        fit = kmeans(backend, points, weights, k, run.rng(Step.KMEANS), None, 1, ROUGH_ITERATIONS)
-        return Partition.of(run.level(Weights.COUNTS), fit.labels, k)
+    rows = backend.rotate(vectors, np.eye(vectors.shape[1], count))
+    weights = backend.rotate(rows * rows, np.ones((count, 1)))[:, 0]
+    return backend.unit_rows(rows), weights
+
+
+def _by_kmeans(run: Run, points: Array, weights: Array, k: int) -> Partition:
+    rng = run.rng(Step.KMEANS)
+    fit = kmeans(run.matrix.backend, points, weights, k, rng, None, 1, ROUGH_ITERATIONS)
+    return Partition.of(run.level(Weights.COUNTS), fit.labels, k)
 
 
 def _among_neighbours(run: Run, directions: Array) -> Array:

@@ -13,6 +13,7 @@ from gpumod.partition.levels import Partition, contract
 from gpumod.partition.multilevel import bottom_up
 from gpumod.partition.scales import falls, nats_between
 from gpumod.partition.search import Search
+from gpumod.partition.subgraphs import region, with_region
 from gpumod.partition.tree import Tree, with_joins
 from gpumod.pipeline.answer import Labels
 from gpumod.pipeline.ladder import by_modularity
@@ -65,21 +66,40 @@ def _parts(run: Run, whole: Partition, problem: Problem) -> Partition:
     """
     by_q, found = run.search(BY_MODULARITY), whole
 
-    def divided(search: Search) -> Partition:
-        rng = search.rng(Step.PASS)
-        parts = pieces(bottom_up(search.level, search.criterion, rng, found.labels))
-        return search.best([found, parts])
-
     # The description has already chosen not to split its own answer.
-    if problem != BY_DESCRIPTION and saves(run, shortest := divided(run.search(BY_DESCRIPTION))):
-        found = shortest
-    found = by_q.own(divided(by_q))
+    if problem != BY_DESCRIPTION:
+        by_length = run.search(BY_DESCRIPTION)
+        rng = by_length.rng(Step.PASS)
+        parts = pieces(bottom_up(by_length.level, by_length.criterion, rng, whole.labels))
+        if saves(run, shortest := by_length.best([whole, parts])):
+            found = shortest
+    found = _divided_by_q(by_q, by_q.own(found))
     if not run.context.effort.all_starts:
         return found
     plain = Partition.of(
         by_q.level, *by_modularity(run, Problem(Goal.MODULARITY, Weights.GIVEN)).labels
     )
     return pieces(overlay(found, plain)) if found.k < plain.k else found
+
+
+def _divided_by_q(by_q: Search, found: Partition) -> Partition:
+    """Clusters under Q's resolution limit are passed over, if they are most of the graph.
+
+    A cut through a connected cluster gains only if it weighs less than vol²/4S.
+    """
+    level, rng = by_q.level, by_q.rng(Step.PASS)
+    weights = level.links.weights
+    lightest = 1.0 if weights is None else float(weights.min())
+    volumes = found.table[:, VOLUME]
+    is_large = volumes * volumes > 4 * level.total * lightest
+    if not is_large.any():
+        return found
+    if 2 * volumes[is_large].sum() > level.total:
+        parts = bottom_up(level, by_q.criterion, rng, found.labels)
+    else:
+        nodes, large = region(found, is_large, apart=True)
+        parts = with_region(found, nodes, bottom_up(large, by_q.criterion, rng))
+    return by_q.best([found, pieces(parts)])
 
 
 def _worth_a_look(run: Run, level: Level, tree: Tree, resolutions: np.ndarray, k: int) -> list[int]:

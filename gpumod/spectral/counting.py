@@ -14,7 +14,7 @@ from gpumod.spectral.chebyshev import FIRST_DEGREE, Interval, converge, filtered
 from gpumod.spectral.operator import Operator
 from gpumod.spectral.problem import Problem
 from gpumod.spectral.solve import MAX_PRODUCTS, is_small, solve, solve_memory
-from gpumod.spectral.subspace import Ritz, padded
+from gpumod.spectral.subspace import padded
 
 # The block starts a little wider than the count that is expected, and doubles when it fills up.
 _FIRST_WIDTH = 8
@@ -91,8 +91,9 @@ class Counter:
         while not is_small(operator.size, width):
             self._require_memory(width)
             problem = self._problem(known.threshold, width, bounds, block)
-            ritz = self._fill(problem, known.threshold, width == widest)
-            block, values, bounds = ritz.vectors, ritz.values[:-1], problem.bounds
+            del block  # the problem holds the only reference, and drops it once it is widened
+            block, values = self._fill(problem, known.threshold, width == widest)
+            bounds = problem.bounds
             if values[-1] <= known.threshold or width == widest:
                 break
             # A block that the estimate said would do is seldom far too narrow.
@@ -139,9 +140,15 @@ class Counter:
             self.operator, width, width, bounds, tol, MAX_PRODUCTS, self.rng, self.note, start
         )
 
-    def _fill(self, problem: Problem, threshold: float, last: bool) -> Ritz:
-        """Filter a block until it holds all that lies above the threshold, or can hold no more."""
-        block, width, found = problem.first_block(problem.width), problem.width, 0
+    def _fill(self, problem: Problem, threshold: float, last: bool) -> tuple[Array, np.ndarray]:
+        """Filter a block until it holds all that lies above the threshold, or can hold no more.
+
+        Returns its vectors, and the values of all but the last, which is only a guard.
+        """
+        width = problem.width
+        block = problem.first_block(width)
+        problem.start = None
+        found = 0
         shown = np.zeros(0)
         while found < width - 1:
             damped = Interval(min(problem.bounds.floor, -0.1 * threshold), threshold)
@@ -152,10 +159,10 @@ class Counter:
             ritz = filtered_ritz(problem, block, damped, degree)
             block, shown = ritz.vectors, ritz.values[ritz.values > threshold]
             found = len(shown)
-        if found >= width - 1 and (self.low_effort or not last):
-            return ritz
-        problem.count = min(found if self.low_effort and found else found + _SPARE, width - 1)
-        return converge(problem, ritz)
+        if found < width - 1 or (last and not self.low_effort):
+            problem.count = min(found if self.low_effort and found else found + _SPARE, width - 1)
+            ritz = converge(problem, ritz)
+        return ritz.vectors, ritz.values[:-1]
 
     def _products_needed(self, damped: Interval, shown: np.ndarray) -> float:
         """For no eigenvalue to stay hidden, if those `shown` are above the threshold so far."""

@@ -12,6 +12,7 @@ import numpy as np
 from gpumod.backend import Array, Csr
 from gpumod.backend.memory import require_memory
 from gpumod.backend.randomness import Rng
+from gpumod.runtime.threads import slices
 from gpumod.spectral.bounds import SpectralBounds
 from gpumod.spectral.operator import SparseOperator
 from gpumod.spectral.solve import HUB_TIMES_MEAN, solve
@@ -26,14 +27,16 @@ _STRONGEST = 0.95
 # The edge of the noise wanders by about n^(−2/3), and is never trusted to within this.
 _LEAST_MARGIN = 0.005
 
-_BYTES_AN_ENTRY = 40
+_BYTES_AN_ENTRY = 16
+
+# Entries are worked on in bands of this many, so that only one array is as long as the matrix.
+_BAND = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
 class NoiseModel:
-    links: Csr  # W′, up to a factor
-    diagonal: Array  # G, up to the same
     operator: SparseOperator
+    guess: Array  # the first eigenvector, if a node's neighbours are alike whatever its degree
     upper: float  # θ₊: noise lies between −θ₋ and θ₊
     lower: float  # θ₋
     margin: float  # the share by which that edge is uncertain
@@ -43,8 +46,7 @@ class NoiseModel:
         whole = self.operator
         # In a very sparse graph it barely leaves the noise, and a rough vector would not remove it.
         error = np.clip((bounds.highest - self.upper) / 4, self.margin / 4, 0.01 * self.upper)
-        # Its vector is this one if a node's neighbours are alike whatever its degree.
-        start = (self.links.degrees * self.diagonal**-0.5).astype(whole.dtype)[:, None]
+        start = self.guess[:, None]
         tol = error / bounds.norm
         first = solve(whole, 1, tol=tol, rng=rng, bounds=bounds, start=start, overtime=0)
         deflation = whole.backend.asarray(first.vectors[:, 0] * math.sqrt(first.values[0]))
@@ -60,21 +62,22 @@ def noise_model(matrix: Csr) -> NoiseModel:
     degrees, total = links.degrees, links.total
     explained = 2 * (degrees * backend.neighbour_sums(links, degrees)).sum() / total
     explained -= ((degrees * degrees).sum() / total) ** 2
-    explained /= links.entries if links.weights is None else (links.weights**2).sum()
+    explained /= links.entries if links.weights is None else _sum_of_squares(links.weights)
     share, trace = backend.to_host(xp.stack([explained, diagonal.sum()])).tolist()
     margin = max(0.5 * n ** (-2 / 3), _LEAST_MARGIN)
     upper = min(1.0, 1.05 * math.sqrt(max(0.0, 1 - share))) * (1 + margin)
     lower = upper + total / ((n - 1) * trace)  # the zero diagonal shifts it down
 
     dtype = np.float64 if matrix.is_dense else np.float32
-    whole = SparseOperator.build(links, diagonal**-0.5, xp.zeros(n), dtype)
-    return NoiseModel(links, diagonal, whole, upper, lower, margin)
+    scale = diagonal**-0.5
+    whole = SparseOperator.build(links, scale, xp.zeros(n), dtype)
+    return NoiseModel(whole, (degrees * scale).astype(dtype), upper, lower, margin)
 
 
 def _bethe_hessian(matrix: Csr) -> tuple[Csr, Array]:
-    """W′ = t/(1 − t²) and G = 1 + Σ t·W′, where t is a damped weight over r.
+    """W′ = t/(1 − t²) and G = 1 + Σ t·W′, up to one factor.
 
-    r² is how fast noise spreads along non-backtracking walks.
+    Here t is a damped weight over r, and r² is how fast noise spreads along non-backtracking walks.
     """
     backend, xp, entries = matrix.backend, matrix.backend.xp, matrix.entries
     hub = max(_HUB_SHARE_OF_ROOT * math.sqrt(entries), HUB_TIMES_MEAN * entries / matrix.size)
@@ -85,19 +88,25 @@ def _bethe_hessian(matrix: Csr) -> tuple[Csr, Array]:
         return matrix, (1 - same * same) / same + same * counts
 
     require_memory(backend, _BYTES_AN_ENTRY * entries)
-    damping = xp.minimum(1.0, hub / matrix.counts)
-    t = damping[matrix.rows()]
-    t *= damping[matrix.indices]
-    if matrix.weights is not None:
-        t *= matrix.weights / matrix.weights.max()
-    squares = t * t
-    spread = backend.segment_sums(matrix.offsets, squares)
-    squares *= squares
-    radius = float(((spread * spread).sum() - squares.sum()) / spread.sum())
-    t /= math.sqrt(max(radius, 1e-100))
-    xp.minimum(t, _STRONGEST, out=t)
-    xp.multiply(t, t, out=squares)
-    links = xp.subtract(1, squares, out=squares)
-    xp.divide(t, links, out=links)
-    t *= links
-    return matrix.reweighted(links), 1 + backend.segment_sums(matrix.offsets, t)
+    bands = slices(entries, _BAND)
+    damping = xp.minimum(1.0, hub / matrix.counts) ** 2
+    values = damping[matrix.rows()]  # t², up to r²
+    heaviest = None if matrix.weights is None else matrix.weights.max()
+    for band in bands:
+        values[band] *= damping[matrix.indices[band]]
+        if matrix.weights is not None:
+            values[band] *= (matrix.weights[band] / heaviest) ** 2
+    spread = backend.segment_sums(matrix.offsets, values)
+    radius = float(((spread * spread).sum() - _sum_of_squares(values)) / spread.sum())
+
+    for band in bands:
+        squares = xp.minimum(values[band] / max(radius, 1e-100), _STRONGEST**2)
+        values[band] = squares / (1 - squares)  # t·W′
+    diagonal = 1 + backend.segment_sums(matrix.offsets, values)
+    for band in bands:
+        values[band] = xp.sqrt(values[band] * (1 + values[band]))  # W′
+    return matrix.reweighted(values), diagonal
+
+
+def _sum_of_squares(values: Array) -> Array:
+    return sum((values[band] ** 2).sum() for band in slices(len(values), _BAND))
