@@ -8,4 +8,4 @@ for group in (project["dependencies"], *project["optional-dependencies"].values(
     for requirement in group:
         name, _, least = requirement.partition(">=")
         if least:
-            print(f"{name.partition('[')[0]}=={least}")
+            print(f"{name.partition('[')[0]}=={least.partition(',')[0]}")

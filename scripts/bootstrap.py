@@ -17,7 +17,11 @@ PYTHON = str(PROGRAMS / "python")
 # Each task's extras, and the module that it runs with its arguments.
 TASKS = {
     "demo": (["networkx", "report"], ["gpumod", "demo"]),
-    "test": (["dev"], ["pytest", "-n", "auto", "--maxprocesses", "4"]),
+    # Elsewhere than in CI, a test that needs one of the benchmark's peers may skip.
+    "test": (
+        ["dev" if os.environ.get("CI") else "test"],
+        ["pytest", "-n", "auto", "--maxprocesses", "4"],
+    ),
     "install": (["dev"], ["gpumod", "info"]),
 }
 

@@ -6,14 +6,18 @@ from statistics import geometric_mean
 from time import perf_counter
 
 import numpy as np
-from sklearn.metrics.cluster import pair_confusion_matrix
+import pandas as pd
+from scipy.sparse.csgraph import connected_components
+from sklearn.metrics.cluster import adjusted_rand_score, pair_confusion_matrix
 
 import gpumod
-from benchmarks.graphs import LEAGUE, Network
+from benchmarks.graphs import GRAPHS, LEAGUE, Network
 from benchmarks.quality.real import REAL
 from benchmarks.quality.tables import Options, Section, Target, read
 
 _DENSITIES = (0.01, 0.1, 0.5)  # as shares of the mean weight of an edge
+
+_CUTS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 0.9, 0.95)  # on the probability of a match
 
 
 def _value(graph: gpumod.Graph, labels: np.ndarray, density: float) -> float:
@@ -92,4 +96,27 @@ def duplicates(options: Options) -> Section:
     yield Target.at_least("the lead in pair F1 over igraph", lead, -0.005)
 
 
-SECTIONS = (potts, duplicates)
+def _splink_predictions() -> tuple[gpumod.Graph, np.ndarray]:
+    """Splink's own scores for pairs of made-up records, and each record's entity."""
+    table = pd.read_csv(GRAPHS.parent / "faults" / "splink-predictions.csv")
+    graph = gpumod.as_graph(table)
+    entity = {}
+    for side in "lr":
+        entity |= zip(table[f"unique_id_{side}"], table[f"group_{side}"], strict=True)
+    return graph, np.array([entity[node] for node in graph.nodes])
+
+
+def densities(options: Options) -> Section:
+    """The adjusted Rand index at each density, and that of the components of the pairs above it"""
+    yield "pairs and method", *(f"{cut:g}" for cut in _CUTS)
+    sets = {"Splink's": _splink_predictions(), "generated": matches(60_000, 0)}
+    for name, (graph, entities) in sets.items():
+        linked = graph.to_scipy().sum(axis=1) > 0
+        ours = [options.cluster(graph, density=cut).labels for cut in _CUTS]
+        plain = [connected_components(graph.to_scipy() >= cut)[1] for cut in _CUTS]
+        for method, found in (("density", ours), ("components", plain)):
+            scores = [adjusted_rand_score(entities[linked], each[linked]) for each in found]
+            yield f"{name}, {method}", *scores
+
+
+SECTIONS = (potts, duplicates, densities)

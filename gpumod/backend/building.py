@@ -10,6 +10,7 @@ import numpy as np
 from gpumod.backend.contract.device import Array
 from gpumod.backend.contract.sparse import Csr
 from gpumod.backend.host import COMPILER_WORK, compiled_backend
+from gpumod.backend.reference import CPU
 from gpumod.backend.reference.sparse import run_starts
 from gpumod.backend.selection import backend_of
 from gpumod.runtime.threads import parallel_map
@@ -53,7 +54,7 @@ def count_true(mask: Array) -> int:
 
 def is_long(rows: int) -> bool:
     """Whether compiled code should work on this many rows on the host. If so, Numba is loaded."""
-    return rows >= LONG_ROWS and compiled_backend() is not None
+    return rows >= LONG_ROWS and compiled_backend() is not CPU
 
 
 def symmetric_csr(edges: Edges, size: int, counted: bool) -> Csr:

@@ -30,8 +30,11 @@ def host_backend(work: int) -> Backend:
     if work < COMPILED_WORK:
         return CPU
     compiled = compiled_backend()
+    if compiled is CPU:
+        return CPU
     from gpumod.backend.compiled import warming
 
+    warming.check_cache()
     if os.environ.get(WAIT) or warming.is_ready():
         CPU.loaded = compiled
     elif work + CPU.entries_moved // _READINGS < COMPILER_WORK:
@@ -42,10 +45,12 @@ def host_backend(work: int) -> Backend:
 
 @cache
 def compiled_backend() -> Backend:
-    """The first call loads Numba."""
+    """The first call loads Numba. If `NUMBA_DISABLE_JIT` turns that off, NumPy does the work."""
     if "numba" not in sys.modules and not has_room(LIBRARY_ROOM):
         raise MemoryError  # its libraries would fail to load, and be reported as missing
     with holding_ctrl_c():
+        from numba.core import config
+
         from gpumod.backend.compiled import COMPILED
 
-    return COMPILED
+    return CPU if config.DISABLE_JIT else COMPILED  # type: ignore[attr-defined]

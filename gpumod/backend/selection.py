@@ -81,7 +81,8 @@ def select_for_graph(device: str, resident: Backend = CPU, entries: int = 0) -> 
 def sharded_backend(workers: Any, entries: int) -> Backend:
     """For a graph with this many entries. A level that the client takes goes to its GPU, if any."""
     local = select_backend("auto", work=entries)
-    compiled_backend()  # which heeds Ctrl-C while Numba loads
+    if compiled_backend() is CPU:  # this call heeds Ctrl-C while Numba loads
+        raise InputError("Dask's workers run compiled code: unset NUMBA_DISABLE_JIT")
     from gpumod.backend.sharded import ShardedBackend
 
     return ShardedBackend(workers, local, entries)

@@ -1,8 +1,15 @@
+import sys
 from contextlib import nullcontext
 
 import pytest
 
 from tests.emulation import instruments
+
+
+@pytest.fixture(autouse=True)
+def _on_linux():
+    if sys.platform != "linux":
+        pytest.skip("the benchmarks read Linux's meters")
 
 
 @pytest.fixture

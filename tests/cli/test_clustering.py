@@ -17,6 +17,8 @@ import gpumod
 from gpumod import cli
 from gpumod.io import read_data_matrix
 
+on_posix = pytest.mark.skipif(os.name != "posix", reason="needs links or named pipes")
+
 LABELS = "node,cluster\na,0\nb,0\nc,0\nd,0\ne,0\nw,1\nx,1\ny,1\nz,1\n"
 Q = 16 / 17 - (21 / 34) ** 2 - (13 / 34) ** 2
 
@@ -268,6 +270,7 @@ def earlier(folder):
     return path
 
 
+@on_posix
 @pytest.mark.parametrize("output", ["l.csv", "./sub/../l.csv", "link.csv"])
 def test_the_new_labels_may_replace_init(command, earlier, output):
     Path("sub").mkdir()
@@ -312,6 +315,7 @@ def test_geometric_is_declared_by_its_option(command):
     assert summary["geometric"] and "evidence" in summary["timings"]
 
 
+@on_posix
 def test_init_from_a_pipe_is_read_once(command):
     reader, writer = os.pipe()
     with os.fdopen(reader), os.fdopen(writer, "w") as stream:
@@ -320,6 +324,7 @@ def test_init_from_a_pipe_is_read_once(command):
         assert command(f"cluster cliques.csv --init /dev/fd/{reader}").out == LABELS
 
 
+@on_posix
 @pytest.mark.parametrize(
     ("more", "cause"),
     [

@@ -23,6 +23,10 @@ from tests.io.helpers import described, edges_of
 from tests.optional import optional
 
 MATRIX = np.array([[0, 2, 0, 0], [2, 0, 5, 0], [0, 5, 0, 0], [0, 0, 0, 0]])
+NODE_LINK = {
+    "nodes": [{"id": node} for node in range(4)],
+    "edges": [{"source": 0, "target": 1, "weight": 2}, {"source": 1, "target": 2, "weight": 5}],
+}
 BANNER = "%%MatrixMarket matrix coordinate real general\n"
 
 
@@ -51,7 +55,7 @@ WHOLE_FILES = {
     "gml": written(lambda stream: nx.write_gml(nx.Graph(MATRIX), stream)),
     "graphml": written(lambda stream: nx.write_graphml(nx.Graph(MATRIX), stream)),
     "gexf": written(lambda stream: nx.write_gexf(nx.Graph(MATRIX), stream)),
-    "json": json.dumps(nx.node_link_data(nx.Graph(MATRIX), edges="edges")).encode(),
+    "json": json.dumps(NODE_LINK).encode(),
     "pajek": written(lambda stream: nx.write_pajek(nx.Graph(MATRIX), stream)),
 }
 

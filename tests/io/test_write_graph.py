@@ -52,6 +52,17 @@ def test_igraph_reads_back_the_same_graph(network, tmp_path):
     assert not back.is_directed()
 
 
+def test_an_empty_name_is_read_back(tmp_path):
+    names = ["", "_", "a"]
+    result = gpumod.cluster(nx.path_graph(names))
+    for suffix, read in READERS.items():
+        result.write_graph(path := tmp_path / f"g{suffix}")
+        assert nx.is_isomorphic(read(path), nx.path_graph(3))
+        assert gpumod.read_graph(path).nodes.tolist() == names
+    back = optional("igraph").Graph.Read_GraphML(str(tmp_path / "g.graphml"))
+    assert (back.vs["name"], back.get_edgelist()) == (names, [(0, 1), (1, 2)])
+
+
 @each_format
 def test_two_sides_stay_apart_and_equal_weights_keep_their_size(suffix, tmp_path):
     graph = gpumod.Graph.from_edges([1, 1, 2], [1, 2, 2], [2.5] * 3, bipartite=True)

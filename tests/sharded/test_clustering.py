@@ -2,13 +2,13 @@
 
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 import gpumod
@@ -43,7 +43,7 @@ def test_a_killed_worker_changes_no_label(spread, client, on_workers):
     def kill(phase, detail):
         if detail.endswith("sweep 2") and not killed:
             killed.append(pids[min(pids)])
-            os.kill(killed[0], signal.SIGKILL)
+            psutil.Process(killed[0]).kill()
 
     result = gpumod.cluster(spread(table), device="dask", progress=kill)
     assert killed and killed[0] not in client.run(os.getpid).values()

@@ -87,6 +87,8 @@ def jit(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         return lambda function: jit(function, **options)
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled: Any = numba.njit(function, pipeline_class=Pipeline, **options)
+    if compiled is function:  # NUMBA_DISABLE_JIT is set, so it is never called
+        return function
     # This method also loads from the cache. Either way Numba imports more, and LLVM calls Python.
     compiled.compile = holding_ctrl_c()(compiled.compile)
     with suppress(RuntimeError):  # no folder is writable

@@ -1,5 +1,6 @@
 """Whether the steps are compiled, and starting a process that compiles them."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -20,6 +21,16 @@ _PROGRAM = "from gpumod.backend.precompile import compile_steps; compile_steps()
 def is_ready() -> bool:
     """Moves take most of the compiler's time, and any other step takes under a second or two."""
     return bool(moves.work.overloads) or is_cached(moves.work)
+
+
+@cache
+def check_cache() -> None:
+    """Say, once in a process, if compiled code cannot be kept."""
+    if not cache_folder(moves.work):
+        logging.getLogger("gpumod").warning(
+            "no folder is writable for Numba's cache, so every run is several times slower: "
+            "set NUMBA_CACHE_DIR to a writable folder"
+        )
 
 
 @cache

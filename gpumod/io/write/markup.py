@@ -51,7 +51,7 @@ _FORMATS = {
         '<key id="weight" for="edge" attr.name="weight" attr.type="double"/>\n'
         '<graph edgedefault="undirected">\n',
         side_key='<key id="side" for="node" attr.name="side" attr.type="string"/>\n',
-        node='<node id="{name}"><data key="name">{name}</data>'
+        node='<node id="{id}"><data key="name">{name}</data>'
         '<data key="cluster">{cluster}</data>{side}</node>\n',
         side='<data key="side">{side}</data>',
         middle="",
@@ -112,11 +112,27 @@ def xml_names(graph: Graph) -> Any:
     return names
 
 
+def _graphml_ids(names: Any) -> Any:
+    """The names themselves. igraph refuses an empty id, so that name gets one that no node has."""
+    import pyarrow.compute as pc
+
+    is_empty = pc.equal(names, "")
+    if not pc.any(is_empty).as_py():
+        return names
+    spare = "_"
+    while pc.any(pc.equal(names, spare)).as_py():
+        spare += "_"
+    return pc.if_else(is_empty, spare, names)
+
+
 def _parts(form: _Format, graph: Graph, names: Any, labels: np.ndarray) -> Iterator[Any]:
     yield b'<?xml version="1.0" encoding="UTF-8"?>\n'
     yield form.head.format(side_key=form.side_key * graph.bipartite).encode()
     node, columns = form.node.replace("{side}", form.side * graph.bipartite), {"cluster": labels}
-    columns |= {"name": names} | ({} if graph.sides is None else {"side": graph.sides})
+    ids = _graphml_ids(names) if "{id}" in node else names
+    columns |= {"id": ids, "name": names}
+    if graph.sides is not None:
+        columns["side"] = graph.sides
     for start in range(0, graph.n_nodes, _BATCH):
         yield _lines(node, **{key: x[start : start + _BATCH] for key, x in columns.items()})
     yield form.middle.encode()
@@ -130,8 +146,8 @@ def _parts(form: _Format, graph: Graph, names: Any, labels: np.ndarray) -> Itera
         yield _lines(
             form.edge,
             number=start + np.arange(len(entries)),
-            source=names.take(rows[entries]),
-            target=names.take(matrix.indices[entries]),
+            source=ids.take(rows[entries]),
+            target=ids.take(matrix.indices[entries]),
             weight=weights * graph.weight_unit,
         )
     yield form.tail.encode()

@@ -89,17 +89,20 @@ def _fault(path: FilePath, suffixes: Collection[str]) -> str | None:
 def _identity(path: FilePath, standard: IO[str]) -> object:
     """Something equal for all names of one file. None for a terminal or the null device."""
     named = os.fspath(path) in (*_STANDARD_OUTPUT, "/dev/stdin")
-    try:
+    with suppress(OSError, ValueError, AttributeError):
         status = os.fstat(standard.fileno()) if named else Path(path).stat()
-    except (OSError, ValueError, AttributeError):
-        return id(standard) if named else os.path.realpath(os.fspath(path).replace("\0", ""))
-    return None if stat.S_ISCHR(status.st_mode) else (status.st_dev, status.st_ino)
+        if stat.S_ISCHR(status.st_mode):
+            return None
+        if status.st_ino:  # Windows gives 0 for every pipe, and on some network drives
+            return status.st_dev, status.st_ino
+    return id(standard) if named else os.path.realpath(os.fspath(path).replace("\0", ""))
 
 
 class Outputs:
     """A context whose files all appear when it ends well, and not at all when it does not.
 
     Each is written to a hidden file beside its place and synced, and is renamed only at the end.
+    If a file cannot be replaced then, the `OSError` says where the new ones are kept.
 
         with Outputs() as outputs:
             write_labels("labels.csv", result.nodes, result.labels, outputs=outputs)
@@ -125,11 +128,34 @@ class Outputs:
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         try:
-            for draft, file in self._finished if failure is None else ():
-                draft.replace(file)
+            if failure is None:
+                self._put_in_place()
         finally:
             for draft in self._drafts:
                 draft.unlink(missing_ok=True)
+
+    def _put_in_place(self) -> None:
+        """Windows does not replace a file that another program has open, as Excel does."""
+        for at, (draft, file) in enumerate(self._finished):
+            try:
+                draft.replace(file)
+            except OSError as error:
+                kept = ", ".join(map(str, self._keep(self._finished[at:])))
+                reason = (
+                    f"it cannot be replaced ({error.strerror}), perhaps because another program "
+                    f"has it open. The new result is kept in {kept}"
+                )
+                raise type(error)(error.errno, reason, str(file)) from None
+
+    def _keep(self, unplaced: list[tuple[Path, Path]]) -> Iterator[Path]:
+        """Give each draft its file's name behind one prefix, and return where they are."""
+        prefix = f"kept-{secrets.token_hex(4)}-"
+        for draft, file in unplaced:
+            self._drafts.remove(draft)
+            try:
+                yield draft.rename(file.with_name(prefix + file.name))
+            except OSError:
+                yield draft
 
     @contextmanager
     def open(self, path: FilePath) -> Iterator[IO[bytes]]:
