@@ -38,10 +38,15 @@ SCORES = (
 
 # What those docs show: each name with its parameters, of which those before a * go in that order.
 NAMES = {
-    "cluster": f"graph k * {SETTINGS} max_products progress resolution init min_size max_size",
+    "cluster": f"""graph k * {SETTINGS} max_products progress resolution init min_size max_size
+        density imbalance node_weights""",
+    "with_features": "graph X * id_column drop device seed progress",
+    "from_labels": "graph labels * partial",
+    "Result.describe": "self top",
+    "Result.write_graph": "self path",
     "neighbors": "X n_neighbors metric * id_column drop device seed progress",
     "tl.cluster": """adata k key_added restrict_to neighbors_key * obsp adjacency use_weights
-        random_state copy""",
+        random_state copy features""",
     "Result.stability": "self runs",
     "Result.summary": "self stability",
     **dict.fromkeys(["Result.subgraph", "Result.cluster_graph", "SpectralModularity.predict"], ""),
@@ -49,7 +54,7 @@ NAMES = {
     "diagnose": "graph * max_k device seed",
     "spectrum": "graph * count method solver",
     "score": "graph labels",
-    "as_graph": f"* {COLUMNS} geometric",
+    "as_graph": f"* {COLUMNS} geometric device",
     "read_graph": f"* {COLUMNS} format {LAYOUT}",
     "Graph.from_edges": "source target weight * n_nodes bipartite",
     "ModularityOperator": "graph method",
@@ -57,7 +62,7 @@ NAMES = {
     "datasets.planted_partition": "* mean_degree mixing seed structure sizes exponent device",
     "SpectralModularity": """n_clusters * affinity n_neighbors gamma degree coef0 kernel_params
         n_jobs random_state eigen_tol verbose eigen_solver dimensions method structure refine
-        regularization max_k device metric resolution min_size max_size""",
+        regularization max_k device metric resolution min_size max_size density""",
     "MCA": "n_components * scale tol max_products device random_state",
     "mca.analyze": "* n_components scale tol max_products device seed progress",
     "mca.modularity_eigenpairs": "eigenvalues eigenvectors count",
@@ -70,7 +75,7 @@ NAMES = {
     "report.write_report": "result",
     **{
         f"report.plot_{name}": "* ax"
-        for name in ("spectrum", "density", "embedding", "sizes", "hierarchy")
+        for name in ("spectrum", "density", "embedding", "sizes", "hierarchy", "graph")
     },
     "Hierarchy.cut": "self k * resolution",
     **dict.fromkeys(
@@ -84,7 +89,7 @@ READING = f"format {COLUMNS} {LAYOUT} no_header no_bipartite"
 OPTIONS = {
     "cluster": f"""k o output summary report {SETTINGS} no_refine max_products q quiet {READING}
         resolution init levels confidence min_size max_size stability points neighbors metric
-        geometric id_column drop""",
+        geometric id_column drop density imbalance features scheduler v verbose graph""",
     "diagnose": f"max_k json device seed quiet {READING}",
     "score": f"partial json device quiet {READING}",
     "mca": f"n n_components k scale o summary plot id_column drop tol max_products seed {LAYOUT}",
@@ -151,13 +156,15 @@ def test_what_the_calls_return_has_its_fields(tmp_path):
         (result, "k_variance eigenvalues residuals converged products embedding settings graph"),
         (result, "device timings communities to_frame summary"),
         (result, "basis clusters ranks small_components disconnected confidence sides ids"),
-        (result, "contracted unused_id"),
+        (result, "contracted unused_id trail edge_cut imbalance balance names spectrum_consulted"),
+        (result.trail[0], "name nodes k criterion score outcome figure"),
+        (gpumod.cluster(graph, 2, imbalance=0).balance, "loads cap"),
         (result.stability(2), "clusters nodes mean at_chance"),
         (result.hierarchy, "levels finest linkage resolutions"),
         (changes := gpumod.cluster(graph, init=result).changes, "nodes_new nodes_gone nodes_moved"),
         (changes, "born ended split merged step criterion shortfall cold_basis names"),
         (changes, "kind earlier_kind kind_changed"),
-        (result.scores, "nats_saved"),
+        (result.scores, "nats_saved potts"),
         (result.scores, f"{SCORES} penalized_modularity normalized_cut ratio_cut edge_cut"),
         (verdict := gpumod.diagnose(graph), "structure k reason saturated positive negative"),
         (verdict, "upper_threshold lower_threshold largest_gap borderline"),
@@ -187,6 +194,8 @@ def test_the_commands_run(command, tmp_path, monkeypatch):
         "generate -n 600 -k 4 -o edges.tsv.gz --truth truth.csv",
         "cluster edges.tsv.gz --levels --confidence -o labels.csv",
         "cluster edges.tsv.gz --init labels.csv -o labels.csv --summary summary.json",
+        "cluster edges.tsv.gz -k 8 --imbalance 0.03 -o parts.csv --graph parts.graphml -v",
+        "cluster edges.tsv.gz --density 0.02 --stability -o dense.csv",
         "cluster edges.tsv.gz -o labels.parquet",
         "cluster edges.tsv.gz --init labels.parquet -o labels.parquet --confidence",
     ):
@@ -226,7 +235,8 @@ def test_the_summarys_settings_repeat_its_run(folder, karate):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
-def test_the_counter_of_ids_is_read(suffix, karate):
-    stored = json.loads(data_file(f"{FOLDERS[2]}/labels.csv.ids.json").read_text("utf-8"))
-    result = gpumod.cluster(karate, init=data_file(f"{FOLDERS[2]}/labels.{suffix}"))
+@pytest.mark.parametrize("folder", FOLDERS[2:])
+def test_the_counter_of_ids_is_read(folder, suffix, karate):
+    stored = json.loads(data_file(f"{folder}/labels.csv.ids.json").read_text("utf-8"))
+    result = gpumod.cluster(karate, init=data_file(f"{folder}/labels.{suffix}"))
     assert result.unused_id == stored["unused_id"] > result.labels.max() + 1
