@@ -31,7 +31,7 @@ LEAST_Q = {
     "road-fla": 0.921,
 }
 
-# What igraph's Leiden reaches at its own k, as docs/quality.md records.
+# What igraph's Leiden reaches at its own k, as quality-tables.md records.
 LEIDEN_Q = {"com-dblp": 0.830, "web-cnr-2000": 0.913, "road-fla": 0.995}
 
 # Every real graph in the data folder with over 100,000 edges.

@@ -66,6 +66,9 @@ def cluster(
 ) -> Result:
     """Cluster a graph, and choose the number of clusters unless it is given.
 
+    `resolution`, `density`, the size bounds and `init` need the default method, which takes any k.
+    The other methods, `refine=False`, anticommunities and blocks take a k of up to 1,024.
+
     Args:
         graph: A path, a sparse or dense matrix, a NetworkX or igraph graph, an edge table, an
             object with `edge_index` and `num_nodes`, or a `Graph`. It is never changed.
@@ -92,11 +95,12 @@ def cluster(
         device: "auto", "cpu", "cuda" or "cuda:N". Only "auto" ever falls back to the CPU. With
             "dask", the workers of the current Dask client hold the edges of a Dask frame.
         seed: The same seed gives the same labels on the same device.
-        tol: The largest ‖Mu − βu‖/‖M‖ accepted: 1e-4, or 1e-8 on a small graph. Eigenvalues that
+        tol: The largest ‖Mu − βu‖/‖M‖ accepted: 1e-4, or 1e-8 up to 10,000 edges. Eigenvalues that
             lie closer together than that must also have settled.
         dtype: The solver's precision: float32, or float64 where `tol` needs it.
         dimensions: The paper's d, the number of eigenvectors embedded: k − 1 or fewer.
-        regularization: The share of the mean degree that "regularized" adds to each degree.
+        regularization: The share of the mean degree that "regularized" adds to each degree:
+            0.25, or 0.01 if the matrix is over half full.
         max_k: The most clusters returned when k is left out. Any more are merged.
         max_products: The block products after which the solver gives up.
         progress: True to show phases on standard error, or a function of (phase, detail).
@@ -159,7 +163,7 @@ def sweep(
 
     The options are `cluster`'s, but not `init` or `imbalance`. Fix `dimensions` to compare
     the results' `k_variance`, as the paper does. The result at a resolution is the one that
-    `cluster` gives, so those of a sweep need not nest.
+    `cluster` gives, so those of a sweep need not nest. A k may be up to 1,024.
 
     Examples:
         >>> import gpumod

@@ -1,9 +1,11 @@
 """The documentation's examples run, and its links lead somewhere.
 
 A ```python block that needs a GPU or a file of the reader's is skipped if the line before it is a
-comment such as <!-- not run: needs a GPU -->. In the tutorial, the `gpumod` commands run too.
+comment such as <!-- not run: needs a GPU -->. In the tutorial and the recipes, the `gpumod`
+commands run too.
 """
 
+import json
 import re
 import shlex
 import sys
@@ -16,22 +18,28 @@ from markdown_it import MarkdownIt
 from matplotlib import pyplot
 
 from gpumod import cli
+from tests.optional import optional
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "benchmarks/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*MANUAL, *sorted(ROOT.glob("benchmarks/*.md"))]
 TUTORIAL = ROOT / "docs/tutorial.md"
+RECIPES = ROOT / "docs/recipes.md"
 MARKDOWN = MarkdownIt().enable("table")
 
 
 def examples(text):
     """Each block that should run, padded so that a traceback gives its line in the page."""
+    blocks = [token for token in unmarked_blocks(text) if token.info.strip() == "python"]
+    return ["\n" * (token.map[0] + 1) + token.content for token in blocks]
+
+
+def unmarked_blocks(text):
     lines = ["", *text.splitlines()]
     return [
-        "\n" * (token.map[0] + 1) + token.content
+        token
         for token in MARKDOWN.parse(text)
-        if token.type == "fence"
-        and token.info.strip() == "python"
-        and not re.fullmatch(r"<!--.*-->", lines[token.map[0]].strip())
+        if token.type == "fence" and not re.fullmatch(r"<!--.*-->", lines[token.map[0]].strip())
     ]
 
 
@@ -60,7 +68,13 @@ def named(pages):
     return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
 
 
-@named([page for page in PAGES if page != TUTORIAL and examples(page.read_text("utf-8"))])
+@named(
+    [
+        page
+        for page in PAGES
+        if page not in (TUTORIAL, RECIPES) and examples(page.read_text("utf-8"))
+    ]
+)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     matplotlib.use("agg")
@@ -74,7 +88,7 @@ def follow(text, name, monkeypatch):
     """Run a page's Python blocks and its `gpumod` commands, in their order."""
     matplotlib.use("agg")
     namespace = {"__name__": "__main__"}
-    for token in MARKDOWN.parse(text):
+    for token in unmarked_blocks(text):
         if token.info == "python":
             exec(compile("\n" * (token.map[0] + 1) + token.content, name, "exec"), namespace)
         for line in re.findall(r"^gpumod .*", token.content, re.M) if token.info == "sh" else ():
@@ -89,6 +103,18 @@ def test_the_tutorial_leads_to_its_reports_and_pictures(tmp_path, monkeypatch):
     follow(text := TUTORIAL.read_text("utf-8"), TUTORIAL, monkeypatch)
     named_files = set(re.findall(r"[\w-]+\.(?:html|png|csv|parquet|gexf)", text))
     assert named_files == {file.name for file in tmp_path.iterdir()}
+
+
+def test_the_recipes_run(tmp_path, monkeypatch):
+    """tests/nested/test_graphrag.py runs GraphRAG's."""
+    optional("anndata")
+    monkeypatch.chdir(tmp_path)
+    follow(RECIPES.read_text("utf-8"), RECIPES, monkeypatch)
+    assert json.loads(Path("summary.json").read_text("utf-8"))["changes"]["nodes_moved"] == 0
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text("utf-8").split()) for page in MANUAL) <= 22_000
 
 
 @named(PAGES)

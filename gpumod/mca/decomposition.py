@@ -63,6 +63,18 @@ class ZeroMeanWarning(UserWarning):
 class Analysis:
     """What `analyze` found. `scores` is on the data's device, and the rest on the host.
 
+    Attributes:
+        components: Components × features, with orthonormal rows whose largest entry is positive.
+        eigenvalues: Those of B = A − ddᵀ/Σd, the largest first; exactly 0 beyond B's rank.
+        scores: `(X * feature_weights) @ components.T`. Each column is √β times an eigenvector of B.
+        mean: The mean sample, before scaling.
+        feature_weights: What each feature is multiplied by, which is 1 without `scale`.
+        feature_names: The columns, if the data was a table.
+        is_pca: Whether the mean was zero, which makes these the principal components.
+        converged, products: Whether the last solve reached `tol`, and its products with the data.
+        device, timings: Where it ran, and the seconds in each phase.
+        notes: What a reader of the result should know, warnings included.
+
     Examples:
         >>> from gpumod import mca
         >>> found = mca.analyze([[9, 1, 0], [8, 2, 1], [1, 9, 0], [2, 7, 1], [0, 8, 2]])
@@ -75,18 +87,18 @@ class Analysis:
         (1, 2)
     """
 
-    components: np.ndarray  # components × features, with orthonormal rows
-    eigenvalues: np.ndarray  # of B = A − ddᵀ/Σd, largest first; exactly 0 beyond B's rank
-    scores: Array  # samples × components: each column is √β times a unit eigenvector of B
-    mean: np.ndarray  # the mean sample, before scaling
-    feature_weights: np.ndarray  # what each feature is multiplied by: 1 unless `scale`
-    feature_names: list[Any] | None  # the columns, if the data was a table
-    is_pca: bool  # whether the mean is zero
+    components: np.ndarray
+    eigenvalues: np.ndarray
+    scores: Array
+    mean: np.ndarray
+    feature_weights: np.ndarray
+    feature_names: list[Any] | None
+    is_pca: bool
     converged: bool
-    products: int  # 0 if one pass over the data served
+    products: int
     device: str
     timings: dict[str, float]
-    notes: tuple[str, ...]  # what a reader of the result should know, warnings included
+    notes: tuple[str, ...]
 
     def __repr__(self) -> str:
         return f"<Analysis: {self._title()}>"
@@ -147,7 +159,13 @@ def analyze(
 ) -> Analysis:
     """The modularity components of samples × features, dense or sparse, on the host or a GPU.
 
-    `scale` first divides each feature by its norm over the samples, as Jiang and Meyer do.
+    Args:
+        data: An array, a sparse matrix or a table of finite numbers. It is never changed.
+        n_components: At most the number of samples or of features, whichever is less.
+        scale: Divide each feature by its norm over the samples, as Jiang and Meyer do.
+        tol: The residual to reach, as a share of the largest eigenvalue: 1e-5 in float32, or 1e-8.
+        max_products: The most products with the data in one solve. Running out gives a warning.
+        device, seed, progress: As for `gpumod.cluster`.
 
     Examples:
         >>> from gpumod import mca

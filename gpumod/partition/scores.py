@@ -15,6 +15,19 @@ from gpumod.partition.weights import CappedWeights
 class Scores:
     """The scores of one partition. The arrays have one entry a cluster.
 
+    Attributes:
+        modularity, balanced_modularity, normalized_modularity, penalized_modularity: Q, Q_B, Q_N
+            and Q_τ.
+        nats_saved: How much shorter the block model's description length is than with no partition,
+            on capped weights.
+        normalized_cut: Σ cut_a/vol_a.
+        ratio_cut: Σ cut_a/n_a for clusters of n_a nodes, in the graph's own weights.
+        edge_cut: The weight between clusters, likewise.
+        consistent: Whether Bolla's condition holds for every cluster.
+        sizes, volumes: Each cluster's nodes, and the sum of their weighted degrees.
+        conductances: The weight that leaves each, over its volume or that of the rest if smaller.
+        potts: The constant Potts model's value, if a density was given.
+
     Examples:
         >>> import gpumod
         >>> triangles = gpumod.Graph.from_edges([0, 0, 1, 2, 3, 3, 4], [1, 2, 2, 3, 4, 5, 5])
@@ -23,19 +36,19 @@ class Scores:
         (1.0, [3, 3])
     """
 
-    modularity: float  # Q
-    balanced_modularity: float  # Q_B
-    normalized_modularity: float  # Q_N
-    penalized_modularity: float  # Q_τ
-    nats_saved: float  # by describing the graph with this partition; its weights are capped
-    normalized_cut: float  # Σ cut_a/vol_a
-    ratio_cut: float  # Σ cut_a/|V_a|, in the user's weights
-    edge_cut: float  # the weight between clusters, in the user's weights
-    consistent: bool  # Bolla's condition holds for every cluster
+    modularity: float
+    balanced_modularity: float
+    normalized_modularity: float
+    penalized_modularity: float
+    nats_saved: float
+    normalized_cut: float
+    ratio_cut: float
+    edge_cut: float
+    consistent: bool
     sizes: np.ndarray = field(repr=False)
-    volumes: np.ndarray = field(repr=False)  # in the user's weights
-    conductances: np.ndarray = field(repr=False)  # cut_a/min(vol_a, S − vol_a)
-    potts: float | None = None  # the constant Potts model's value, if a density was given
+    volumes: np.ndarray = field(repr=False)
+    conductances: np.ndarray = field(repr=False)
+    potts: float | None = None
 
     def totals(self) -> dict[str, float | bool]:
         """The scores of the partition as a whole."""

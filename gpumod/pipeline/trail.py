@@ -10,23 +10,42 @@ from gpumod.partition.search import Search
 
 class Outcome(StrEnum):
     CHOSEN = auto()
-    NESTED = auto()  # its figure is the nats that grouping its clusters saves on a link
+    NESTED = auto()
     SAVES_NOTHING = auto()
-    GIANT = auto()  # its figure is the largest cluster's share of the nodes
-    HIDES_CLUSTERS = auto()  # its figure is the passes' agreement on the cuts that it erases
-    CUTS_NOISE = auto()  # its figure is the same, on the cuts that it adds
-    ADDS_LITTLE = auto()  # its figure is what those cuts add to Q
+    GIANT = auto()
+    HIDES_CLUSTERS = auto()
+    CUTS_NOISE = auto()
+    ADDS_LITTLE = auto()
     OUTSCORED = auto()
-    OPPOSED = auto()  # the verdict found anticommunities
-    OVERRULED = auto()  # by a limit that the user set, or by earlier labels
+    OPPOSED = auto()
+    OVERRULED = auto()
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A partition that a run weighed.
+
+    Attributes:
+        name: How it was found.
+        nodes, k: The nodes of the components that it divides, and its number of clusters.
+        criterion, score: A field of `Scores`, and its value on the weights that the search had.
+        outcome, figure: It was "chosen", or else it lost for one of these reasons.
+
+            - "nested": Its clusters form clusters of their own, which saves `figure` nats a link.
+            - "saves_nothing": It does not shorten the description length.
+            - "giant": It only peels a few groups off a cluster with this share of the nodes.
+            - "hides_clusters": It pools clusters on which passes agree, to this index.
+            - "cuts_noise": Passes agree on the cuts that it adds only to this index.
+            - "adds_little": Its further cuts add only this to Q.
+            - "outscored": Another start ended with a higher score.
+            - "opposed": The verdict found anticommunities.
+            - "overruled": `max_k`, a size bound or `init` changed it.
+    """
+
     name: str
-    nodes: int  # of the components that it divides
+    nodes: int
     k: int
-    criterion: str  # a field of `Scores`, though on the weights that the search had
+    criterion: str
     score: float
     outcome: Outcome
     figure: float | None = None

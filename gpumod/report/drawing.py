@@ -56,9 +56,17 @@ _HAZE = "#d9dde3"  # for more than that between clusters, or they would hide the
 def plot_graph(result: Result, *, ax: Axes | None = None, seed: int = 0) -> Axes:
     """The graph, coloured by cluster, with the leading members named.
 
-    A node's size grows with its weighted degree, and nodes with no edge are left out. A graph of
-    more than a few thousand nodes is drawn as its largest clusters and their heaviest links.
-    The layout sets clusters apart, so it is no evidence for them. Another `seed` gives another.
+    The 16 largest clusters are coloured. A node's size grows with its weighted degree, nodes with
+    no edge are left out, and those of a bipartite graph's right side are diamonds. In a component
+    of over 200 nodes, each cluster is laid out in a disc of its own. The layout sets clusters
+    apart, so it is no evidence for them. Another `seed` gives another.
+
+    Over 5,000 nodes, 50,000 edges or 500 clusters, or if a few clusters are very large, the 50
+    largest clusters are drawn as discs with their heaviest links. To see nodes then, cluster and
+    draw one `subgraph`.
+
+    Names are placed for the axes' present size, and one that has no room is left out. For a script
+    that Matplotlib's default font lacks, set `font.family`.
 
     Examples:
         >>> import gpumod

@@ -26,10 +26,13 @@ def from_labels(
 ) -> Result:
     """The result for a partition that you already have. No node is moved.
 
-    Whole numbers stay the clusters' ids. Any other label is given an id, which `result.names`
-    records. Nodes with no edge get −1, unless each has a label and some share theirs, as in parts
-    of equal size. How the labels were made is not
-    known, so `stability` assumes the default method with k set to their number of clusters.
+    Whole numbers stay the clusters' ids. Names get ids in sorted order, which `result.names`
+    records. Labels of nodes that are not in the graph are ignored, with a note. Nodes with no edge
+    get −1, unless each has a label and some share theirs, as in parts of equal size. A partition
+    whose modularity is under −0.05 is taken for anticommunities.
+
+    How the labels were made is not known, so `stability` assumes the default method with k set to
+    their number of clusters.
 
     Args:
         graph: As for `cluster`.

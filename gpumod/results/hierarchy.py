@@ -18,6 +18,8 @@ from gpumod.results.padding import pad_rows
 class Hierarchy:
     """A tree of clusters, of which a result's own are one level. Any two cuts are nested.
 
+    A node with no edge gets −1 at every level, even if it has a part of equal size.
+
     Examples:
         >>> import gpumod
         >>> import networkx as nx

@@ -52,7 +52,38 @@ class Needed:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Clusters):
-    """A partition with its evidence. docs/api.md describes its public fields.
+    """A partition with its evidence.
+
+    The verdict, the eigenpairs, `embedding`, `confidence` and `hierarchy` are computed when they
+    are first read, unless the labels needed them. `print` reads the verdict, `summary` reads that
+    and the eigenpairs, and `repr` reads neither. docs/method.md says how to read the evidence.
+
+    Attributes:
+        labels: Each node's cluster, numbered from 0 with the largest first; −1 if it has no edge.
+            It is a CuPy array if the input was. After `init` or `from_labels` the ids are kept.
+        nodes: Each node's id.
+        sides, ids: In a bipartite graph, each node's side and its id as written.
+        k: The number of clusters.
+        basis: What decided k: "given", "resolution", "density", "max_k", "bounds", "init",
+            "labels", or a step of the default ("modularity", "description", "count", "gap" or
+            "components").
+        trail: Each `Candidate` that the run weighed.
+        clusters, sizes, volumes, conductances: Each cluster's id and figures, the largest first.
+        modularity, balanced_modularity, normalized_modularity: Q, Q_B and Q_N.
+        edge_cut: The weight of the edges between clusters, each counted once.
+        scores: These and more, as `Scores`.
+        balance: With parts of equal size, each part's weight in `loads`, and the `cap` on it.
+        changes: After `init`, the `Turnover` of nodes and clusters.
+        unused_id: Above every id so far, those of ended clusters too. Save it with the labels.
+        names: The id of each label that `from_labels` was given as a name.
+        eigenvalues, residuals: Those of the k − 1 eigenpairs.
+        converged, products: Whether their solve converged, and its count of block products.
+        gap: The share by which the next eigenvalue is below the last of those.
+        k_variance: The inertia of k-means.
+        consistent, bound: Bolla's condition, and her bound on the score of any k clusters.
+        settings: `cluster(graph, **settings)` repeats the run, given the same `init` and
+            `node_weights`.
+        graph, device, timings: The graph, where it ran, and the seconds in each phase.
 
     Examples:
         >>> import gpumod
@@ -64,12 +95,12 @@ class Result(Clusters):
 
     basis: Basis
     trail: tuple[Candidate, ...]
-    changes: Turnover | None  # since `init`
-    unused_id: int  # above every id so far, those of ended clusters too
+    changes: Turnover | None
+    unused_id: int
 
     bound: float | None
 
-    settings: dict[str, Any]  # `cluster(graph, **settings)` repeats the run, given the same `init`
+    settings: dict[str, Any]
     timings: dict[str, float]
     needed: Needed
 

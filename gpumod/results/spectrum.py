@@ -11,6 +11,12 @@ from gpumod.backend import Array
 class Spectrum:
     """Both ends of a modularity matrix's spectrum, the most extreme first, with ΣW = 1.
 
+    Attributes:
+        positive, negative: The eigenvalues.
+        positive_vectors, negative_vectors: Their unit eigenvectors as columns, with a row a node.
+        positive_residuals, negative_residuals: ‖Mu − βu‖ for each.
+        converged: Whether both solves converged.
+
     Examples:
         >>> import gpumod
         >>> import networkx as nx
@@ -23,6 +29,6 @@ class Spectrum:
     negative: np.ndarray
     positive_residuals: np.ndarray = field(repr=False)
     negative_residuals: np.ndarray = field(repr=False)
-    positive_vectors: Array = field(repr=False)  # unit columns, one row a node
+    positive_vectors: Array = field(repr=False)
     negative_vectors: Array = field(repr=False)
     converged: bool

@@ -22,6 +22,13 @@ CHANCE = 0.3
 class Stability:
     """A cluster's match in a rerun is the one with which it has the highest Jaccard index.
 
+    Attributes:
+        clusters: Each cluster's mean index with its match, in the order of `sizes`.
+        nodes: The share of reruns in which a node is in its cluster's match; 0 if it has no edge.
+        sizes: The sizes of the result's clusters.
+        runs: The number of reruns. They keep the result's k, resolution or level, and its bounds.
+        assumption: What the reruns took for granted, if the labels came from elsewhere.
+
     Examples:
         >>> import gpumod
         >>> import networkx as nx
@@ -30,11 +37,11 @@ class Stability:
         ([1.0, 1.0, 1.0], False)
     """
 
-    nodes: Array  # the share of reruns with the node in its cluster's match
-    clusters: np.ndarray  # the mean of that index, in the order of `sizes`
-    sizes: np.ndarray  # the result's
+    nodes: Array
+    clusters: np.ndarray
+    sizes: np.ndarray
     runs: int
-    assumption: str = ""  # what the reruns took for granted, if the labels came from elsewhere
+    assumption: str = ""
 
     @classmethod
     def of(cls, graph: Graph, own: Labels, reruns: Iterable[np.ndarray]) -> "Stability":
@@ -50,13 +57,14 @@ class Stability:
 
     @property
     def mean(self) -> float:
-        """Over the clustered nodes, of their cluster's."""
+        """The mean of `clusters`, weighted by size."""
         return float(np.average(self.clusters, weights=self.sizes))
 
     @cached_property
     def at_chance(self) -> np.ndarray:
-        """Whether each cluster is under `CHANCE` of the way up from the index of an unrelated one.
+        """Whether each cluster is no firmer than chance: under 0.3, or up to 0.53 for a large one.
 
+        That is `CHANCE` of the way up from the index of an unrelated cluster.
         Two unrelated sets that each hold a share p of the nodes have an index of p/(2 − p). A
         cluster with over half counts as a half, or one with nearly all could never pass.
         """

@@ -27,6 +27,20 @@ _KINDS = {
 class Turnover:
     """What changed since `init`. A node with no edge is in no cluster, and so counts as gone.
 
+    Attributes:
+        nodes_new, nodes_gone, nodes_moved: Counts of nodes.
+        born: The new ids whose nodes are not mostly from one earlier cluster.
+        ended: The earlier ids whose nodes have mostly gone, or were scattered.
+        split: Each earlier id that split, with the new ids that are mostly from it.
+        merged: Each id that merged into another, with that other.
+        step: The last step that was needed: "moves", "cycles" or "cold".
+        cold_basis: What decided the cold answer's number of clusters.
+        criterion: The field of `Scores` on which the answer was compared with the cold one.
+        shortfall: The share by which it is behind on that; negative if it is ahead.
+        kind, earlier_kind, kind_changed: "community", "anticommunity" or "random", now and before.
+            The earlier kind is None if the labels neither record nor show it.
+        names: The id given to each earlier label that was a name.
+
     Examples:
         >>> import gpumod
         >>> import networkx as nx
@@ -41,19 +55,19 @@ class Turnover:
     nodes_new: int
     nodes_gone: int
     nodes_moved: int
-    born: list[int]  # new ids that are not mostly from one earlier cluster
-    ended: list[int]  # earlier ids whose nodes have mostly gone, or were scattered
-    split: dict[int, list[int]]  # an earlier id, and the new ids that are mostly from it
-    merged: dict[int, int]  # an id that is no more, and where most of its nodes are
+    born: list[int]
+    ended: list[int]
+    split: dict[int, list[int]]
+    merged: dict[int, int]
 
     step: WarmStep
-    cold_basis: Basis  # what decided the cold answer
-    criterion: str  # on which the two were compared: a field of `Scores`
-    shortfall: float  # from the cold answer, as a share of its criterion; negative if ahead
+    cold_basis: Basis
+    criterion: str
+    shortfall: float
     kind: Structure
-    earlier_kind: Structure | None  # None if the earlier labels neither record nor show it
+    earlier_kind: Structure | None
     kind_changed: bool
-    names: dict[str, int]  # the id that stands for each earlier label that was a name
+    names: dict[str, int]
 
     @classmethod
     def of(cls, warm: WarmStart, ids: np.ndarray, modularity: float) -> "Turnover":

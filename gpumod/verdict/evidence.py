@@ -23,6 +23,16 @@ class LargestGap:
 class Verdict:
     """What the spectrum says of a graph. Eigenvalues between the thresholds are noise.
 
+    Attributes:
+        structure: "community", "anticommunity", "mixed" or "random".
+        k: One more than the count of eigenvalues outside the noise, at the end that is clustered.
+        reason: The finding in words.
+        positive, negative: The eigenvalues at each end, the most extreme first.
+        upper_threshold, lower_threshold: The edges of the noise.
+        saturated: The count stopped before it reached the noise, so k is only a floor.
+        borderline: One more eigenvalue is within 5% of the noise's edge, and apart from the next.
+        largest_gap: The `structure`, `k` and `width` by Bolla's own rule. Only `diagnose` finds it.
+
     Examples:
         >>> import gpumod
         >>> noise, _ = gpumod.datasets.planted_partition(600, 1)
@@ -33,12 +43,12 @@ class Verdict:
     structure: Structure
     k: int
     reason: str
-    positive: np.ndarray = field(repr=False)  # the top end, the largest first
-    negative: np.ndarray = field(repr=False)  # the bottom end, the smallest first
+    positive: np.ndarray = field(repr=False)
+    negative: np.ndarray = field(repr=False)
     upper_threshold: float
-    lower_threshold: float  # negative
-    saturated: bool  # the count stopped before it reached the noise, so k is only a floor
-    borderline: bool  # one more eigenvalue only just misses the edge of the noise
+    lower_threshold: float
+    saturated: bool
+    borderline: bool
     largest_gap: LargestGap | None = None
 
     def summary(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import networkx as nx
 import pandas as pd
 
-PAGE = Path(__file__).parents[2] / "docs/nested.md"
+PAGE = Path(__file__).parents[2] / "docs/recipes.md"
 
 COMMUNITY_COLUMNS = {
     "id", "human_readable_id", "community", "level", "parent", "children", "title", "entity_ids",
@@ -31,7 +31,7 @@ def communities_of(network):
         for row, (source, target, weight) in enumerate(network.edges(data="weight", default=1))
     ]
     pd.DataFrame(relationships).to_parquet("relationships.parquet")
-    (code,) = re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.S)
+    (code,) = re.findall(r"## GraphRAG.*?```python\n(.*?)```", PAGE.read_text("utf-8"), re.S)
     exec(code, {})
     return pd.read_parquet("communities.parquet")
 

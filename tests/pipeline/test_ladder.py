@@ -67,7 +67,7 @@ def test_k_clusters_of_real_points_are_not_one_giant_and_some_strays(name, k):
         assert sizes.max() < 2 / k and sizes.min() > 0.2 / k
 
 
-_KNOWN_MISS = pytest.mark.xfail(reason="its mean is 0.41, as docs/quality.md says", strict=True)
+_KNOWN_MISS = pytest.mark.xfail(reason="a miss in benchmarks/targets.md", strict=True)
 
 
 @pytest.mark.parametrize(("name", "k"), [("clinc", 10), pytest.param("dna", 3, marks=_KNOWN_MISS)])
