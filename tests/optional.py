@@ -9,7 +9,7 @@ from tests.data import unavailable
 def optional(name):
     """The package. Without it the test skips, or fails in CI."""
     if find_spec(name) is None:
-        unavailable(f'needs {name}: pip install ".[test]"')
+        unavailable(f'needs {name}: pip install ".[test,bench]"')
     return import_module(name)
 
 

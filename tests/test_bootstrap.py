@@ -1,6 +1,7 @@
 """The set-up script's choice of CuPy, and the image's pinned versions."""
 
 import ctypes
+import re
 import tomllib
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,7 +10,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from scripts.bootstrap import cuda_extras
+from scripts.bootstrap import TASKS, cuda_extras
 
 ROOT = Path(__file__).parents[1]
 
@@ -47,3 +48,31 @@ def test_the_image_pins_a_version_that_each_dependency_allows():
     for group in (project["dependencies"], *extras):
         for wanted in map(Requirement, group):
             assert pins[canonicalize_name(wanted.name)] in wanted.specifier, wanted
+
+
+def installed_by(extras, platform):
+    """The requirements that these extras name on a platform, through our other extras too."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lines = [line for extra in extras for line in project["optional-dependencies"][extra]]
+    found = {wanted.name: wanted for wanted in map(Requirement, project["dependencies"])}
+    for wanted in map(Requirement, lines):
+        if wanted.marker and not wanted.marker.evaluate({"sys_platform": platform}):
+            continue
+        if wanted.name == project["name"]:
+            found |= installed_by(wanted.extras, platform)
+        else:
+            found[wanted.name] = wanted
+    return found
+
+
+@pytest.mark.parametrize("platform", ["win32", "darwin"])
+@pytest.mark.parametrize("task", TASKS)
+def test_no_task_needs_a_package_that_has_wheels_only_for_linux(task, platform):
+    only_for_linux = {"kaminpar", "infomap", "cuda-core"}
+    assert only_for_linux <= installed_by(["dev"], "linux").keys()
+    assert not only_for_linux & installed_by(TASKS[task][0], platform).keys()
+
+
+def test_no_numba_is_allowed_beyond_the_minor_version_that_the_image_pins():
+    pinned = re.search(r"numba==0\.(\d+)", (ROOT / "docker" / "requirements.txt").read_text())
+    assert f"0.{int(pinned[1]) + 1}.0" not in installed_by([], "linux")["numba"].specifier

@@ -5,7 +5,6 @@ comment such as <!-- not run: needs a GPU -->. In the tutorial and the recipes, 
 commands run too.
 """
 
-import json
 import re
 import shlex
 import sys
@@ -64,6 +63,10 @@ def resolves(page, link):
     return target.exists()
 
 
+def first_line(text):
+    return text.partition("\n")[0]
+
+
 def named(pages):
     return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
 
@@ -105,12 +108,16 @@ def test_the_tutorial_leads_to_its_reports_and_pictures(tmp_path, monkeypatch):
     assert named_files == {file.name for file in tmp_path.iterdir()}
 
 
-def test_the_recipes_run(tmp_path, monkeypatch):
-    """tests/nested/test_graphrag.py runs GraphRAG's."""
-    optional("anndata")
+@pytest.mark.parametrize("recipe", RECIPES.read_text("utf-8").split("\n## ")[1:], ids=first_line)
+def test_each_recipe_runs_alone(recipe, tmp_path, monkeypatch):
+    if recipe.startswith("GraphRAG"):
+        assert not examples(recipe)  # tests/nested/test_graphrag.py runs it, on its tables
+        return
+    if "anndata" in recipe:
+        optional("anndata")
     monkeypatch.chdir(tmp_path)
-    follow(RECIPES.read_text("utf-8"), RECIPES, monkeypatch)
-    assert json.loads(Path("summary.json").read_text("utf-8"))["changes"]["nodes_moved"] == 0
+    assert examples(recipe)
+    follow(recipe, RECIPES, monkeypatch)
 
 
 def test_the_manual_stays_short():

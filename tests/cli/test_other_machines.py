@@ -1,6 +1,7 @@
 """What Windows, a read-only install and a developer's settings do, each by simulation."""
 
 import errno
+import json
 import os
 import re
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 
 import gpumod
 from gpumod.backend.host import WAIT
-from gpumod.io import write_edges
+from gpumod.io import write_edges, write_labels
 
 
 def run(line, prelude="", stdin=None, **variables):
@@ -49,22 +50,37 @@ def test_two_pipes_with_no_inodes_are_not_one_file(command):
     assert done.stdout == command("cluster cliques.csv -k 2").out
 
 
-@pytest.mark.parametrize("held", ["labels.csv", "summary.json"])
-def test_the_result_is_kept_if_an_output_is_held_open(command, monkeypatch, held):
+def hold_open(name, monkeypatch):
     def replace(draft, file, usual=Path.replace):
-        if file.name == held:
+        if file.name == name:
             raise PermissionError(errno.EACCES, "Access is denied")
         return usual(draft, file)
 
-    Path(held).write_text("earlier")
     monkeypatch.setattr(Path, "replace", replace)
+
+
+@pytest.mark.parametrize("held", ["labels.csv", "summary.json"])
+def test_the_result_is_kept_if_an_output_is_held_open(command, monkeypatch, held):
+    earlier = ["labels.csv", "summary.json"]
+    for name in earlier:
+        Path(name).write_text("earlier")
+    hold_open(held, monkeypatch)
     said = command("cluster cliques.csv -k 2 -o labels.csv --summary summary.json", status=1).err
-    kept = re.findall(r"kept-\w+-[\w.]+", said)
-    assert "another program" in said and Path(held).read_text() == "earlier"
-    assert {file.name for file in Path().iterdir()} == {"cliques.csv", "labels.csv", held, *kept}
-    assert kept[0].endswith(held) and kept[-1].endswith("summary.json")
-    labels = kept[0] if held == "labels.csv" else "labels.csv"
+    labels, summary = re.findall(r"kept-\w+-[\w.]+", said)
+    assert "another program" in said
+    assert [Path(name).read_text() for name in earlier] == ["earlier"] * 2
+    assert {file.name for file in Path().iterdir()} == {"cliques.csv", *earlier, labels, summary}
     assert Path(labels).read_text() == command("cluster cliques.csv -k 2").out
+    assert json.loads(Path(summary).read_text())["k"] == 2
+
+
+def test_kept_labels_have_their_counter_of_ids_beside_them(monkeypatch):
+    result = gpumod.cluster("cliques.csv", 2)
+    hold_open("labels.csv", monkeypatch)
+    with pytest.raises(PermissionError, match="kept"):
+        write_labels("labels.csv", result.nodes, result.labels, unused_id=9)
+    (kept,) = Path().glob("kept-*-labels.csv")
+    assert gpumod.cluster("cliques.csv", init=kept).unused_id == 9
 
 
 def test_numpy_runs_if_numba_is_turned_off(large):

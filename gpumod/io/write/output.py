@@ -102,7 +102,7 @@ class Outputs:
     """A context whose files all appear when it ends well, and not at all when it does not.
 
     Each is written to a hidden file beside its place and synced, and is renamed only at the end.
-    If a file cannot be replaced then, the `OSError` says where the new ones are kept.
+    If one cannot be replaced then, none is, and the `OSError` says where the new ones are kept.
 
         with Outputs() as outputs:
             write_labels("labels.csv", result.nodes, result.labels, outputs=outputs)
@@ -120,7 +120,8 @@ class Outputs:
     """
 
     def __init__(self) -> None:
-        self._drafts: list[Path] = []
+        self._hidden: list[Path] = []  # to remove at the end
+        self._spares: dict[Path, Path] = {}  # a second name of each file that is to be replaced
         self._finished: list[tuple[Path, Path]] = []
 
     def __enter__(self) -> Self:
@@ -131,31 +132,44 @@ class Outputs:
             if failure is None:
                 self._put_in_place()
         finally:
-            for draft in self._drafts:
-                draft.unlink(missing_ok=True)
+            for hidden in self._hidden:
+                hidden.unlink(missing_ok=True)
 
     def _put_in_place(self) -> None:
         """Windows does not replace a file that another program has open, as Excel does."""
-        for at, (draft, file) in enumerate(self._finished):
+        for _, file in self._finished[:-1]:
+            if file.exists():
+                self._spares[file] = self._hidden_beside(file)
+                with suppress(OSError):  # some file systems have no links
+                    self._spares[file].hardlink_to(file)
+        for draft, file in self._finished:
             try:
                 draft.replace(file)
             except OSError as error:
-                kept = ", ".join(map(str, self._keep(self._finished[at:])))
+                prefix = f"kept-{secrets.token_hex(4)}-"
+                kept = ", ".join(str(self._keep(*each, prefix)) for each in self._finished)
                 reason = (
                     f"it cannot be replaced ({error.strerror}), perhaps because another program "
                     f"has it open. The new result is kept in {kept}"
                 )
                 raise type(error)(error.errno, reason, str(file)) from None
 
-    def _keep(self, unplaced: list[tuple[Path, Path]]) -> Iterator[Path]:
-        """Give each draft its file's name behind one prefix, and return where they are."""
-        prefix = f"kept-{secrets.token_hex(4)}-"
-        for draft, file in unplaced:
-            self._drafts.remove(draft)
-            try:
-                yield draft.rename(file.with_name(prefix + file.name))
-            except OSError:
-                yield draft
+    def _keep(self, draft: Path, file: Path, prefix: str) -> Path:
+        """Set a new file aside, put back any that it has replaced, and return where it is."""
+        self._hidden.remove(draft)
+        new = draft if draft.exists() else file
+        spare = self._spares.get(file) if new == file else None
+        if spare and not spare.exists():
+            return file
+        with suppress(OSError):
+            new = new.rename(file.with_name(prefix + file.name))
+            if spare:
+                spare.replace(file)
+        return new
+
+    def _hidden_beside(self, file: Path) -> Path:
+        self._hidden.append(file.with_name(f".gpumod-{secrets.token_hex(8)}.part"))
+        return self._hidden[-1]
 
     @contextmanager
     def open(self, path: FilePath) -> Iterator[IO[bytes]]:
@@ -183,8 +197,7 @@ class Outputs:
     @contextmanager
     def _draft(self, file: Path) -> Iterator[IO[bytes]]:
         """A new file gets the permissions that the umask allows; a replaced one keeps its own."""
-        draft = file.with_name(f".gpumod-{secrets.token_hex(8)}.part")
-        self._drafts.append(draft)
+        draft = self._hidden_beside(file)
         with draft.open("xb") as stream:
             with suppress(FileNotFoundError, PermissionError):  # some file systems have no modes
                 draft.chmod(stat.S_IMODE(file.stat().st_mode))
