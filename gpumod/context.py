@@ -74,13 +74,16 @@ class Thresholds:
     quiet_night: float = 0.01
     # The lowest of them then sets the bar, but no more than this share below the first.
     most_luck: float = 0.08
-    # Earlier labels count as one of those runs if V-cycles add under this share to their criterion.
+    # Earlier labels count as one of those runs if V-cycles add under this share to their criterion,
+    # or to a description no more than `Effort.cycle_gain` leaves.
     settled: float = 0.01
     # With this share of `noise_nats`, another seed could have found the graph nested. Modularity's
     # answer is then among those runs.
     nearly_nested: float = 0.04
     # A node leaves its earlier cluster only to gain this many edges, so that ties do not flap.
     min_gain: float = 0.5
+    # In a dense graph even that is a tie, so it must also gain this share of the mean degree.
+    min_gain_share: float = 0.01
     # Earlier labels whose Q is this far from zero show which kind of structure they are.
     clear_kind: float = 0.05
 

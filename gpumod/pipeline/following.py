@@ -66,8 +66,9 @@ def follow(
 def resumed(part: Part, earlier: np.ndarray) -> Part:
     """Where the cold run's search ends if it starts from the earlier clusters.
 
-    If it gains next to nothing, those are still a local optimum, at which a cold run could have
-    ended too. Otherwise the graph has changed under them, and the part is returned as it is.
+    If it gains as little as it would on a cold answer, they are still a local optimum, at which a
+    cold run could have ended too. Otherwise the graph has changed under them, and the part is
+    returned as it is.
     """
     run, cold = part.run, part.answer
     ids = part.rows(earlier)
@@ -81,8 +82,11 @@ def resumed(part: Part, earlier: np.ndarray) -> Part:
     if cold.problem == BY_DESCRIPTION:
         found = following_heavy_edges(run, found)
     found = run.finished(found, cold.problem, search)
+    settled = run.thresholds.settled
+    if cold.problem.goal is Goal.DESCRIPTION:  # its cold run stops with up to this still to gain
+        settled = max(settled, run.context.effort.cycle_gain)
     before = search.value(start)
-    if abs(search.value(found) - before) > run.thresholds.settled * abs(before):
+    if abs(search.value(found) - before) > settled * abs(before):
         return part
     return part._replace(answer=replace(cold, labels=Labels.of(found)))
 
@@ -116,7 +120,9 @@ class _Guide:
     @cached_property
     def least_gain(self) -> float:
         """What must be gained for each id that changes."""
-        return self.part.run.thresholds.min_gain * self.search.edge_value(self.anchor)
+        thresholds, matrix = self.part.run.thresholds, self.part.run.matrix
+        edges = max(thresholds.min_gain, thresholds.min_gain_share * matrix.entries / matrix.size)
+        return edges * self.search.edge_value(self.anchor)
 
     def is_near(self, found: Partition, changed: int) -> bool:
         """Whether it may stand, if the cold answer would change so many of its ids.

@@ -146,6 +146,8 @@ def test_the_ids_of_names_are_reported():
         ("fb100-reed", 0),
         ("two-yelp", 2),  # the earlier run ends in a local optimum that is 8% behind
         ("drugbank-ddi", 0),
+        ("retail", 17),  # the earlier run stops with 1.5% still to gain
+        ("stocks", 500),  # each node has 451 edges
     ],
 )
 def test_a_few_new_nodes_change_few_ids_whatever_the_luck_of_a_cold_run(name, draw):
