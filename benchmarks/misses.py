@@ -31,7 +31,7 @@ SPEED_MISSES: dict[tuple[str, str], float] = {
     ("mixing/0.3/0", "times faster than PLM, median, as gpumod"): 1.86,
     ("normalized/road-fla", "times faster than the best other solver, at worst"): 1.46,
     ("diagnose/amazon-electronics", "times faster than Leiden, at worst"): 0.24,
-    ("features/1m", "time over a tenth's"): 22.1,
+    ("features/1m", "time over a tenth's"): 17.6,
     ("table/command/10m/parquet", "bytes an edge at the peak"): 92,
     ("table/command/10m/text", "bytes an edge at the peak"): 92,
     ("table/command/10m/weighted", "bytes an edge at the peak"): 145,
