@@ -75,7 +75,7 @@ class Thresholds:
     # The lowest of them then sets the bar, but no more than this share below the first.
     most_luck: float = 0.08
     # Earlier labels count as one of those runs if V-cycles add under this share to their criterion,
-    # or to a description no more than `Effort.cycle_gain` leaves.
+    # or under `Effort.cycle_gain` if that is more and the criterion is the description length.
     settled: float = 0.01
     # With this share of `noise_nats`, another seed could have found the graph nested. Modularity's
     # answer is then among those runs.

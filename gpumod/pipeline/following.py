@@ -42,7 +42,7 @@ def follow(
         return part, WarmStep.MOVES
     guide = _Guide(part, search_near(part.run, cold), [*map(part.rows, others)], margin)
     placed = _placed(ids, guide.labels)
-    start = guide.partition(np.where(ids < 0, placed, ids))
+    start = guide.completed(ids)
     if start.k == cold.labels.k and ((ids == placed) | (ids < 0)).all():
         return part, WarmStep.MOVES  # they are the same clusters
 
@@ -77,7 +77,7 @@ def resumed(part: Part, earlier: np.ndarray) -> Part:
     if ids.max() < 0 or cold.problem.k == 1 or search.seeks_anticommunities:
         return part
     guide = _Guide(part, search, others=[], margin=0)
-    start = guide.partition(np.where(ids < 0, _placed(ids, guide.labels), ids))
+    start = guide.completed(ids)
     found = search.cycles(start, free=cold.problem.k is None)
     if cold.problem == BY_DESCRIPTION:
         found = following_heavy_edges(run, found)
@@ -104,6 +104,10 @@ class _Guide:
         """Numbered by their first nodes, so that no tie depends on the ids that they have."""
         _, firsts, numbers = np.unique(labels, return_index=True, return_inverse=True)
         return Partition.of(self.search.level, firsts.argsort().argsort()[numbers], len(firsts))
+
+    def completed(self, ids: np.ndarray) -> Partition:
+        """The earlier clusters, with each new node where the cold run has its companions."""
+        return self.partition(np.where(ids < 0, _placed(ids, self.labels), ids))
 
     @cached_property
     def labels(self) -> np.ndarray:

@@ -63,6 +63,13 @@ def test_an_empty_name_is_read_back(tmp_path):
     assert (back.vs["name"], back.get_edgelist()) == (names, [(0, 1), (1, 2)])
 
 
+def test_another_programs_node_with_an_empty_name_keeps_its_id(tmp_path):
+    network = nx.path_graph("abc")
+    nx.set_node_attributes(network, {"a": "a", "b": "", "c": "c"}, "name")
+    nx.write_graphml(network, path := tmp_path / "g.graphml")
+    assert gpumod.read_graph(path).nodes.tolist() == ["a", "b", "c"]
+
+
 @each_format
 def test_two_sides_stay_apart_and_equal_weights_keep_their_size(suffix, tmp_path):
     graph = gpumod.Graph.from_edges([1, 1, 2], [1, 2, 2], [2.5] * 3, bipartite=True)

@@ -59,9 +59,10 @@ def read_xml(source: Source, options: EdgeOptions) -> Graph:
         edges = [(edge["source"], edge["target"], edge) for edge in _elements(root, "edge")]
     # igraph writes n0, n1, … as the ids, and the user's own under "name".
     by_igraph = all(node == f"n{at}" for at, node in enumerate(nodes))
-    # Our own files repeat each id as its name, but for the id that stands in for an empty name.
-    is_named = by_igraph or all(data.get("name") in (node, "") for node, data in nodes.items())
-    labels = {node: data.get("name") if is_named else None for node, data in nodes.items()}
+    labels = {node: data.get("name") if by_igraph else None for node, data in nodes.items()}
+    for node, data in nodes.items():
+        if data.get("name") == "" and not node.strip("_"):  # as `write_graph` spells an empty name
+            labels[node] = ""
     graphs = [value for graph in root.iter("graph") for value in graph.attrib.values()]
     arcs = (edge.get("type") == "directed" or edge.get("directed") == "true" for *_, edge in edges)
     directed = "directed" in graphs or any(arcs)
