@@ -77,9 +77,12 @@ class Thresholds:
     # Earlier labels count as one of those runs if V-cycles add under this share to their criterion,
     # or under `Effort.cycle_gain` if that is more and the criterion is the description length.
     settled: float = 0.01
-    # With this share of `noise_nats`, another seed could have found the graph nested. Modularity's
-    # answer is then among those runs.
+    # Between these multiples of `noise_nats`, the seed may decide whether a graph is found nested.
+    # The answer by the other criterion is then among those runs.
     nearly_nested: float = 0.04
+    clearly_nested: float = 3.0
+    # So it is if passes agree on the cuts that the description length erases to less than this.
+    clear_agreement: float = 0.75
     # A node leaves its earlier cluster only to gain this many edges, so that ties do not flap.
     min_gain: float = 0.5
     # In a dense graph even that is a tie, so it must also gain this share of the mean degree.

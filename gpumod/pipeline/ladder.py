@@ -71,7 +71,9 @@ def ladder(component: Component, seen: Survey) -> Answer:
     plain, (groups, nats, is_nested) = replace(BY_MODULARITY, resolution=share), seen.scale
     if is_nested:
         nested = Candidate.of("description", groups, by_length, Outcome.NESTED, nats)
-        return by_modularity(run, plain, seen.passes).after(nested)
+        answer = by_modularity(run, plain, seen.passes).after(nested)
+        is_near = nats < thresholds.clearly_nested * thresholds.noise_nats
+        return replace(answer, rival=BY_DESCRIPTION if is_near else None)
 
     diagnose = cache(run.diagnose)
     if _is_faint(component, seen) and diagnose().verdict.structure in _NO_COMMUNITIES:
@@ -96,7 +98,9 @@ def ladder(component: Component, seen: Survey) -> Answer:
     cuts = _erased(run, other, seen, share, thresholds.hidden_modularity)
     if _hides(cuts, thresholds.agreement):
         lost = other.lost(Outcome.HIDES_CLUSTERS, cuts.figure)
-        return replace(by_modularity(run, plain, seen.passes).after(*lost), verdict=other.verdict)
+        answer = by_modularity(run, plain, seen.passes).after(*lost)
+        is_near = other.problem == BY_DESCRIPTION and not _hides(cuts, thresholds.clear_agreement)
+        return replace(answer, verdict=other.verdict, rival=BY_DESCRIPTION if is_near else None)
     is_near = nats >= thresholds.nearly_nested * thresholds.noise_nats
     return replace(other.after(cuts), rival=plain if is_near else None)
 
