@@ -17,6 +17,10 @@ _ROWS_AHEAD = 3
 # Joining each node to this many neighbours settles nearly all of a large component.
 _FIRST_JOINS = 2
 
+# So many nodes vote on each cluster's largest tree. Clusters share the slots of a table.
+_VOTERS = 1 << 15
+_SLOTS = 1 << 12
+
 _UNLABELLED = np.empty(0, np.int32)
 
 
@@ -63,13 +67,23 @@ def chosen_rows(matrix: Csr, nodes: np.ndarray, places: np.ndarray) -> Csr:
 
 
 def components(matrix: Csr, labels: np.ndarray | None = None) -> np.ndarray:
-    """Lock-free union-find. After a first few joins, nearly every edge finds its ends joined."""
+    """Lock-free union-find, as in Sutton, Ben-Nun and Barak's Afforest.
+
+    After a first few joins, most of each cluster is in one tree. Its rows need not be read again,
+    since any edge that leaves it is also in a row outside it.
+    """
     offsets, indices, _ = rows_of(matrix)
     labels = _UNLABELLED if labels is None else np.ascontiguousarray(labels, np.int32)
-    roots, parts = np.arange(matrix.size, dtype=np.int32), tasks(matrix)
-    for most, work in ((_FIRST_JOINS, 8 * matrix.size), (matrix.size, matrix.entries)):
-        parallel_map(partial(_on_slice, _join, offsets, indices, labels, most, roots), parts, work)
+    roots = np.arange(matrix.size, dtype=np.int32)
+    parts = tasks(matrix)
+
+    def join(most: int, skipped: np.ndarray) -> None:
+        arguments = offsets, indices, labels, most, skipped, roots
+        parallel_map(partial(_on_slice, _join, *arguments), parts, 8 * matrix.size)
         parallel_map(partial(_on_slice, _point_at_roots, roots), parts, matrix.size)
+
+    join(_FIRST_JOINS, np.full(_SLOTS, -1, np.int32))
+    join(matrix.size, _commonest_roots(roots, labels))
     return roots
 
 
@@ -163,29 +177,52 @@ def _root(parents: Any, node: Any) -> int:
 
 
 @jit
+def _commonest_roots(roots: Any, labels: Any) -> Any:
+    """For each slot, the root that has a majority of its clusters' nodes, or else any root."""
+    winners = np.full(_SLOTS, -1, np.int32)
+    leads = np.zeros(_SLOTS, np.int32)
+    for node in range(0, len(roots), 1 + len(roots) // _VOTERS):
+        slot = labels[node] % _SLOTS if len(labels) else 0
+        if leads[slot] == 0:
+            winners[slot] = roots[node]
+        leads[slot] += 1 if winners[slot] == roots[node] else -1
+    return winners
+
+
+@jit
 def _join(
-    offsets: Any, indices: Any, labels: Any, most: int, parents: Any, first: int, last: int
-) -> None:
-    """Join each node to those of its first `most` neighbours that are in its cluster.
+    offsets: Any, indices: Any, labels: Any, most: int, skipped: Any, parents: Any,
+    first: int, last: int,
+) -> None:  # fmt: skip
+    """Join each node to its first `most` neighbours in its cluster, unless its tree is skipped.
 
     A parent is always a lower node, so each root is its tree's lowest.
     """
     labelled = len(labels) > 0
     for node in range(first, last):
-        own, start = labels[node] if labelled else 0, np.uint64(offsets[node])
-        end = min(np.uint64(offsets[node + 1]), start + np.uint64(most))
-        parent, apart = parents[node], 0
-        for entry in range(start, end):  # most nodes have none to join, and a count is quick
+        own = labels[node] if labelled else 0
+        if parents[node] == skipped[own % _SLOTS]:
+            continue
+        left = most
+        for entry in _entries(offsets, node):
             neighbour = np.uint32(indices[entry])
-            apart += (parents[neighbour] != parent) & (not labelled or labels[neighbour] == own)
-        for entry in range(start, end if apart else start):
-            neighbour = np.uint32(indices[entry])
-            if parents[neighbour] != parents[node] and (not labelled or labels[neighbour] == own):
-                while True:
-                    one, other = _root(parents, node), _root(parents, np.int64(neighbour))
-                    higher = max(one, other)
-                    if one == other or exchange_if(parents, higher, higher, min(one, other)):
-                        break
+            if labelled and labels[neighbour] != own:
+                continue
+            if parents[neighbour] != parents[node]:
+                _unite(parents, node, np.int64(neighbour))
+            left -= 1
+            if left == 0:
+                break
+
+
+@helper
+def _unite(parents: Any, node: Any, neighbour: Any) -> None:
+    while True:
+        one = _root(parents, node)
+        other = _root(parents, neighbour)
+        higher = max(one, other)
+        if one == other or exchange_if(parents, higher, higher, min(one, other)):
+            return
 
 
 @jit
