@@ -117,4 +117,6 @@ def _among_neighbours(run: Run, directions: Array) -> Array:
     matrix = run.weigh(Weights.COUNTS).matrix
     backend = matrix.backend
     prepared = backend.prepare_product(matrix, backend.xp.ones(matrix.size), directions.dtype)
-    return backend.unit_rows(backend.product(prepared, None, directions, PLAIN))
+    sums = backend.product(prepared, None, directions, PLAIN)
+    del prepared
+    return backend.unit_rows(sums)

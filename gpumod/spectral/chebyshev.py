@@ -56,7 +56,7 @@ class Interval:
 def chebyshev_terms(operator: Operator, block: Array, damped: Interval) -> Iterator[Array]:
     """T₁(L)·block, T₂(L)·block, …, where L is the operator with the interval mapped to [−1, 1].
 
-    Each term is only to be read, and the next but one is written over it.
+    The block and each term are only to be read, and the next but one is written over them.
     """
     scale, chain = 2 / (damped.high - damped.low), Chain()
     shift = -scale * (damped.high + damped.low) / 2
@@ -64,19 +64,23 @@ def chebyshev_terms(operator: Operator, block: Array, damped: Interval) -> Itera
     while True:
         yield term
         # T_{j+1} = 2·L·T_j − T_{j−1}
-        fused = Recurrence(2 * scale, 2 * shift, -1, previous, previous is not block, chain)
+        fused = Recurrence(2 * scale, 2 * shift, -1, previous, overwrite=True, chain=chain)
         previous, term = term, operator.apply(term, fused)
 
 
 def filtered_ritz(problem: Problem, block: Array, damped: Interval, degree: int) -> Ritz:
-    """One round: filter the block, at most to this degree, and take its best eigenpairs."""
+    """One round: filter the block, at most to this degree, and take its best eigenpairs.
+
+    Their vectors are written over the block, so that a round holds only one other.
+    """
     operator = problem.operator
     safe = damped.safe_degree(problem.bounds.highest, operator.dtype)
     degree = max(1, min(degree, safe, problem.max_products - problem.products - 1))
-    block = next(islice(chebyshev_terms(operator, block, damped), degree - 1, None))
+    filtered = next(islice(chebyshev_terms(operator, block, damped), degree - 1, None))
     problem.products += degree + 1
-    block = near_orthonormal_basis(operator.backend, block, problem.rng)
-    ritz = rayleigh_ritz(operator, block)
+    basis = near_orthonormal_basis(operator.backend, filtered, problem.rng, spent=block)
+    del filtered
+    ritz = rayleigh_ritz(operator, basis)
     # An eigenvalue below the floor is raised by the filter too, and so comes to light.
     problem.bounds = problem.bounds.including(ritz)
     return ritz
@@ -98,7 +102,8 @@ def first_round(problem: Problem) -> Ritz:
 def converge(problem: Problem, ritz: Ritz, highest: float = math.inf) -> Ritz:
     """Filter until the problem is finished, damping what lies below the block's own values.
 
-    It gives up if all the wanted values turn out to lie above `highest`.
+    It gives up if all the wanted values turn out to lie above `highest`. The vectors that it is
+    given are written over.
     """
     limit = 2 * FIRST_DEGREE
     while not problem.finished(ritz.values, ritz.residuals):

@@ -43,6 +43,7 @@ class Count:
     likely: float = 0.0
     estimated_mass: float = 0.0
     saturated: bool = False  # there are more above the threshold than `values` holds
+    also_likely: float | None = None  # by another random vector
 
     @classmethod
     def estimated(
@@ -61,6 +62,11 @@ class Count:
         mass, least = shares @ (values[above] / threshold - 1), shares[:-1].sum()
         known = values[: len(shares) + spare]
         return cls(threshold, known, None, least, shares.sum(), mass, len(shares) > 0)
+
+    @property
+    def expected(self) -> float:
+        """What one vector sees of k eigenvalues varies by √(2k), and the mean of two by √k."""
+        return self.likely if self.also_likely is None else (self.likely + self.also_likely) / 2
 
     @property
     def found(self) -> int:
@@ -85,7 +91,7 @@ class Counter:
     def count(self, known: Count, most: int) -> Count:
         """Find the values above the threshold and the next few, stopping a few past `most`."""
         operator, widest = self.operator, padded(most + _SPARE)
-        expected = known.likely + known.likely**0.5 if known.likely <= most else known.least
+        expected = known.expected + known.expected**0.5 if known.likely <= most else known.least
         width = min(widest, max(_FIRST_WIDTH, padded(math.ceil(expected) + _SPARE)))
         block, bounds = known.vectors, self.bounds
         while not is_small(operator.size, width):
@@ -97,7 +103,7 @@ class Counter:
             if values[-1] <= known.threshold or width == widest:
                 break
             # A block that the estimate said would do is seldom far too narrow.
-            is_near = self.low_effort and width < 2 * known.likely
+            is_near = self.low_effort and width < 2 * known.expected
             width = min(widest, padded(width * 3 // 2) if is_near else 2 * width + _SPARE)
         else:
             count = min(operator.size, widest)

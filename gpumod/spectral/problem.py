@@ -78,8 +78,10 @@ class Problem:
         return self.tol**0.5
 
     def first_block(self, width: int) -> Array:
-        """The start, cut to this width or made up to it."""
-        return self.widened(None if self.start is None else self.start[:, :width], width)
+        """A new block: the start, cut to this width or made up to it."""
+        if self.start is not None and self.start.shape[1] >= width:
+            return self.operator.backend.join([self.start[:, :width]])
+        return self.widened(self.start, width)
 
     def widened(self, block: Array | None, width: int) -> Array:
         """The block, made up to this width with random columns."""

@@ -89,10 +89,13 @@ def full_basis(
     return block
 
 
-def near_orthonormal_basis(backend: Backend, block: Array, rng: Rng) -> Array:
+def near_orthonormal_basis(
+    backend: Backend, block: Array, rng: Rng, spent: Array | None = None
+) -> Array:
     """As wide a basis of the block's span, near enough to orthonormal for `rayleigh_ritz`.
 
     One pass does it, unless a direction is lost in the rounding of the block or of its Gram matrix.
+    The basis may be written over a `spent` block.
     """
     gram = backend.joint_gram(block)
     lengths = np.sqrt(np.diagonal(gram))
@@ -101,7 +104,10 @@ def near_orthonormal_basis(backend: Backend, block: Array, rng: Rng) -> Array:
     rounding = max(float(np.finfo(block.dtype).eps) ** 2, _LOST * float(np.finfo(float).eps))
     if values[0] <= _LOST * rounding * values[-1]:
         return full_basis(backend, block, block.shape[1], rng)
-    return backend.rotate(block, vectors / np.sqrt(values) / lengths[:, None])
+    whitening = vectors / np.sqrt(values) / lengths[:, None]
+    if spent is None:
+        return backend.rotate(block, whitening)
+    return backend.rotate_over(block, whitening, spent)
 
 
 def residual_block(backend: Backend, values: np.ndarray, vectors: Array, images: Array) -> Array:
@@ -109,7 +115,10 @@ def residual_block(backend: Backend, values: np.ndarray, vectors: Array, images:
 
 
 def rayleigh_ritz(operator: Operator, basis: Array) -> Ritz:
-    """The best eigenpairs in the span of a well-conditioned basis, with fresh residuals."""
+    """The best eigenpairs in the span of a well-conditioned basis, with fresh residuals.
+
+    Their vectors may be written over the basis.
+    """
     backend, width = operator.backend, basis.shape[1]
     images = operator.apply(basis)
     gram = backend.joint_gram(basis, images)
@@ -120,11 +129,12 @@ def rayleigh_ritz(operator: Operator, basis: Array) -> Ritz:
     rotation = straighten @ rotation
 
     if basis.dtype == np.float64:
-        vectors = backend.rotate(basis, rotation)
-        residual = residual_block(backend, values, vectors, backend.rotate(images, rotation))
+        vectors = backend.rotate_over(basis, rotation, basis)
+        images = backend.rotate_over(images, rotation, images)
+        residual = residual_block(backend, values, vectors, images)
         return Ritz(values, vectors, column_norms(backend, residual))
     del images
-    vectors = backend.rotate(basis, rotation)
+    vectors = backend.rotate_over(basis, rotation, basis)
     # ‖Mu − βu‖² = ‖Mu‖² − β², which takes no pass over the rows. Its root keeps half of float64's
     # digits, and that is all that a float32 block has.
     image_squares = (rotation * (squares @ rotation)).sum(axis=0)

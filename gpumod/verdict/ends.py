@@ -74,6 +74,7 @@ class Glance:
     model: NoiseModel
     rule: Quadrature
     spare: int = 1  # how many values inside the noise the rule is long enough to give
+    first_estimate: float | None = None  # the first glance's count, less the largest eigenvalue
 
     @classmethod
     def at(cls, matrix: Csr, asked: Inquiry) -> "Glance":
@@ -89,7 +90,7 @@ class Glance:
         """The glance that follows the first."""
         model = self.model.deflated(self.rule.bounds, self.asked.rng)
         rule = lanczos_quadrature(model.operator, self.asked.rng, _STEPS)
-        return replace(self, model=model, rule=rule)
+        return replace(self, model=model, rule=rule, first_estimate=max(self.above.likely - 1, 0))
 
     @cached_property
     def closer(self) -> "Glance":
@@ -98,7 +99,8 @@ class Glance:
 
     @property
     def above(self) -> Count:
-        return Count.estimated(self.rule, 1, self.model.upper, self.matrix.size, self.spare)
+        count = Count.estimated(self.rule, 1, self.model.upper, self.matrix.size, self.spare)
+        return replace(count, also_likely=self.first_estimate)
 
     @property
     def below(self) -> Count:

@@ -43,6 +43,7 @@ STEPS = SimpleNamespace(
     gram=lambda left, right: CPU.gram(left.inside, right.inside),
     joint_gram=lambda *blocks: CPU.joint_gram(*map(opened, blocks)),
     rotate=lambda block, small, plus=None: Sealed(CPU.rotate(block.inside, small, opened(plus))),
+    rotate_over=lambda block, small, spent: Sealed(CPU.rotate(block.inside, small)),
     join=lambda blocks: Sealed(CPU.join([block.inside for block in blocks])),
     tridiagonalise=tridiagonalise,
 )

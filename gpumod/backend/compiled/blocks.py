@@ -43,8 +43,10 @@ def _over_slabs(block: np.ndarray, work: Callable[[slice], Any]) -> Any:
 
 def _by_slabs(shape: tuple[int, int], like: np.ndarray, fill: Callable[..., Any]) -> np.ndarray:
     """A new block, of which fill(rows, out) writes each slab."""
-    result = aligned(shape, like.dtype)
+    return _filled(aligned(shape, like.dtype), like, fill)
 
+
+def _filled(result: np.ndarray, like: np.ndarray, fill: Callable[..., Any]) -> np.ndarray:
     def work(rows: slice) -> int:
         fill(rows, result[rows])
         return 0
@@ -137,6 +139,12 @@ class CompiledBlocks(ReferenceBlocks):
                 out += plus[rows]
 
         return _by_slabs((len(block), coefficients.shape[1]), block, fill)
+
+    def rotate_over(
+        self, block: np.ndarray, coefficients: np.ndarray, spent: np.ndarray
+    ) -> np.ndarray:
+        coefficients = np.ascontiguousarray(coefficients, block.dtype)
+        return _filled(spent, block, lambda rows, out: np.matmul(block[rows], coefficients, out))
 
     def join(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
         def fill(rows: slice, out: np.ndarray) -> None:

@@ -20,7 +20,10 @@ from gpumod.backend.contract.moves import INNER, SIZE, VOLUME
 from gpumod.backend.contract.sparse import Csr, Level
 from gpumod.runtime.threads import parallel_map, pool_size, slices
 
+# The parts that are held at once. They are small, so that they are copied in from the cache.
 _PARTS_A_THREAD = 3
+_PART_ENTRIES = 1 << 18
+
 _CACHED_GROUPS = 1 << 19  # the labels of no more nodes than this need no prefetching
 
 
@@ -32,7 +35,8 @@ def tally(level: Level, labels: np.ndarray, k: int) -> np.ndarray:
 
 def contract(level: Level, labels: np.ndarray, k: int) -> tuple[Level, np.ndarray]:
     links, rows, longest = level.links, rows_of(level.links), runs_of(level.links)[1]
-    groups, members, starts, reach, cuts = _list_members(rows[0], labels, k, count_tasks(links))
+    n_parts = max(count_tasks(links), links.entries // _PART_ENTRIES)
+    groups, members, starts, reach, cuts = _list_members(rows[0], labels, k, n_parts)
     count = len(starts) - 1
     totals, offsets = np.empty((count, 3)), np.zeros(count + 1, np.int64)
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpumod.backend.compiled.jit import jit, prefetch
+from gpumod.backend.compiled.rows import rows_of
 from gpumod.backend.compiled.tiles import add_scaled, load, store, tiling, zeros
 from gpumod.backend.contract.blocks import Recurrence, check_operands
 from gpumod.backend.contract.sparse import Csr
@@ -59,7 +60,7 @@ def variant(function: Callable[..., Any], *traits: object) -> Any:
 def prepare_product(
     matrix: Csr, scale: np.ndarray, dtype: DTypeLike, column_scale: np.ndarray | None
 ) -> Prepared:
-    offsets = matrix.offsets.astype(np.int64)
+    offsets = rows_of(matrix)[0]
     values = np.empty(matrix.entries, dtype)
     work = offsets + _ROW_ENTRIES * np.arange(len(offsets))
     count = int(np.clip(work[-1] // _TASK_ENTRIES, 1, _MOST_TASKS))

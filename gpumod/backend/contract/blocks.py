@@ -94,6 +94,13 @@ class BlockSteps(Device):
     def rotate(self, block: Array, coefficients: np.ndarray, plus: Array | None = None) -> Array:
         """block·coefficients + plus, for a small matrix on the host."""
 
+    def rotate_over(self, block: Array, coefficients: np.ndarray, spent: Array) -> Array:
+        """block·coefficients, which may be written over `spent`.
+
+        That has the result's shape and type, and is the block itself or does not overlap it.
+        """
+        return self.rotate(block, coefficients)
+
     @abstractmethod
     def unit_rows(self, block: Array) -> Array:
         """Each row divided by its length. A row of zeros stays so."""

@@ -42,7 +42,7 @@ class Csr:
     offsets: Array  # int32 or int64, one more than there are rows
     indices: Array  # int32
     weights: Array | None  # float64 and positive; None when every entry is 1
-    # Whatever a backend derives from the matrix and wants to keep, such as its list of hubs.
+    # Whatever a backend derives from the offsets and wants to keep, such as its list of hubs.
     plans: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -104,7 +104,9 @@ class Csr:
         return self.backend.xp.ones(self.entries)
 
     def reweighted(self, weights: Array | None) -> Csr:
-        return replace(self, weights=weights)
+        other = replace(self, weights=weights)
+        other.plans.update(self.plans)
+        return other
 
     @property
     def pattern(self) -> Csr:
