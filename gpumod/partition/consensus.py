@@ -22,7 +22,7 @@ _MOST_CORES = 0.8
 
 def passes(level: Level, objective: Modularity, count: int, rng: Rng) -> list[Partition]:
     """The clusters that each of so many passes makes of single nodes."""
-    coarsening = coarsen(repeated(level, count), objective, rng, rough=True)
+    coarsening = coarsen(repeated(level, count), objective, rng)
     return refined_copies(level, coarsening, objective, rng)
 
 

@@ -14,7 +14,7 @@ _MOST_RESOLUTION = 1.0
 # first take all the nodes, and the rest only those whose neighbours have moved. Without those, a
 # node may stay in the group across a bridge.
 GROUPING_SWEEPS = 4
-FULL_SWEEPS = 2
+_FULL_SWEEPS = 2
 
 # Refining ends with a sweep that moves this share of the nodes that the first one did.
 _FEW_MOVES = 0.02
@@ -27,13 +27,11 @@ def applies(level: Level, objective: Objective) -> bool:
     return objective.resolution <= _MOST_RESOLUTION and level.links.entries > _LEAST_ENTRIES
 
 
-def groups_of(
-    singles: Partition, objective: Objective, rng: Rng, within: Array | None, sweeps: int
-) -> Array:
+def groups_of(singles: Partition, objective: Objective, rng: Rng, within: Array | None) -> Array:
     """The labels of the groups that single nodes form, each inside one of the clusters `within`."""
     assert isinstance(objective, Modularity)
     level = singles.level
-    rules = Sweeps(rng.seed(), objective.resolution, sweeps, FULL_SWEEPS, within=within)
+    rules = Sweeps(rng.seed(), objective.resolution, GROUPING_SWEEPS, _FULL_SWEEPS, within=within)
     return level.backend.group_nodes(level, singles.labels, singles.totals[:, VOLUME], rules)[0]
 
 

@@ -98,23 +98,16 @@ class Coarsening:
 
 
 def coarsen(
-    level: Level,
-    criterion: Criterion | Objective,
-    rng: Rng,
-    within: Array | None = None,
-    rough: bool = False,
+    level: Level, criterion: Criterion | Objective, rng: Rng, within: Array | None = None
 ) -> Coarsening:
-    """Gather nodes into groups, then groups into groups, never across the clusters `within`.
-
-    The first groups may be `rough` if they serve only to find clusters that are then refined.
-    """
+    """Gather nodes into groups, then groups into groups, never across the clusters `within`."""
     require_memory(level.backend, _BYTES_AN_ENTRY * level.links.entries)
     levels, constraints = [level], [within]
     all_groups: list[Array] = []
     while level.links.entries:
         start = Partition.singletons(level)
         objective = _grouping(start, criterion, is_first=not all_groups, is_free=within is None)
-        labels = _groups(start, objective, rng, within, rough and not all_groups)
+        labels = _groups(start, objective, rng, within)
         if labels is None:
             break
         coarse, groups = contracted(level, labels, level.size)
@@ -140,14 +133,11 @@ def coarsen(
     return Coarsening(levels, all_groups, constraints)
 
 
-def _groups(
-    start: Partition, objective: Objective, rng: Rng, within: Array | None, rough: bool
-) -> Array | None:
+def _groups(start: Partition, objective: Objective, rng: Rng, within: Array | None) -> Array | None:
     """The labels of the groups that a level's single nodes form, or None if they form none."""
     level = start.level
     if lean.applies(level, objective):
-        sweeps = lean.FULL_SWEEPS if rough else lean.GROUPING_SWEEPS
-        return lean.groups_of(start, objective, rng, within, sweeps)
+        return lean.groups_of(start, objective, rng, within)
     moved = move_nodes(
         start, objective, rng, sweeps=lean.GROUPING_SWEEPS, may_empty=True, within=within
     )
