@@ -25,7 +25,7 @@ def compile_steps() -> None:
     backend.join_branches(pair, resolutions, 64.0, np.ones((3, 3)), pair.copy())
     for dtype in (np.float32, np.float64):
         prepared = backend.prepare_product(matrix, np.ones(64), dtype)
-        for width in (1, 8, 16, 32):
+        for width in (1, 2, 8, 16, 32):
             backend.product(prepared, np.ones(64, dtype), np.ones((64, width), dtype), PLAIN)
     for module in (blocks, lloyd, nearest, sparse):
         for _, check in module.checks(backend):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from gpumod.backend.compiled import column
 from gpumod.backend.compiled.product import aligned, prepare_product, product, variant
 from gpumod.backend.compiled.random import word
 from gpumod.backend.contract.blocks import GRAM_ROWS, Recurrence, random_scale
@@ -145,6 +146,15 @@ class CompiledBlocks(ReferenceBlocks):
     ) -> np.ndarray:
         coefficients = np.ascontiguousarray(coefficients, block.dtype)
         return _filled(spent, block, lambda rows, out: np.matmul(block[rows], coefficients, out))
+
+    def lanczos_step(
+        self, vector: np.ndarray, image: np.ndarray, previous: np.ndarray, beta: float
+    ) -> tuple[np.ndarray, float, float]:
+        if vector.dtype != np.float32:
+            return super().lanczos_step(vector, image, previous, beta)
+        rest = previous.ravel()
+        alpha, length = column.lanczos_step(vector.ravel(), image.ravel(), rest, beta)
+        return rest.reshape(vector.shape), alpha, length
 
     def join(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
         def fill(rows: slice, out: np.ndarray) -> None:

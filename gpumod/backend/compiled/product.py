@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpumod.backend.compiled.column import multiply_column
 from gpumod.backend.compiled.jit import jit, prefetch
 from gpumod.backend.compiled.rows import rows_of
 from gpumod.backend.compiled.tiles import add_scaled, load, store, tiling, zeros
@@ -111,7 +112,10 @@ def product(
     factors = (float(fused.scale), float(fused.shift), float(carry))
 
     def task(rows: tuple[int, int]) -> Any:
-        multiply(*rows, edges, *arrays, *factors)
+        if shape[1] == 1 and dtype == np.float32:
+            multiply_column(*rows, *arrays, *factors)
+        else:
+            multiply(*rows, edges, *arrays, *factors)
         return share(rows, result) if chain else None  # while these rows are in the cache
 
     shares = parallel_map(task, tasks)

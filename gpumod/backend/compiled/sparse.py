@@ -7,12 +7,11 @@ import numpy as np
 
 from gpumod.backend.compiled.atomics import atomic_load, exchange_if
 from gpumod.backend.compiled.jit import helper, jit, pick, prefetch
-from gpumod.backend.compiled.rows import CACHED_NODES, rows_of, tasks
+from gpumod.backend.compiled.rows import rows_of, tasks
 from gpumod.backend.contract.sparse import Csr
 from gpumod.runtime.threads import parallel_map
 
-_AHEAD = 32  # entries between asking for a column's value and using it
-_ROWS_AHEAD = 3
+_AHEAD = 64  # entries between asking for a column's value and using it
 
 # Joining each node to this many neighbours settles nearly all of a large component.
 _FIRST_JOINS = 2
@@ -97,11 +96,10 @@ def _entries(offsets: Any, row: int) -> Any:
 
 
 @helper
-def _fetch_ahead(offsets: Any, indices: Any, values: Any, row: int) -> None:
-    """Ask for the values at the columns of a later row, unless all of them stay in the cache."""
-    if len(values) > CACHED_NODES:
-        for entry in _entries(offsets, min(row + _ROWS_AHEAD, len(values) - 1)):
-            prefetch(values, indices[entry])
+def _at_column(values: Any, indices: Any, entry: Any) -> Any:
+    """The value at an entry's column. That of a later entry is asked for."""
+    prefetch(values, indices[min(entry + np.uint64(_AHEAD), np.uint64(len(indices) - 1))])
+    return values[np.uint32(indices[entry])]
 
 
 @jit
@@ -110,10 +108,9 @@ def _neighbour_sums(
 ) -> None:
     weighted = len(weights) > 0
     for row in range(first, last):
-        _fetch_ahead(offsets, indices, values, row)
         total = 0.0
         for entry in _entries(offsets, row):
-            total += (weights[entry] if weighted else 1.0) * values[np.uint32(indices[entry])]
+            total += (weights[entry] if weighted else 1.0) * _at_column(values, indices, entry)
         sums[row] = total
 
 
@@ -122,14 +119,13 @@ def _inside_weights(
     offsets: Any, indices: Any, weights: Any, labels: Any, first: int, last: int, sums: Any
 ) -> None:
     for row in range(first, last):
-        _fetch_ahead(offsets, indices, labels, row)
         total, count, own = 0.0, 0, labels[row]
         if len(weights):
             for entry in _entries(offsets, row):
-                total += pick(labels[np.uint32(indices[entry])] == own, weights[entry], 0.0)
+                total += pick(_at_column(labels, indices, entry) == own, weights[entry], 0.0)
         else:
             for entry in _entries(offsets, row):
-                count += labels[np.uint32(indices[entry])] == own
+                count += _at_column(labels, indices, entry) == own
         sums[row] = total + count
 
 

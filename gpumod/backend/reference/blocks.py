@@ -70,16 +70,30 @@ class ReferenceBlocks(BlockSteps):
     def tridiagonalise(
         self, apply: Callable[[np.ndarray], np.ndarray], start: np.ndarray, steps: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        def dot(left: np.ndarray, right: np.ndarray) -> float:
-            return float(np.einsum("ij,ij->", left, right, dtype=np.float64))
-
         alphas, betas = np.zeros((2, steps))
-        vector, previous, beta = start / dot(start, start) ** 0.5, np.zeros_like(start), 0.0
+        vector = start / _dot(start, start) ** 0.5
+        previous = np.zeros_like(start)
+        beta = 0.0
         for step in range(steps):
-            # β_j·q_{j+1} = M·q_j − α_j·q_j − β_{j−1}·q_{j−1}
-            image = apply(vector)
-            alphas[step] = alpha = dot(vector, image)
-            image = image - alpha * vector - beta * previous
-            betas[step] = beta = dot(image, image) ** 0.5
-            vector, previous = image / (beta or 1.0), vector
+            following, alpha, beta = self.lanczos_step(vector, apply(vector), previous, beta)
+            alphas[step] = alpha
+            betas[step] = beta
+            previous = vector
+            vector = following
         return alphas, betas
+
+    def lanczos_step(
+        self, vector: np.ndarray, image: np.ndarray, previous: np.ndarray, beta: float
+    ) -> tuple[np.ndarray, float, float]:
+        """q_{j+1}, α_j and β_j, from β_j·q_{j+1} = M·q_j − α_j·q_j − β_{j−1}·q_{j−1}.
+
+        The new vector may be written over the previous one.
+        """
+        alpha = _dot(vector, image)
+        rest = image - alpha * vector - beta * previous
+        length = _dot(rest, rest) ** 0.5
+        return rest / (length or 1.0), alpha, length
+
+
+def _dot(left: np.ndarray, right: np.ndarray) -> float:
+    return float(np.einsum("ij,ij->", left, right, dtype=np.float64))
