@@ -38,6 +38,18 @@ def test_the_kernels_match_the_reference(cuda, shape, dtype):
     assert_matches_twin(cuda, steps, *blocks(*shape, dtype), tolerance=TOLERANCE[dtype])
 
 
+@pytest.mark.parametrize("is_in_place", [False, True])
+def test_a_rotation_may_be_written_over_a_spent_block(backend, is_in_place):
+    block, spent = blocks(2 * GRAM_ROWS + 5, 7, 7, np.float64)
+    small = np.random.default_rng(1).normal(size=(7, 7))
+    expected = block @ small
+    with backend.active():
+        block = backend.asarray(block)
+        spent = block if is_in_place else backend.asarray(spent)
+        rotated = backend.rotate_over(block, small, spent)
+        np.testing.assert_allclose(CPU.asarray(rotated), expected, atol=1e-12)
+
+
 def test_a_very_wide_block(cuda):
     left, right = blocks(6, 1201, 2, np.float32)
     got = steps(cuda, cuda.asarray(left), cuda.asarray(right))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from gpumod.backend import CPU, select_backend
+from gpumod.backend.compiled import COMPILED
 from gpumod.backend.cuda import build
 from tests.backend.cases import MATRICES, assert_matches_twin, dense, matrix, partition, run
 
@@ -63,6 +64,22 @@ def test_neighbour_sums(backend, case):
     values = np.random.default_rng(0).normal(size=csr.size)
     sums = assert_matches_twin(backend, "neighbour_sums", csr, values, tolerance=1e-14)
     np.testing.assert_allclose(sums, dense(csr) @ values, atol=1e-11)
+
+
+@pytest.mark.parametrize("k", [1, 3, 9000])
+def test_components_whose_first_joins_leave_many_trees(k):
+    """Small cliques are strung together by each one's last node, whose edge is last in its row."""
+    cliques = np.arange(60_000, dtype=np.int32).reshape(4, -1)
+    source, target = (cliques[ends].ravel() for ends in np.triu_indices(4, 1))
+    links = np.random.default_rng(0).permutation(cliques[-1])
+    kept = np.arange(len(links) - 1) % 5000 > 0
+    csr = CPU.symmetric_csr(
+        np.r_[source, links[:-1][kept]], np.r_[target, links[1:][kept]], None, cliques.size
+    )
+    labels = np.empty(cliques.size, np.int32)
+    labels[cliques[:, links - cliques[-1, 0]]] = np.arange(len(links)) * k // len(links)
+    for given in (None, labels):
+        np.testing.assert_array_equal(COMPILED.components(csr, given), CPU.components(csr, given))
 
 
 def test_components_of_a_shuffled_path(backend):

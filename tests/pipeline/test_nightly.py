@@ -147,7 +147,7 @@ def test_the_ids_of_names_are_reported():
         ("two-yelp", 2),  # the earlier run ends in a local optimum that is 8% behind
         ("drugbank-ddi", 0),
         ("retail", 17),  # the earlier run stops with 1.5% still to gain
-        ("internet-as", 907),  # only the earlier run finds that the graph is not nested
+        ("internet-as", 907),  # only the earlier run chooses the description length
         ("stocks", 500),  # each node has 451 edges
     ],
 )
