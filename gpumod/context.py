@@ -81,7 +81,7 @@ class Thresholds:
     # The answer by the other criterion is then among those runs.
     nearly_nested: float = 0.04
     clearly_nested: float = 3.0
-    # So it is if passes agree on the cuts that the description length erases to less than this.
+    # The same holds if the description length lost for hiding clusters, with under this agreement.
     clear_agreement: float = 0.75
     # A node leaves its earlier cluster only to gain this many edges, so that ties do not flap.
     min_gain: float = 0.5

@@ -25,6 +25,7 @@ from gpumod.pipeline.run import Run
 from gpumod.pipeline.trail import Outcome
 
 _MORE_RUNS = 4
+_MOST_RERUNS = 4  # of a night on its own labels. The first mostly moves no node.
 
 _ROUNDING = 1e-9  # a criterion under this is zero
 
@@ -74,26 +75,37 @@ def warm_start(run: Run, earlier: Earlier, k: int | None) -> WarmStart:
 
 
 def _reconsidered(run: Run, k: int | None, earlier: Earlier, first: _Night) -> _Night:
-    """The night that moves the fewest nodes, by any criterion that a cold run chose."""
+    """The quietest night by more cold runs, with what a rerun would change done at once."""
     colds = [first.cold, *_rival(run, k, first.cold), *_more_runs(run, k, earlier, first.cold)]
+    night = _quietest(run, k, earlier.ids, first, colds)
+    if night is first:
+        return first
+    for _ in range(_MOST_RERUNS):
+        ids = CPU.asarray(night.answer.labels.values)
+        again = _night(run, k, ids, first.cold, [])
+        if again.moved > run.thresholds.quiet_night:
+            again = _quietest(run, k, ids, again, colds)
+        if not again.moved:
+            break
+        night = again._replace(step=max(night.step, again.step, key=list(WarmStep).index))
+    return night
+
+
+def _quietest(
+    run: Run, k: int | None, ids: np.ndarray, first: _Night, colds: list[_Cold]
+) -> _Night:
+    """The night that moves the fewest nodes, by any criterion of these cold runs."""
     nights = [first]
     for problem in dict.fromkeys(cold.answer.problem for cold in colds):
         cold, *others = (each for each in colds if each.answer.problem == problem)
-        others.append(_cold(run, k, [resumed(part, earlier.ids) for part in cold.parts]))
-        night = _night(run, k, earlier.ids, cold, others)
+        others.append(_cold(run, k, [resumed(part, ids) for part in cold.parts]))
+        night = _night(run, k, ids, cold, others)
         behind = _behind(run, night.answer, first.cold)
         if problem.goal is first.answer.problem.goal:
             night = night._replace(shortfall=behind)
         if behind <= run.thresholds.most_luck + run.thresholds.near:
             nights.append(night)
-    best = min(nights, key=lambda night: night.moved)
-    if best is first:
-        return first
-    # What the next night would change without a second thought is changed now.
-    again = _night(run, k, CPU.asarray(best.answer.labels.values), first.cold, [])
-    if not 0 < again.moved <= run.thresholds.quiet_night:
-        return best
-    return again._replace(step=max(best.step, again.step, key=list(WarmStep).index))
+    return min(nights, key=lambda night: night.moved)
 
 
 def _behind(run: Run, answer: Answer, cold: _Cold) -> float:

@@ -56,7 +56,8 @@ class Interval:
 def chebyshev_terms(operator: Operator, block: Array, damped: Interval) -> Iterator[Array]:
     """T₁(L)·block, T₂(L)·block, …, where L is the operator with the interval mapped to [−1, 1].
 
-    The block and each term are only to be read, and the next but one is written over them.
+    The second term is written over the block, and each later one over the last but one. The caller
+    must not write to them.
     """
     scale, chain = 2 / (damped.high - damped.low), Chain()
     shift = -scale * (damped.high + damped.low) / 2

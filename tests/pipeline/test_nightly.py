@@ -159,3 +159,20 @@ def test_a_few_new_nodes_change_few_ids_whatever_the_luck_of_a_cold_run(name, dr
     warm = gpumod.cluster(matrix, init=dict(zip(known, earlier.labels, strict=True)))
     assert warm.changes.nodes_moved <= 0.02 * size
     assert gpumod.cluster(matrix, init=warm).changes.nodes_moved == 0
+
+
+def test_a_growing_graph_keeps_a_criterion_that_the_cold_run_narrowly_rejects():
+    matrix = public_graph("word-eat").to_scipy()
+    arrivals = np.random.default_rng(0).permutation(matrix.shape[0])
+    earlier = None
+    for share in np.linspace(0.85, 1, 9)[:4]:
+        known = np.sort(arrivals[: round(share * len(arrivals))])
+        graph = matrix[known][:, known]
+        init = earlier and {at: earlier[x] for at, x in enumerate(known) if x in earlier}
+        night = gpumod.cluster(graph, init=init)
+        earlier = dict(zip(known, night.labels, strict=True))
+    cold = gpumod.cluster(graph)
+    assert (cold.basis, night.changes.cold_basis) == ("modularity", "description")
+    assert night.changes.nodes_moved <= 0.02 * len(known)
+    assert night.modularity >= 0.9 * cold.modularity
+    assert gpumod.cluster(graph, init=night).changes.nodes_moved == 0

@@ -37,6 +37,13 @@ def test_the_labels_are_one_machines(spread, on_workers, monkeypatch, workers):
     assert found.scores.totals() == pytest.approx(expected.scores.totals())
 
 
+def test_whole_weights_stay_on_the_workers(spread, on_workers):
+    table = planted()
+    table["weight"] = np.random.default_rng(0).integers(1, 4, len(table))
+    found = gpumod.cluster(spread(table), resolution=1, device="dask")
+    assert np.array_equal(found.labels, gpumod.cluster(table, resolution=1).labels)
+
+
 def test_a_killed_worker_changes_no_label(spread, client, on_workers):
     table, pids, killed = planted(), client.run(os.getpid), []
 

@@ -2,6 +2,7 @@
 
 import pickle
 
+import networkx as nx
 import numpy as np
 import pytest
 
@@ -38,6 +39,16 @@ def test_sparse_steps(dask, name, weights):
     nodes, places = np.arange(1, host.size, 2), labels_of(host, 50)
     rows = dask.chosen_rows(shards, nodes, places)
     assert gathered(rows) == listed(CPU.chosen_rows(host, nodes, places))
+
+
+def test_a_shard_reads_the_rows_of_its_largest_tree():
+    """The other end of the last edge is another shard's row, and may be skipped there."""
+    from gpumod.backend.sharded.shard import Shard, forest
+
+    source, target = np.array([*nx.complete_graph(40).edges, (10, 40)], np.int32).T
+    whole = CPU.symmetric_csr(source, target, None, 41)
+    offsets = whole.offsets[:-1].astype(np.int64)
+    assert not forest(Shard(41, 0, offsets, whole.indices[: offsets[-1]], None), None).any()
 
 
 @pytest.mark.parametrize(("weights", "k"), [(None, 1), (None, 40), ("whole", 2000)])

@@ -19,7 +19,8 @@ def multiply_column(
 
     A loop over a short row spends most of its time on the mispredicted branch that ends it. So a
     stretch of entries is summed in one loop, whatever rows it spans, and a row's sum is the
-    difference of two running sums. Those are in float64, which has the digits to spare.
+    difference of two running sums. Those are in float64, so a row has float32's precision unless
+    one just before it is 10⁹ times as large. The error is always far below that of the norm.
     """
     final = np.uint64(len(indices) - 1)
     running = np.zeros(_STRETCH + 1)

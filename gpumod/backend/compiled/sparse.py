@@ -65,11 +65,13 @@ def chosen_rows(matrix: Csr, nodes: np.ndarray, places: np.ndarray) -> Csr:
     return chosen
 
 
-def components(matrix: Csr, labels: np.ndarray | None = None) -> np.ndarray:
+def components(
+    matrix: Csr, labels: np.ndarray | None = None, is_symmetric: bool = True
+) -> np.ndarray:
     """Lock-free union-find, as in Sutton, Ben-Nun and Barak's Afforest.
 
     After a first few joins, most of each cluster is in one tree. Its rows need not be read again,
-    since any edge that leaves it is also in a row outside it.
+    if the matrix `is_symmetric`, since any edge that leaves it is then also in a row outside it.
     """
     offsets, indices, _ = rows_of(matrix)
     labels = _UNLABELLED if labels is None else np.ascontiguousarray(labels, np.int32)
@@ -81,8 +83,9 @@ def components(matrix: Csr, labels: np.ndarray | None = None) -> np.ndarray:
         parallel_map(partial(_on_slice, _join, *arguments), parts, 8 * matrix.size)
         parallel_map(partial(_on_slice, _point_at_roots, roots), parts, matrix.size)
 
-    join(_FIRST_JOINS, np.full(_SLOTS, -1, np.int32))
-    join(matrix.size, _commonest_roots(roots, labels))
+    no_trees = np.full(_SLOTS, -1, np.int32)
+    join(_FIRST_JOINS, no_trees)
+    join(matrix.size, _commonest_roots(roots, labels) if is_symmetric else no_trees)
     return roots
 
 

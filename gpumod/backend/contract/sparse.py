@@ -35,7 +35,7 @@ class Csr:
     """A symmetric sparse matrix with an empty diagonal and distinct columns in each row.
 
     The columns are sorted, but for those of a contracted level. On Dask the indices and weights
-    stay on the workers, and allow only the backend's steps and arithmetic with a number.
+    stay on the workers, and allow only the backend's steps and arithmetic entry by entry.
     """
 
     backend: Backend

@@ -53,8 +53,8 @@ class Layout:
 class Entries(np.lib.mixins.NDArrayOperatorsMixin):
     """What `Csr.indices` and `Csr.weights` are on Dask.
 
-    Arithmetic with a number runs on the workers. Unlike a Dask array, this never turns into a
-    NumPy array by itself, so code that would gather the edges is refused.
+    Arithmetic with a number, or with the same matrix's entries, runs on the workers. Unlike a Dask
+    array, this never turns into a NumPy array by itself, so code that would gather it is refused.
     """
 
     layout: Layout
@@ -72,10 +72,14 @@ class Entries(np.lib.mixins.NDArrayOperatorsMixin):
         refuse_on_dask("a list of the edges")
 
     def __array_ufunc__(self, ufunc: Any, method: str, first: Any, *others: Any) -> Entries:
-        if method != "__call__" or first is not self or not all(map(np.isscalar, others)):
+        are_allowed = all(np.isscalar(other) or self._is_beside(other) for other in others)
+        if method != "__call__" or first is not self or not are_allowed:
             refuse_on_dask("a list of the edges")
-        dtype = ufunc(np.empty(0, self.dtype), *others).dtype
-        return replace(self, parts=self._each(ufunc, *others), dtype=dtype)
+        empties = (x if np.isscalar(x) else np.empty(0, x.dtype) for x in (self, *others))
+        return replace(self, parts=self._each(ufunc, *others), dtype=ufunc(*empties).dtype)
+
+    def _is_beside(self, other: Any) -> bool:
+        return isinstance(other, Entries) and other.layout is self.layout
 
     def astype(self, dtype: DTypeLike) -> Entries:
         return replace(self, parts=self._each(np.asarray, dtype), dtype=np.dtype(dtype))
@@ -103,8 +107,12 @@ class Entries(np.lib.mixins.NDArrayOperatorsMixin):
         return np.concatenate(self.layout.workers.gather(self.parts), dtype=self.dtype)
 
     def _each(self, task: Callable[..., Any], *arguments: Any) -> list[Future]:
-        submit = self.layout.workers.submit
-        return [submit(at, task, part, *arguments) for at, part in enumerate(self.parts)]
+        """The task on each part. An argument that is `Entries` gives its own part."""
+        futures = []
+        for at, part in enumerate(self.parts):
+            own = [x.parts[at] if isinstance(x, Entries) else x for x in arguments]
+            futures.append(self.layout.workers.submit(at, task, part, *own))
+        return futures
 
 
 def shards_of(matrix: Csr) -> list[Shard]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumod.backend.compiled import COMPILED
+from gpumod.backend.compiled import COMPILED, sparse
 from gpumod.backend.contract.sparse import Csr, Level
 
 
@@ -36,13 +36,14 @@ def by_row(shard: Shard, step: Callable[..., np.ndarray], values: np.ndarray) ->
 
 def forest(shard: Shard, labels: np.ndarray | None) -> np.ndarray:
     """The lowest node that the shard's entries join each node to."""
-    return COMPILED.components(shard.matrix(), usable(labels))
+    return sparse.components(shard.matrix(), usable(labels), is_symmetric=False)
 
 
 def united(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """The same for the entries of two forests."""
     offsets = 2 * np.arange(len(one) + 1)
-    return COMPILED.components(Csr(COMPILED, offsets, np.c_[one, other].ravel(), None))
+    both = Csr(COMPILED, offsets, np.c_[one, other].ravel(), None)
+    return sparse.components(both, is_symmetric=False)
 
 
 def chosen_rows(shard: Shard, nodes: np.ndarray, places: np.ndarray) -> tuple[Any, Any]:
