@@ -8,7 +8,7 @@ from gpumod.io.arguments import JOB_DEVICE
 _TO_READ = 30
 _A_COLUMN = 5
 
-_TO_CLUSTER = 40  # bytes a row, at the least. The leanest job that was measured took 47.
+_TO_CLUSTER = 40  # bytes a row, at the least. The leanest job that was measured took 46.
 
 
 def require_memory_for(rows: int, columns: int) -> None:
