@@ -80,6 +80,7 @@ def _reconsidered(run: Run, k: int | None, earlier: Earlier, first: _Night) -> _
     night = _quietest(run, k, earlier.ids, first, colds)
     if night is first:
         return first
+    colds = [cold for cold in colds if cold.answer.problem == night.cold.answer.problem]
     for _ in range(_MOST_RERUNS):
         ids = CPU.asarray(night.answer.labels.values)
         again = _night(run, k, ids, first.cold, [])
